@@ -1,8 +1,10 @@
 //! The layer that every command shares: options, input, output and errors.
 
+pub mod escape;
 mod input;
 mod options;
 mod output;
+pub mod size;
 
 pub use input::Input;
 pub use options::Options;
