@@ -1,9 +1,11 @@
 //! The layer that every command shares: options, input, output and errors.
 
 pub mod escape;
+pub mod format;
 mod input;
 mod options;
 mod output;
+pub mod pattern;
 pub mod size;
 
 pub use input::Input;
