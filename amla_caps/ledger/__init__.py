@@ -1,0 +1,42 @@
+"""Where budgets are counted. The names here are also those of `amla_caps`."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from .._errors import LedgerError, PolicyError
+from .._values import show
+from ._base import DEFAULT_QUOTA, DEFAULT_TIMEOUT, Ledger
+from ._memory import MemoryLedger
+
+__all__ = ["Ledger", "MemoryLedger", "open_ledger"]
+
+
+def open_ledger(url: str | os.PathLike[str], *, quota: int = DEFAULT_QUOTA, timeout: float = DEFAULT_TIMEOUT) -> Ledger:
+    """Open a lasting ledger, and create it if it is not there. Raises `LedgerError` if that fails.
+
+    `url` is a file's path, "sqlite:///relative.db", "sqlite:////absolute.db" or "postgresql://...". A call that waits
+    `timeout` seconds for the ledger is denied. Each root link or pool may hold `quota` rows.
+    """
+    if type(timeout) not in (int, float) or not 0 < timeout <= 3600:
+        raise PolicyError("timeout must be a number of seconds above 0, at most 3600")
+    if not isinstance(url, str | os.PathLike):
+        raise PolicyError(f"a ledger is named by a path or a URL, not by {show(url)}")
+    place = os.fspath(url)
+    if place.startswith(("postgresql://", "postgres://")):
+        try:
+            from ._postgres import PostgresLedger
+        except ImportError as error:
+            advice = 'run `pip install ".[postgres]"` in a clone of amla'
+            raise LedgerError(f"a PostgreSQL ledger needs psycopg ({error}): {advice}") from None
+        return PostgresLedger(place, quota, timeout)
+    path = place.removeprefix("sqlite:///")
+    # Only the scheme is quoted: the rest may hold a password.
+    if scheme := re.match(r"[A-Za-z][A-Za-z0-9+.-]+:/", path):
+        raise PolicyError(f'a ledger is a path, "sqlite:///PATH" or "postgresql://...", not "{scheme[0]}..."')
+    if path in ("", ":memory:") or "\0" in path:
+        raise PolicyError("a lasting ledger needs a file's path; to count in memory, use MemoryLedger()")
+    from ._sqlite import SqliteLedger
+
+    return SqliteLedger(path, quota, timeout)
