@@ -59,8 +59,7 @@ def has_budget(fields: Fields) -> bool:
 
 
 def name_of(fields: Fields) -> str:
-    name: str = fields.get(NAME, fields[PATTERN])
-    return name
+    return str(fields.get(NAME, fields[PATTERN]))
 
 
 def limits_of(fields: Fields) -> list[tuple[str | None, Number]]:

@@ -127,6 +127,12 @@ class Chain:
 
         return explain_chain(self._links, None)
 
+    def warnings(self) -> list[str]:
+        """What the chain's authors may not have meant, such as an upper bound with no lower one."""
+        from ._explain import warnings
+
+        return warnings(self._links)
+
     def _require_holder(self, key: SigningKey) -> None:
         require_signing_key(key, "the holder's key")
         if key.public_key != self.holder:

@@ -67,7 +67,7 @@ class Rule:
         ]
         if not self.approvers:
             return [(self, debits)]
-        usable = [(each.id, 1, 1, each.expires) for each in approvals if each.signer in self.approvers]
+        usable: list[Debit] = [(each.id, 1, 1, each.expires) for each in approvals if each.signer in self.approvers]
         return [(self, [*debits, approval]) for approval in usable or [_UNAPPROVED]]
 
     def period(self, now: float) -> tuple[bytes, int]:

@@ -148,6 +148,12 @@ class Verifier:
         """What the holder of `chain` would be told. A dry run: it charges nothing and shows nobody to be the holder."""
         return self._decide(self._admit(chain), method, params, approvals, False)
 
+    def require_in_force(self, chain: Chain | str | bytes) -> None:
+        """Raise `InvalidToken` or `Denied` unless the holder of `chain` could use it here and now."""
+        refusal = self._standing(self._admit(chain), "", self._clock())
+        if refusal is not None:
+            raise Denied(refusal)
+
     def remaining(self, chain: Chain | str | bytes) -> list[Budget]:
         """What is left of each budget of `chain`."""
         return budgets(self._admit(chain).chain._links, self._ledger, self._clock())

@@ -1,0 +1,110 @@
+"""A FastAPI dependency that lets a request through only with a chain and a proof that allow its call."""
+
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, NamedTuple
+
+try:
+    from fastapi import HTTPException, Request
+    from fastapi.concurrency import run_in_threadpool
+except ImportError as error:
+    raise ImportError('amla_caps.guard needs FastAPI: run `pip install ".[issuer]"` in a clone of amla') from error
+
+from ._chain import Chain
+from ._decision import Decision
+from ._errors import AmlaError, Denied, InvalidToken
+from ._patterns import canonical_method
+from ._values import parse_json
+from ._verifier import Verifier
+
+__all__ = ["AuthorizedCall", "guard"]
+
+_log = logging.getLogger(__name__)
+
+_STATUS = {
+    "invalid_call": 400,
+    "invalid_proof": 401,
+    "proof_replayed": 401,
+    "expired": 401,
+    "revoked": 401,
+    "not_yet_valid": 401,
+    "untrusted_root": 401,
+    "ledger_required": 503,
+    "ledger_unavailable": 503,
+    "ledger_full": 503,
+    "revocations_unavailable": 503,
+}
+
+
+class AuthorizedCall(NamedTuple):
+    """A call that was allowed and charged. Act on `params`: nothing else in the request was checked."""
+
+    params: dict[str, Any]
+    chain: Chain
+    decision: Decision
+
+
+def guard(
+    verifier: Verifier, method: str, *, max_body: int = 1 << 20
+) -> Callable[[Request], Awaitable[AuthorizedCall]]:
+    """For `Depends`: treats a request as a call of `method`, and charges it or answers with an error.
+
+    The request has `Authorization: Amla TOKEN`, `Amla-Proof: PROOF` and any number of `Amla-Approval` headers. The
+    call's arguments are its JSON body, with the route's path parameters added as text. A query string is refused.
+    """
+    method = canonical_method(method)
+
+    def authorize(
+        token: str, proof: str, approvals: Sequence[str], body: bytes, path: dict[str, Any]
+    ) -> AuthorizedCall:
+        try:
+            # A stranger's body is not even parsed.
+            chain = verifier.authenticate(token)
+            params = _arguments(body, path)
+            return AuthorizedCall(params, chain, verifier.authorize(chain, proof, method, params, approvals))
+        except InvalidToken as error:
+            raise _refusal(_STATUS.get(error.code, 401), error.code, str(error)) from None
+        except Denied as error:
+            status = _STATUS.get(error.code, 403)
+            # The cause of an outage names hosts and files, which are the operator's business.
+            if status == 503:
+                _log.error("%s", error)
+                raise _refusal(status, error.code, "the call cannot be judged at present") from None
+            approvers = [key.to_text() for key in error.approvers]
+            raise _refusal(
+                status, error.code, str(error), link=error.link, rule=error.rule, approvers=approvers
+            ) from None
+
+    async def dependency(request: Request) -> AuthorizedCall:
+        tokens, proofs = request.headers.getlist("authorization"), request.headers.getlist("amla-proof")
+        if len(tokens) != 1 or len(proofs) != 1 or tokens[0][:5].lower() != "amla ":
+            raise _refusal(401, "no_credentials", 'send one "Authorization: Amla TOKEN" and one "Amla-Proof: PROOF"')
+        if request.scope["query_string"]:
+            raise _refusal(400, "invalid_call", "a query string is not covered by the proof; put arguments in the body")
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > max_body:
+                raise _refusal(413, "too_large", f"the body is larger than the limit of {max_body:,} bytes")
+        # A proxy may join repeated headers with commas.
+        approvals = [each for value in request.headers.getlist("amla-approval") for each in value.split(",")]
+        return await run_in_threadpool(authorize, tokens[0][5:], proofs[0], approvals, bytes(body), request.path_params)
+
+    return dependency
+
+
+def _arguments(body: bytes, path: dict[str, Any]) -> dict[str, Any]:
+    try:
+        params = parse_json(body) if body else {}
+    except AmlaError as error:
+        raise _refusal(400, error.code, str(error)) from None
+    if not isinstance(params, dict):
+        raise _refusal(400, "invalid_call", "the body must be one JSON object")
+    if clash := params.keys() & path.keys():
+        raise _refusal(400, "invalid_call", f"{min(clash)} is in the path, so it cannot be in the body too")
+    return params | {name: str(value) for name, value in path.items()}
+
+
+def _refusal(status: int, code: str, message: str, **more: object) -> HTTPException:
+    headers = {"WWW-Authenticate": "Amla"} if status == 401 else None
+    return HTTPException(status, {"code": code, "message": message, **more}, headers)
