@@ -1,6 +1,7 @@
 //! The layer that every command shares: options, input, output and errors.
 
 pub mod escape;
+pub mod float;
 pub mod format;
 mod input;
 mod options;

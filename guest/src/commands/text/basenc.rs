@@ -106,7 +106,7 @@ impl Decoder {
 
     /// Whether no symbol is left over, and the bits that are left are zero.
     fn may_end(&self) -> bool {
-        self.bits < self.bits_a_symbol && self.value % (1 << self.bits) == 0
+        self.bits < self.bits_a_symbol && self.value.is_multiple_of(1 << self.bits)
     }
 
     /// `None` if the input is invalid.

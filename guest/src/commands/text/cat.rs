@@ -75,15 +75,18 @@ impl Marker {
     }
 
     fn byte(&self, byte: u8, out: &mut Vec<u8>) {
-        if !(if byte == b'\t' { self.tabs } else { self.controls }) {
-            return out.push(byte);
-        }
-        if !byte.is_ascii() {
-            out.extend_from_slice(b"M-");
-        }
-        match byte & 0x7f {
-            control if control.is_ascii_control() => out.extend_from_slice(&[b'^', control ^ 0x40]),
-            printable => out.push(printable),
-        }
+        let is_shown = if byte == b'\t' { self.tabs } else { self.controls };
+        if is_shown { push_visible(byte, out) } else { out.push(byte) }
+    }
+}
+
+/// Appends `byte` in the notation of `^M` and `M-x`.
+pub fn push_visible(byte: u8, out: &mut Vec<u8>) {
+    if !byte.is_ascii() {
+        out.extend_from_slice(b"M-");
+    }
+    match byte & 0x7f {
+        control if control.is_ascii_control() => out.extend_from_slice(&[b'^', control ^ 0x40]),
+        printable => out.push(printable),
     }
 }

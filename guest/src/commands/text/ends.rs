@@ -31,6 +31,9 @@ pub async fn tail(process: &Process, out: &mut Output) -> Outcome {
 async fn run(process: &Process, side: Side, out: &mut Output) -> Outcome {
     let options = Options::parse_words(&process.name, &modernised(&process.args, side), OPTIONS)?;
     let cut = Cut::new(&options, side)?;
+    if side == Side::Tail && cut.from_end && cut.count == 0 {
+        return Ok(0);
+    }
     let show_names = options.last_of(&["q", "v"]).map_or(options.operands.len() > 1, |last| last == "v");
     let (mut files, mut gap) = (Files::new(process, &options), "");
     while let Some(mut input) = files.next(out).await? {

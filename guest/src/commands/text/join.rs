@@ -157,6 +157,9 @@ impl Line {
             let Some(end) = length.map(|length| start + length) else { return self.fields.push(start..text.len()) };
             self.fields.push(start..end);
             start = end + separator.map_or_else(|| lines::span(&text[end..], lines::is_blank), <[u8]>::len);
+            if start == text.len() && separator.is_none() {
+                return;
+            }
         }
     }
 

@@ -131,6 +131,15 @@ pub async fn filter(process: &Process, options: &Options, out: &mut Output, conv
     Ok(files.status)
 }
 
+/// Passes over up to `count` bytes, and says how many there were.
+pub async fn skip(input: &mut Input, count: u64) -> Result<u64, Failure> {
+    let mut left = count;
+    while left > 0 && (!input.buffered().is_empty() || input.fill().await?) {
+        left -= input.consume(left.min(input.buffered().len() as u64) as usize).len() as u64;
+    }
+    Ok(count - left)
+}
+
 pub fn pad(out: &mut Vec<u8>, byte: u8, count: usize) {
     out.resize(out.len().saturating_add(count), byte);
 }

@@ -22,7 +22,7 @@ pub async fn print(rows: &[&str], options: &Options, out: &mut Output) -> Result
         table.split(header, &mut cells);
         (table.names, table.rows) = (cells.clone(), rest);
     }
-    if rows.is_empty() {
+    if table.rows.is_empty() {
         return Ok(());
     }
     table.measure(!options.has("d"));

@@ -4,7 +4,7 @@
 //! reverses its order.
 
 use super::key::{Kind, Style};
-use crate::commands::text::float::{self, Magnitude};
+use crate::commands::common::float::{self, Magnitude};
 use crate::commands::text::lines;
 use md5::{Digest, Md5};
 
@@ -24,7 +24,9 @@ pub fn append(key: &[u8], style: Style, salt: &[u8], out: &mut Vec<u8>) {
         Kind::Human => human(key, out),
         Kind::Month => month(key, out),
         Kind::Version => version(key, out),
-        Kind::Random => out.extend_from_slice(&Md5::new().chain_update(salt).chain_update(key).finalize()),
+        Kind::Random => {
+            out.extend_from_slice(&Md5::new().chain_update(salt).chain_update(key).chain_update([0]).finalize())
+        }
     }
     if style.reverse {
         invert(&mut out[start..]);
@@ -181,7 +183,7 @@ fn version(key: &[u8], out: &mut Vec<u8>) {
     let mut stem = key;
     while let Some(dot) = stem.iter().rposition(|&byte| !byte.is_ascii_alphanumeric() && byte != b'~') {
         match stem[dot..] {
-            [b'.', b'A'..=b'Z' | b'a'..=b'z' | b'~', ..] => stem = &stem[..dot],
+            [b'.', b'A'..=b'Z' | b'a'..=b'z' | b'~', ..] if dot > 0 => stem = &stem[..dot],
             _ => break,
         }
     }

@@ -1,7 +1,5 @@
 //! Numbers as C's `strtold` reads them. They are kept as digits, since it holds more of them than an `f64` does.
 
-use super::lines;
-
 pub enum Magnitude {
     /// `digits` times ten to the `exponent`. They neither start nor end with 0, so zero has none.
     Finite {
@@ -19,7 +17,7 @@ pub struct Float {
 
 /// The number that `text` starts with, and what follows it.
 pub fn read(text: &[u8]) -> Option<(Float, &[u8])> {
-    let (negative, text) = sign(&text[lines::span(text, |byte| matches!(byte, b' ' | b'\t'..=b'\r'))..]);
+    let (negative, text) = sign(&text[span(text, |byte| matches!(byte, b' ' | b'\t'..=b'\r'))..]);
     let (magnitude, rest) = if let Some(rest) = after("infinity", text).or_else(|| after("inf", text)) {
         (Magnitude::Infinite, rest)
     } else if let Some(rest) = after("nan", text) {
@@ -28,6 +26,10 @@ pub fn read(text: &[u8]) -> Option<(Float, &[u8])> {
         after("0x", text).and_then(hexadecimal).or_else(|| decimal(text))?
     };
     Some((Float { negative, magnitude }, rest))
+}
+
+fn span(text: &[u8], test: impl Fn(u8) -> bool) -> usize {
+    text.iter().take_while(|&&byte| test(byte)).count()
 }
 
 fn sign(text: &[u8]) -> (bool, &[u8]) {
@@ -45,9 +47,9 @@ fn after<'a>(word: &str, text: &'a [u8]) -> Option<&'a [u8]> {
 
 /// The digits without their point, how many came after it, and what follows.
 fn mantissa(text: &[u8], is_digit: fn(&u8) -> bool) -> Option<(Vec<u8>, i32, &[u8])> {
-    let (whole, rest) = text.split_at(lines::span(text, |byte| is_digit(&byte)));
+    let (whole, rest) = text.split_at(span(text, |byte| is_digit(&byte)));
     let (fraction, rest) = match rest.strip_prefix(b".") {
-        Some(rest) => rest.split_at(lines::span(rest, |byte| is_digit(&byte))),
+        Some(rest) => rest.split_at(span(rest, |byte| is_digit(&byte))),
         None => (&[][..], rest),
     };
     let digits = [whole, fraction].concat();
@@ -56,7 +58,7 @@ fn mantissa(text: &[u8], is_digit: fn(&u8) -> bool) -> Option<(Vec<u8>, i32, &[u
 
 fn exponent<'a>(marker: &str, text: &'a [u8]) -> (i32, &'a [u8]) {
     let Some((negative, unsigned)) = after(marker, text).map(sign) else { return (0, text) };
-    let (digits, rest) = unsigned.split_at(lines::span(unsigned, |byte| byte.is_ascii_digit()));
+    let (digits, rest) = unsigned.split_at(span(unsigned, |byte| byte.is_ascii_digit()));
     let value =
         digits.iter().fold(0i32, |value, digit| value.saturating_mul(10).saturating_add(i32::from(digit - b'0')));
     (if negative { -value } else { value }, if digits.is_empty() { text } else { rest })
@@ -66,7 +68,7 @@ fn decimal(text: &[u8]) -> Option<(Magnitude, &[u8])> {
     let (mut digits, places, rest) = mantissa(text, u8::is_ascii_digit)?;
     let (exponent, rest) = exponent("e", rest);
     let mut exponent = exponent.saturating_sub(places);
-    digits.drain(..lines::span(&digits, |byte| byte == b'0'));
+    digits.drain(..span(&digits, |byte| byte == b'0'));
     while digits.pop_if(|digit| *digit == b'0').is_some() {
         exponent = exponent.saturating_add(1);
     }
