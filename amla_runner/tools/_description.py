@@ -1,0 +1,59 @@
+"""What a model is told about the tools that a chain allows."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, Any
+
+from amla_caps import PolicyError
+
+from ._names import javascript_name
+from ._toolbox import example_of
+from ._typescript import clipped, comment, listed, properties_of, type_of
+
+if TYPE_CHECKING:
+    from amla_caps import Authority
+
+    from ._tool import Tool
+    from ._toolbox import Entries, Toolbox
+
+
+def summary(tool: Tool, size: int = 160) -> str:
+    return clipped(tool.description.strip().partition("\n\n")[0], size)
+
+
+def declaration(method: str, tool: Tool, authority: Authority, *, room: int) -> str:
+    """A comment and a TypeScript signature. `room` is the characters for the description; 0 keeps only the limits."""
+    words = [clipped(tool.description, room)] if room and tool.description else []
+    if limits := authority.explain(method):
+        words.append(f"Limits: {limits}.")
+    schema = tool.schema
+    arguments = type_of(schema, notes=room // 4)
+    arguments = "" if arguments == "{}" else f"args: {arguments}"
+    result = type_of(tool.returns, notes=room // 4)
+    heading = f"/** {comment(' '.join(words))} */\n" if words else ""
+    return f"{heading}{javascript_name(method)}({arguments}): Promise<{result}>"
+
+
+def catalog_entries(toolbox: Toolbox, authority: Authority) -> Entries:
+    entries = [
+        {"name": method.replace("/", "."), "summary": summary(tool)}
+        for method, tool in toolbox.permitted(authority).items()
+    ]
+    for pattern in toolbox.open_patterns(authority):
+        limits = authority.explain(example_of(pattern))
+        entries.append({"name": pattern.replace("/", "."), "summary": clipped(f"Any name of this form. {limits}", 400)})
+    return entries
+
+
+def catalog_entry(method: str, tool: Tool, authority: Authority) -> dict[str, Any]:
+    name = method.replace("/", ".")
+    try:
+        schema = json.loads(json.dumps(tool.schema, default=str), parse_constant=lambda constant: None)
+        required = listed(schema.get("required"))
+        flags = [f"--{key} VALUE" if key in required else f"[--{key} VALUE]" for key in properties_of(schema)]
+        usage = clipped(" ".join(["tool", name, *flags]), 2000)
+        text = f"{declaration(method, tool, authority, room=8000)}\nShell: {usage}\n"
+    except PolicyError as error:
+        schema, text = {}, f"{name} cannot be called: {error}\n"
+    return {"name": name, "summary": summary(tool), "help": text, "schema": schema}

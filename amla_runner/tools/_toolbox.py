@@ -1,0 +1,123 @@
+"""A sandbox's tools by their canonical names. It grants nothing: the gate decides each call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+from amla_caps import PolicyError, canonical_method
+
+from ._collect import collect
+from ._names import is_bare, javascript_name
+from ._tool import Params, PassThrough, Tool
+
+if TYPE_CHECKING:
+    from amla_caps import Authority
+
+Entries = list[dict[str, Any]]
+
+_MAX_PASS_THROUGH = 256
+
+
+class Toolbox:
+    """One is made for each sandbox, so nothing is read from a function until it is called or described."""
+
+    def __init__(self, tools: Any, handler: Callable[[str, Params], Any] | None) -> None:
+        if handler is not None and not callable(handler):
+            raise PolicyError(f"tool_handler must be a function of method and params, not a {type(handler).__name__}")
+        self.handler = handler
+        self.tools: dict[str, Tool] = {}
+        self._passed_through: dict[str, Tool] = {}
+        self._catalogs: WeakKeyDictionary[Authority, dict[str, Entries]] | None = None
+        if tools is None:
+            return
+        for name, tool in collect(tools):
+            method = canonical_method(name)
+            if method in self.tools:
+                raise PolicyError(f'two tools are named {method}: rename one, as in tools={{"other_name": ...}}')
+            needs_handler = tool._function is None and handler is not None
+            self.tools[method] = tool._handled_by(handler, method) if needs_handler and handler else tool
+
+    def find(self, method: str) -> Tool | None:
+        tool = self.tools.get(method)
+        if tool is None and self.handler is not None:
+            tool = self._passed_through.get(method)
+            if tool is None:
+                if len(self._passed_through) >= _MAX_PASS_THROUGH:
+                    self._passed_through.clear()
+                tool = self._passed_through[method] = PassThrough(self.handler, method)
+        return tool
+
+    def names(self, authority: Authority) -> dict[str, list[str]]:
+        """What the guest defines. Forbidden tools are among them, so that calling one is a denial, and is logged."""
+        firsts = dict.fromkeys(method.partition("/")[0] for method in self.tools)
+        opened: dict[str, None] = {}
+        if self.handler is not None or not self.tools:
+            starts = (pattern.partition("/")[0] for pattern in _patterns(authority))
+            opened = dict.fromkeys("" if "*" in start else start for start in starts)
+        return {
+            "listed": [method.replace("/", ".") for method in self.tools],
+            "open": list(opened),
+            "bare": [first for first in firsts | opened if is_bare(first)],
+        }
+
+    def permitted(self, authority: Authority) -> dict[str, Tool]:
+        """The tools that the chain allows, with those of the handler's that it names in full."""
+        tools = dict(self.tools)
+        if self.handler is not None:
+            for pattern in _patterns(authority):
+                if "*" not in pattern and pattern not in tools:
+                    tools[pattern] = PassThrough(self.handler, pattern)
+        return {method: tool for method, tool in tools.items() if authority.permits(method)}
+
+    def open_patterns(self, authority: Authority) -> list[str]:
+        """The patterns under which the handler answers to names that nobody listed, as far as every link agrees."""
+        if self.handler is None:
+            return []
+        # A name that no pattern spells out stands for whatever a star matches.
+        return [each for each in _patterns(authority) if "*" in each and authority.permits(example_of(each))]
+
+    def catalog(self, authority: Authority, name: str) -> Entries:
+        """For the shell's `tools` and `tool`: every allowed tool if `name` is empty, else that one in full, or none."""
+        if self._catalogs is None:
+            self._catalogs = WeakKeyDictionary()
+        known = self._catalogs.get(authority)
+        if known is None:
+            known = self._catalogs[authority] = {}
+        if name in known:
+            return known[name]
+        from ._description import catalog_entries, catalog_entry
+
+        if not name:
+            return known.setdefault(name, catalog_entries(self, authority))
+        try:
+            method = canonical_method(name)
+        except PolicyError:
+            return []
+        tool = self.find(method)
+        if tool is None or not authority.permits(method):
+            return []
+        # A script can think of names and spellings without end.
+        if len(known) > len(self.tools) + _MAX_PASS_THROUGH:
+            known.clear()
+        return known.setdefault(name, [catalog_entry(method, tool, authority)])
+
+    def suggest(self, authority: Authority, method: str) -> str:
+        """The message for a call of a tool that does not exist."""
+        import difflib
+
+        from ._typescript import clipped
+
+        close = difflib.get_close_matches(method[:256], list(self.permitted(authority)), 3)
+        advice = f"did you mean {' or '.join(map(javascript_name, close))}? " if close else ""
+        name = clipped(method.replace("/", "."), 256)
+        return f"there is no tool named {name}; {advice}`tools` in the shell lists those that are allowed"
+
+
+def example_of(pattern: str) -> str:
+    return pattern.replace("**", "*").replace("*", "NAME")
+
+
+def _patterns(authority: Authority) -> dict[str, None]:
+    return dict.fromkeys(each.method_pattern for link in authority.chain.links for each in link.capabilities)

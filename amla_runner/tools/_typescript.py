@@ -1,0 +1,129 @@
+"""JSON Schema as TypeScript, which models read well and in few tokens. A schema may be a stranger's, and malformed."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+IDENTIFIER = re.compile(r"[A-Za-z_$][A-Za-z0-9_$]*")
+
+_PLAIN = {"string": "string", "integer": "number", "number": "number", "boolean": "boolean", "null": "null"}
+_BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveMaximum": "<"}
+_MAX_DEPTH = 8
+# References can make a small schema unfold without end.
+_MAX_NODES = 2000
+
+
+def type_of(schema: Any, root: Mapping[str, Any] | None = None, *, notes: int = 0) -> str:
+    """One line. With `notes`, properties carry comments, with that many characters of their descriptions."""
+    return _Writer(schema if root is None else root, notes).write(schema, ())
+
+
+def clipped(text: str, size: int) -> str:
+    """On one line, with nothing that steers a terminal, and at most `size` characters long."""
+    line = " ".join(text[: 4 * size].split())
+    if not line.isprintable():
+        line = "".join(each if each.isprintable() else "?" for each in line)
+    return line if len(line) <= size else line[: size - 3] + "..."
+
+
+def comment(text: str) -> str:
+    return text.replace("*/", "* /")
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def properties_of(schema: Mapping[str, Any]) -> Mapping[str, Any]:
+    properties = schema.get("properties")
+    return properties if isinstance(properties, Mapping) else {}
+
+
+def alternatives_of(schema: Mapping[str, Any]) -> list[Any]:
+    return listed(schema.get("anyOf") or schema.get("oneOf"))
+
+
+def resolve(schema: Any, root: Any) -> Mapping[str, Any]:
+    """Follows references within `root`. Any other leads to the schema that allows everything."""
+    for _ in range(_MAX_DEPTH):
+        if not isinstance(schema, Mapping):
+            break
+        reference = schema.get("$ref")
+        if not isinstance(reference, str):
+            return schema
+        start, *steps = reference.split("/")
+        schema = root if start == "#" else None
+        for step in steps:
+            schema = schema.get(step) if isinstance(schema, Mapping) else None
+    return {}
+
+
+class _Writer:
+    def __init__(self, root: Any, notes: int) -> None:
+        self._root = root
+        self._notes = notes
+        self._nodes = 0
+
+    def write(self, schema: Any, within: tuple[int, ...]) -> str:
+        schema = resolve(schema, self._root)
+        self._nodes += 1
+        if id(schema) in within or len(within) > _MAX_DEPTH or self._nodes > _MAX_NODES:
+            return "any"
+        within = (*within, id(schema))
+        if "const" in schema:
+            return _literal(schema["const"])
+        if schema.get("enum"):
+            return " | ".join(map(_literal, listed(schema["enum"])))
+        if "properties" in schema and "type" not in schema:
+            return self._object(schema, within)
+        if "properties" not in schema and (options := alternatives_of(schema)):
+            return _union([self.write(each, within) for each in options])
+        if "properties" not in schema and (parts := listed(schema.get("allOf"))):
+            return " & ".join(self.write(each, within) for each in parts)
+        return _union([self._named(str(name), schema, within) for name in listed(schema.get("type"))])
+
+    def _named(self, name: str, schema: Mapping[str, Any], within: tuple[int, ...]) -> str:
+        if name == "object":
+            return self._object(schema, within)
+        if name != "array":
+            return _PLAIN.get(name, "any")
+        if "prefixItems" in schema:
+            return f"[{', '.join(self.write(each, within) for each in listed(schema['prefixItems']))}]"
+        item = self.write(schema.get("items"), within)
+        return f"Array<{item}>" if " | " in item or " & " in item else f"{item}[]"
+
+    def _object(self, schema: Mapping[str, Any], within: tuple[int, ...]) -> str:
+        required, more = listed(schema.get("required")), schema.get("additionalProperties")
+        members = []
+        for name, each in properties_of(schema).items():
+            key = name if IDENTIFIER.fullmatch(str(name)) else _literal(name)
+            members.append(f"{key}{'' if name in required else '?'}: {self.write(each, within)}{self._note(each)}")
+        if not members and (more or (more is None and "properties" not in schema)):
+            return f"Record<string, {self.write(more, within)}>"
+        if more and len(within) == 1:
+            members.append(f"[key: string]: {self.write(more, within)}")
+        return f"{{{'; '.join(members)}}}"
+
+    def _note(self, schema: Any) -> str:
+        if not self._notes or not isinstance(schema, Mapping):
+            return ""
+        facts = [clipped(str(schema["description"]), self._notes).rstrip(".")] if schema.get("description") else []
+        for each in (resolve(option, self._root) for option in alternatives_of(schema) or [schema]):
+            facts += ["integer"] if each.get("type") == "integer" else []
+            facts += [clipped(str(each["format"]), 30)] if "format" in each else []
+            facts += [f"{sign} {_literal(each[key])}" for key, sign in _BOUNDS.items() if key in each]
+        if schema.get("default") is not None:
+            facts.append(f"default {clipped(_literal(schema['default']), 60)}")
+        return f" /* {comment(', '.join(dict.fromkeys(facts)))} */" if facts else ""
+
+
+def _literal(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    return text if text.isprintable() else json.dumps(value, default=str)
+
+
+def _union(types: list[str]) -> str:
+    return "any" if not types or "any" in types else " | ".join(dict.fromkeys(types))
