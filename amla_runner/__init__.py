@@ -1,0 +1,54 @@
+"""A WASM sandbox for agents' scripts, in which every tool call is checked against a signed chain."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from amla_caps import ConstraintSet, MethodCapability, Param
+
+if TYPE_CHECKING:
+    from ._context import CallContext, current_call
+    from ._errors import SandboxError, ToolError
+    from ._files import FileChange, Files
+    from ._gate import ApprovalRequest, Call
+    from ._limits import Limits
+    from ._replay import Divergence, replay
+    from ._result import CallRecord, Result, RunError
+    from ._run import Run
+    from ._sandbox import Sandbox
+    from ._sandbox_tool import SandboxTool, create_sandbox_tool
+    from .tools import Tool
+
+# Each is imported when first used, so that a command that needs no sandbox does not load wasmtime.
+_HOMES = {
+    "._context": ["CallContext", "current_call"],
+    "._errors": ["SandboxError", "ToolError"],
+    "._files": ["FileChange", "Files"],
+    "._gate": ["ApprovalRequest", "Call"],
+    "._limits": ["Limits"],
+    "._replay": ["Divergence", "replay"],
+    "._result": ["CallRecord", "Result", "RunError"],
+    "._run": ["Run"],
+    "._sandbox": ["Sandbox"],
+    "._sandbox_tool": ["SandboxTool", "create_sandbox_tool"],
+    ".tools": ["Tool"],
+}
+
+__all__ = [
+    "ApprovalRequest", "Call", "CallContext", "CallRecord", "ConstraintSet", "Divergence", "FileChange", "Files",
+    "Limits", "MethodCapability", "Param", "Result", "Run", "RunError", "Sandbox", "SandboxError", "SandboxTool", "Tool",
+    "ToolError", "create_sandbox_tool", "current_call", "replay",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            globals()[name] = found = getattr(import_module(home, __name__), name)
+            return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -42,3 +42,6 @@ mod text;
 pub fn all() -> impl Iterator<Item = &'static Command> {
     [data::COMMANDS, files::COMMANDS, languages::COMMANDS, sandbox::COMMANDS, text::COMMANDS].into_iter().flatten()
 }
+
+pub use sandbox::sleep::seconds;
+pub use sandbox::tool::{DENIED, take_last_denial};

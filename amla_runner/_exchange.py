@@ -1,0 +1,156 @@
+"""Answers what the guest asks during one run, and holds its output and changes until the run ends."""
+
+from __future__ import annotations
+
+import codecs
+import json
+from collections.abc import Callable
+
+from . import _protocol as wire
+from ._errors import CutOff
+from ._files import Change, Dir, File, Link, Node, Tree
+from ._files.tree import split
+
+OutputCallback = Callable[[str, str], object]
+
+_MAX_READ = 1 << 20
+# What the paths of a run's changes may take, on top of their contents.
+_PATH_ROOM = 64 << 20
+
+
+class Exchange:
+    __slots__ = ("_catalog", "_decoders", "_on_output", "_seen", "_staged", "_tree", "changes", "printed", "streams")
+
+    def __init__(self, tree: Tree, catalog: Callable[[str], bytes], on_output: OutputCallback | None) -> None:
+        self._tree, self._catalog, self._on_output = tree, catalog, on_output
+        self.streams = (bytearray(), bytearray())
+        self.printed = self._staged = 0
+        self.changes: list[Change] = []
+        # A file stays as the guest first saw it, whatever the host's program writes there meanwhile.
+        self._seen: dict[str, File] = {}
+        if on_output:
+            self._decoders = [codecs.getincrementaldecoder("utf-8")("replace") for _ in self.streams]
+
+    def serve(self, request: int, payload: memoryview) -> bytes | None:
+        if request == wire.STDOUT or request == wire.STDERR:
+            return self._print(request - wire.STDOUT, payload)
+        if (handle := _HANDLERS.get(request)) is None:
+            raise wire.broken(f"unknown request {request}")
+        return handle(self, payload)
+
+    def _print(self, stream: int, payload: memoryview) -> None:
+        limit = self._tree.limits.output
+        kept = payload[: limit - self.printed]
+        self.streams[stream].extend(kept)
+        self.printed += len(kept)
+        if self._on_output and (text := self._decoders[stream].decode(bytes(kept))):
+            self._on_output(("stdout", "stderr")[stream], text)
+        if len(kept) < len(payload):
+            raise CutOff("limit", f"the output was cut at its limit of {limit:,} bytes; write large results to a file")
+
+    def _describe(self, path: str, folder: Dir, name: str, node: Node) -> dict[str, object]:
+        if isinstance(node, File):
+            node = self._seen.setdefault(path, node)
+        return wire.entry(name, node, name in folder.children)
+
+    def _stat(self, payload: memoryview) -> bytes:
+        path = wire.text(payload)
+        with self._tree.lock:
+            self._tree.visit()
+            try:
+                *above, name = split(path)
+            except (OSError, ValueError):
+                return b"null"
+            folder = self._tree.find(tuple(above))
+            if not isinstance(folder, Dir) or (node := folder.get(name)) is None:
+                return b"null"
+            return json.dumps(self._describe(path, folder, name, node)).encode()
+
+    def _list(self, payload: memoryview) -> bytes:
+        path = wire.text(payload)
+        with self._tree.lock:
+            self._tree.visit()
+            try:
+                folder = self._tree.find(split(path))
+                if not isinstance(folder, Dir):
+                    return b"null"
+                entries = folder.entries()
+            except OSError:
+                return b"null"
+            return json.dumps([self._describe(f"{path}/{n}", folder, n, node) for n, node in entries.items()]).encode()
+
+    def _origin(self, path: str | None) -> File:
+        if path not in self._seen:
+            raise wire.broken("it named a file that it was never shown")
+        return self._seen[path]
+
+    def _read(self, payload: memoryview) -> bytes:
+        if len(payload) < wire.RANGE.size:
+            raise wire.broken("a read has no range")
+        offset, count = wire.RANGE.unpack_from(payload)
+        return self._origin(wire.text(payload[wire.RANGE.size :])).read(offset, min(count, _MAX_READ))
+
+    def _ask_catalog(self, payload: memoryview) -> bytes:
+        return self._catalog(str(payload[:1024], "utf-8", "replace"))
+
+    def _stage(self, size: int) -> None:
+        limits = self._tree.limits
+        self._staged += size
+        if self._staged > limits.files + _PATH_ROOM:
+            raise self._over("files")
+        if len(self.changes) > 2 * limits.entries + len(self._seen):
+            raise self._over("entries")
+
+    def _change(self, payload: memoryview) -> None:
+        self._stage(len(payload))
+        path, kind, mode, mtime, source = wire.fields(
+            payload, 256 * 1024, path=str, kind=str, mode=int, mtime=int, source=(str, type(None))
+        )
+        if not (0 <= mode <= 0o7777 and -(1 << 63) <= mtime < 1 << 63):
+            raise wire.broken("a mode or a time is out of range")
+        node: Node | None
+        if kind == "file":
+            node = File(b"", 0, mode, mtime)
+        elif kind == "copy":
+            node = self._origin(source)._replace(mode=mode, mtime=mtime)
+        elif kind == "dir" or kind == "attributes":
+            node = Dir(mode, mtime)
+        elif kind == "link" and source and "\0" not in source:
+            node = Link(source, mtime)
+        elif kind == "remove":
+            node = None
+        else:
+            raise wire.broken("an unknown kind of change")
+        try:
+            self.changes.append(Change(split(path), node, merge=kind == "attributes"))
+        except OSError as error:
+            raise CutOff("limit", f"a path cannot be kept: {error}") from None
+
+    def _content(self, payload: memoryview) -> None:
+        if not self.changes or not isinstance(file := self.changes[-1].node, File):
+            raise wire.broken("content for no file")
+        self._stage(len(payload))
+        self.changes[-1] = self.changes[-1]._replace(node=file._replace(content=bytes(payload), size=len(payload)))
+
+    def _stop(self, payload: memoryview) -> None:
+        kind, _, message = str(payload[:512], "utf-8", "replace").partition("\0")
+        raise self._over(kind) if kind in ("memory", "files", "entries") else CutOff("crash", f"the guest failed: {message}")
+
+    def _over(self, limit: str) -> CutOff:
+        limits = self._tree.limits
+        if limit == "memory":
+            return CutOff("memory", f"the script needs more than the limit of {limits.memory:,} bytes of memory")
+        if limit == "files":
+            return CutOff("limit", f"the files would pass the limit of {limits.files:,} bytes")
+        return CutOff("limit", f"there would be more than {limits.entries:,} files and folders")
+
+
+_HANDLERS: dict[int, Callable[[Exchange, memoryview], bytes | None]] = {
+    wire.STAT: Exchange._stat,
+    wire.LIST: Exchange._list,
+    wire.READ: Exchange._read,
+    wire.CATALOG: Exchange._ask_catalog,
+    wire.CHANGE: Exchange._change,
+    wire.CONTENT: Exchange._content,
+    wire.STOP: Exchange._stop,
+}

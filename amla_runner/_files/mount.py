@@ -1,0 +1,124 @@
+"""Reads a folder of the host's, and nothing outside it.
+
+No link is ever followed here. One that stays inside the folder is shown to the guest as a link, which the guest resolves
+in its own tree; one that leads out is not shown at all. Neither are devices, pipes and names that are not UTF-8.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+_BY_DESCRIPTOR = {os.open, os.stat} <= os.supports_dir_fd and os.scandir in os.supports_fd
+# Without O_NONBLOCK, opening a pipe that has taken a file's place would hang.
+_SAFELY = os.O_RDONLY | sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
+
+Parts = tuple[str, ...]
+
+
+class Facts(NamedTuple):
+    kind: str
+    mode: int
+    mtime: int
+    size: int
+    target: str
+
+
+class Folder(Protocol):
+    """What lies under a mount. None and empty bytes mean that it is not there or cannot be read."""
+
+    def stat(self, parts: Parts) -> Facts | None: ...
+    def list(self, parts: Parts) -> dict[str, Facts] | None: ...
+    def read(self, parts: Parts, offset: int, count: int) -> bytes: ...
+
+
+def is_portable(name: str) -> bool:
+    """Whether `name` means one ordinary entry of a folder on this platform."""
+    if os.name != "nt":
+        return True
+    device = name.split(".")[0].strip().upper().rstrip("0123456789¹²³")
+    reserved = device in ("CON", "PRN", "AUX", "NUL", "CONIN$", "CONOUT$", "COM", "LPT")
+    return not (reserved or name.endswith((".", " ")) or any(char in '\\:*?"<>|' for char in name))
+
+
+class HostFolder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._root = os.path.realpath(path, strict=True)
+        if not os.path.isdir(self._root):
+            raise NotADirectoryError(f"only a folder can be mounted, and {os.fspath(path)} is not one")
+
+    def stat(self, parts: Parts) -> Facts | None:
+        with contextlib.suppress(OSError), self._beside(parts) as (name, folder):
+            return self._facts(parts, os.stat(name, dir_fd=folder, follow_symlinks=False))
+        return None
+
+    def list(self, parts: Parts) -> dict[str, Facts] | None:
+        found = {}
+        try:
+            with self._folder(parts) as folder, os.scandir(folder) as entries:
+                for entry in entries:
+                    with contextlib.suppress(OSError, UnicodeEncodeError):
+                        entry.name.encode()
+                        if facts := self._facts((*parts, entry.name), entry.stat(follow_symlinks=False)):
+                            found[entry.name] = facts
+        except OSError:
+            return None
+        return found
+
+    def read(self, parts: Parts, offset: int, count: int) -> bytes:
+        with contextlib.suppress(OSError), self._beside(parts) as (name, folder):
+            if folder is None:
+                self._check_direct(name)
+            with open(name, "rb", opener=lambda name, _: os.open(name, _SAFELY, dir_fd=folder)) as file:
+                if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                    file.seek(offset)
+                    return file.read(count)
+        return b""
+
+    @contextlib.contextmanager
+    def _folder(self, parts: Parts) -> Iterator[int | str]:
+        """Walks down one descriptor at a time, so that a folder that is swapped for a link meanwhile leads nowhere."""
+        if not all(map(is_portable, parts)):
+            raise FileNotFoundError
+        if not _BY_DESCRIPTOR:
+            yield self._check_direct(os.path.join(self._root, *parts))
+            return
+        folder = os.open(self._root, _SAFELY | os.O_DIRECTORY)
+        try:
+            for part in parts:
+                parent, folder = folder, os.open(part, _SAFELY | os.O_DIRECTORY, dir_fd=folder)
+                os.close(parent)
+            yield folder
+        finally:
+            os.close(folder)
+
+    @contextlib.contextmanager
+    def _beside(self, parts: Parts) -> Iterator[tuple[str, int | None]]:
+        """A name and a `dir_fd` for the entry at `parts`."""
+        if not is_portable(parts[-1]):
+            raise FileNotFoundError
+        with self._folder(parts[:-1]) as folder:
+            yield (parts[-1], folder) if isinstance(folder, int) else (os.path.join(folder, parts[-1]), None)
+
+    @staticmethod
+    def _check_direct(path: str) -> str:
+        if os.path.normcase(os.path.realpath(path)) != os.path.normcase(path):
+            raise FileNotFoundError
+        return path
+
+    def _facts(self, parts: Parts, found: os.stat_result) -> Facts | None:
+        mode, mtime = stat.S_IMODE(found.st_mode), found.st_mtime_ns // 1000
+        if stat.S_ISREG(found.st_mode):
+            return Facts("file", mode, mtime, found.st_size, "")
+        if stat.S_ISDIR(found.st_mode):
+            return Facts("dir", mode, mtime, 0, "")
+        if stat.S_ISLNK(found.st_mode):
+            path = os.path.join(self._root, *parts)
+            target = os.path.realpath(path)
+            if os.path.join(target, "").startswith(os.path.join(self._root, "")):
+                relative = os.path.relpath(target, os.path.dirname(path)).replace(os.sep, "/")
+                return Facts("link", mode, mtime, 0, relative.encode(errors="replace").decode())
+        return None

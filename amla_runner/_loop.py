@@ -1,0 +1,234 @@
+"""The step loop: one run of one script, from its first message to its `Result`.
+
+It does no waiting, reads no clock and calls no tool. Its drivers do: `_driver` for a live run, `_replay` for a recorded
+one. Whatever they put in is all that the guest ever gets, which is what a recording holds.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections import deque
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+from . import _cache, _threads, _wasm
+from . import _protocol as wire
+from ._errors import CutOff
+from ._exchange import Exchange, OutputCallback
+from ._files import Change, File, Tree
+from ._protocol import CLOCK, HEADER
+from ._result import CallRecord, ErrorKind, Outcome, Result, RunError, joined, model_text, shorten
+
+if TYPE_CHECKING:
+    from ._recording import Recorder
+
+_EXIT_CODES = {"timeout": 124, "limit": 125, "cancelled": 130, "crash": 134, "memory": 137}
+# The host's own frames, and a callback's, come on top of the guest's.
+_STACK_NEEDED = _wasm.STACK + (1 << 20)
+_MAX_NAME = 1024
+_OUTPUTS_KEPT = 4
+
+
+class Request(NamedTuple):
+    """A call as the guest asked for it. Nothing in it has been judged."""
+
+    id: int
+    name: str
+    arguments: bytes
+
+
+class Guest:
+    """What lasts from run to run. The instance is only a cache of it, with JavaScript's globals."""
+
+    __slots__ = ("instance", "outputs", "recorder", "shell_state", "tools", "tree")
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.tools = b""
+        self.shell_state = b""
+        self.outputs = 0
+        self.instance: _wasm.Instance | None = None
+        self.recorder: Recorder | None = None
+
+    def discard_instance(self) -> None:
+        instance, self.instance = self.instance, None
+        if instance is not None:
+            instance.close()
+
+    def keep_output(self, text: str, now: int) -> str | None:
+        """Saves output that is too long to show, and drops the oldest such file. These may pass the limit on files."""
+        self.outputs += 1
+        new, old = (("tmp", f"output-{number}.txt") for number in (self.outputs, self.outputs - _OUTPUTS_KEPT))
+        content = text.encode()
+        with contextlib.suppress(OSError):
+            self.tree.apply([Change(old, None), Change(new, File(content, len(content), 0o644, now))], limited=False)
+            return "/" + "/".join(new)
+        return None
+
+
+class StepLoop:
+    def __init__(
+        self,
+        guest: Guest,
+        script: str,
+        language: int,
+        seed: bytes,
+        catalog: Callable[[str], bytes],
+        on_output: OutputCallback | None,
+    ) -> None:
+        self._guest, self._script, self._recorder = guest, script, guest.recorder
+        tree = guest.tree
+        self._limits = limits = tree.limits
+        self.exchange = Exchange(tree, catalog, on_output)
+        self.requests: deque[Request] = deque()
+        """Calls that the guest waits for and that nobody has taken yet."""
+        self.delay: int | None = None
+        """Microseconds until the guest's next timer."""
+        self.result: Result | None = None
+        self.news: list[bytes] = []
+        """Frames for the next step."""
+        self._calls: dict[int, tuple[str, bytes, Outcome, str | None, str | None]] = {}
+        self._asked = self._answered = self._argument_bytes = self._now = 0
+        self._stepping = False
+
+        if guest.instance is None:
+            guest.instance = _wasm.Instance(_cache.module(), limits.memory)
+            self.news += HEADER.pack(wire.TOOLS, 0, len(guest.tools)), guest.tools
+            if guest.shell_state:
+                self.news += HEADER.pack(wire.SHELL_STATE, 0, len(guest.shell_state)), guest.shell_state
+        self._instance = guest.instance
+        source = script.encode(errors="replace")
+        with tree.lock:
+            tree.visits = 0
+            room = wire.ROOM.pack(limits.files - tree.size, limits.entries - tree.count)
+            if self._recorder:
+                self._recorder.add("run", wire.LANGUAGE_NAMES[language], source, seed)
+        self.news += HEADER.pack(wire.RUN, language, len(seed) + len(room) + len(source)), seed, room, source
+
+    def advance(self, now: int, waited: int, check: Callable[[], None]) -> None:
+        """Gives the guest the news, and runs it until it waits or ends. On CutOff, the caller calls `cut_off`."""
+        if self._recorder:
+            self._recorder.add("step", now, waited)
+        message = b"".join([CLOCK.pack(now, waited), *self.news])
+        self.news.clear()
+        self._now, self.delay, self._stepping = now, None, True
+        if _threads.stack_size() >= _STACK_NEEDED:
+            answer = self._instance.step(message, self.exchange.serve, check)
+        else:
+            answer = _threads.on_large_stack(lambda check: self._instance.step(message, self.exchange.serve, check), check)
+        self._read(answer)
+        self._stepping = False
+
+    def _read(self, answer: memoryview) -> None:
+        ending: dict[int, memoryview] = {}
+        for kind, number, payload in wire.frames(answer):
+            if kind == wire.CALL:
+                self._note_request(number, payload)
+            elif kind == wire.END:
+                return self._finish(number & 0xFF, ending)
+            elif kind == wire.WAIT and len(payload) == 8:
+                self.delay = int.from_bytes(payload, "little")
+            elif kind in (wire.SHELL, wire.VALUE, wire.ERROR):
+                ending[kind] = payload
+            else:
+                raise wire.broken(f"unknown frame {kind}")
+        if self.delay is None and self._asked == self._answered:
+            raise CutOff("crash", "the script waits for something that can never happen")
+
+    def _note_request(self, number: int, payload: memoryview) -> None:
+        limits = self._limits
+        if number != self._asked:
+            raise wire.broken("calls are out of order")
+        if number >= limits.calls:
+            raise CutOff("limit", f"a run may make {limits.calls:,} tool calls")
+        self._argument_bytes += len(payload)
+        if len(payload) > limits.call_size + _MAX_NAME or self._argument_bytes > 16 * (limits.call_size + _MAX_NAME):
+            raise CutOff("limit", f"a call's arguments may have {limits.call_size:,} bytes, and a run's 16 times that")
+        name, _, arguments = bytes(payload).partition(b"\0")
+        self._asked += 1
+        # A name that is cut must not turn into a valid one.
+        shown = name.decode(errors="replace") if len(name) <= _MAX_NAME else f"{name[:80].decode(errors='replace')}…"
+        self.requests.append(Request(number, shown, arguments))
+
+    def started(self, request: Request, method: str) -> None:
+        """The call has passed the gate."""
+        self._calls[request.id] = (method, request.arguments, "abandoned", None, None)
+        if self._recorder:
+            self._recorder.add("call", request.id, method, request.arguments)
+
+    def answer(self, number: int, result: bytes) -> None:
+        self._calls[number] = (*self._calls[number][:2], "ok", None, None)
+        self._answered += 1
+        self.news += HEADER.pack(wire.RESULT, number, len(result)), result
+        if self._recorder:
+            self._recorder.add("result", number, result)
+
+    def refuse(self, request: Request, method: str, outcome: Outcome, code: str, message: str) -> None:
+        """The script gets an error: the call did not pass the gate, or its tool failed."""
+        code, message = code.encode(errors="replace").decode(), message.encode(errors="replace").decode()
+        self._calls[request.id] = (method, request.arguments, outcome, code, message)
+        self._answered += 1
+        refusal = json.dumps({"code": code, "message": message, "denied": outcome == "denied"}).encode()
+        self.news += HEADER.pack(wire.REFUSAL, request.id, len(refusal)), refusal
+        if self._recorder:
+            self._recorder.add("refusal", request.id, method, request.arguments, outcome, code, message)
+
+    def _finish(self, status: int, ending: dict[int, memoryview]) -> None:
+        value = self._value(ending[wire.VALUE]) if wire.VALUE in ending else None
+        error = self._error(ending[wire.ERROR]) if wire.ERROR in ending else None
+        if error is None and status:
+            error = RunError("script", f"the script exited with status {status}")
+        if len(state := ending.get(wire.SHELL, b"")) > self._limits.files:
+            raise CutOff("limit", f"the shell's variables would pass the limit of {self._limits.files:,} bytes")
+        if self.exchange.changes or state:
+            try:
+                with self._guest.tree.lock:
+                    self._guest.tree.visit()
+                    self._guest.tree.apply(self.exchange.changes)
+                    self._guest.shell_state = bytes(state) or self._guest.shell_state
+            except OSError as refusal:
+                raise CutOff("limit", f"the run's changes cannot be kept: {refusal.strerror}") from None
+        self._conclude(status or int(error is not None), value, error, undone=False)
+
+    def _value(self, payload: memoryview) -> Any:
+        # It has been printed too, and JSON writes a character in at most six.
+        written = wire.text(payload, 6 * self._limits.output + 2)
+        try:
+            return json.loads(written)
+        except (RecursionError, ValueError):
+            # Too deep, or too many digits, for Python. The text is in stdout.
+            return None
+
+    def _error(self, payload: memoryview) -> RunError:
+        maybe_number = (int, type(None))
+        kind, message, line, call = wire.fields(payload, 1 << 20, kind=str, message=str, line=maybe_number, call=maybe_number)
+        if kind in ("memory", "limit"):
+            raise CutOff(kind, message)
+        line = line if line is not None and 0 < line <= len(self._script) + 1 else None
+        # The guest only points at a call. Whether that was denied, and why, is the host's own knowledge.
+        if call in self._calls and self._calls[call][2] == "denied":
+            return RunError("denied", self._calls[call][4] or "", line)
+        return RunError("script", message, line)
+
+    def cut_off(self, kind: str, message: str) -> None:
+        """Ends the run and undoes it."""
+        if self.result is None:
+            self._guest.discard_instance()
+            self.exchange.changes.clear()
+            if self._recorder:
+                self._recorder.add("cut", kind, message, self._stepping, self.exchange.printed)
+            self._conclude(_EXIT_CODES[kind], None, RunError(cast(ErrorKind, kind), message), undone=True)
+
+    def _conclude(self, status: int, value: Any, error: RunError | None, *, undone: bool) -> None:
+        out, err = self.exchange.streams
+        stdout, stderr = out.decode(errors="replace"), err.decode(errors="replace")
+        calls = tuple([CallRecord(*facts) for facts in self._calls.values()])
+        output = joined(stdout, stderr)
+        with self._guest.tree.lock:
+            if len(output) > self._limits.shown:
+                output = shorten(output, self._limits.shown, self._guest.keep_output(output, self._now))
+            text = model_text(output, error, undone, calls, self._script)
+            self.result = Result(status, stdout, stderr, value, calls, error, undone, text)
+            if self._recorder:
+                self._recorder.end(self.result, self.exchange.changes)

@@ -1,0 +1,125 @@
+"""How a run ended, and the text that a model is shown of it."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+ErrorKind = Literal["script", "denied", "timeout", "memory", "limit", "cancelled", "crash"]
+Outcome = Literal["ok", "failed", "denied", "refused", "abandoned"]
+
+_CALLS_NAMED = 10
+
+
+@dataclass(frozen=True, slots=True)
+class RunError:
+    kind: ErrorKind
+    message: str
+    line: int | None = None
+
+
+class CallRecord:
+    """A tool call that the script made, and what became of it.
+
+    `outcome` is `ok` or `failed` if the tool ran, `abandoned` if the run ended while it was running, `denied` if the
+    chain forbade the call, and `refused` if it never got that far: an unknown tool, or wrong arguments.
+    """
+
+    __slots__ = ("_facts",)
+
+    def __init__(self, method: str, arguments: bytes, outcome: Outcome, code: str | None, message: str | None) -> None:
+        self._facts = (method, arguments, outcome, code, message)
+
+    @property
+    def method(self) -> str:
+        return self._facts[0]
+
+    @property
+    def params(self) -> Any:
+        """As the script sent them; None if they were not JSON."""
+        try:
+            return json.loads(self._facts[1])
+        except (ValueError, RecursionError):
+            return None
+
+    @property
+    def outcome(self) -> Outcome:
+        return self._facts[2]
+
+    @property
+    def allowed(self) -> bool:
+        """Whether the call passed the gate, and so was charged and reached its tool."""
+        return self.outcome not in ("denied", "refused")
+
+    @property
+    def code(self) -> str | None:
+        """With `message`, the error that the script was given."""
+        return self._facts[3]
+
+    @property
+    def message(self) -> str | None:
+        return self._facts[4]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, CallRecord) and self._facts == other._facts
+
+    def __hash__(self) -> int:
+        return hash(self._facts)
+
+    def __repr__(self) -> str:
+        return f"CallRecord({self.method!r}, {self.params!r}, outcome={self.outcome!r}, code={self.code!r})"
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    exit_code: int
+    stdout: str
+    stderr: str
+    value: Any = None
+    """What JavaScript returned, as JSON's values."""
+    calls: tuple[CallRecord, ...] = ()
+    error: RunError | None = None
+    undone: bool = False
+    """The run was cut off: its changes to files and shell state are gone, and so are JavaScript's globals."""
+    _text: str = field(default="", repr=False, compare=False)
+
+    @property
+    def ok(self) -> bool:
+        return self.error is None
+
+    def __str__(self) -> str:
+        return self._text
+
+
+def joined(stdout: str, stderr: str) -> str:
+    if not stderr:
+        return stdout
+    return stdout + ("\n" if stdout and not stdout.endswith("\n") else "") + f"[stderr]\n{stderr}"
+
+
+def shorten(text: str, size: int, path: str | None = None) -> str:
+    """Keeps the end as well as the start, since that is where totals and errors stand."""
+    if len(text) <= size:
+        return text
+    head, tail = text[: size * 3 // 4], text[-(size // 4) :]
+    where = f"; the whole output is in {path}: use grep, head, tail or jq on it" if path else ""
+    return f"{head}\n[... {len(text) - len(head) - len(tail):,} characters left out{where} ...]\n{tail}"
+
+
+def model_text(output: str, error: RunError | None, undone: bool, calls: tuple[CallRecord, ...], script: str) -> str:
+    output = output.removesuffix("\n")
+    if error is None:
+        return output or "(no output)"
+    lines = [output] if output else []
+    lines.append(f"Error ({error.kind}): {shorten(error.message, 2000)}")
+    if error.line is not None:
+        source = script.split("\n", error.line)[error.line - 1 : error.line]
+        lines.append(f"  at line {error.line}: {''.join(source).strip()[:200]}")
+    if undone:
+        lines.append("The run was undone: its changes to files and variables are gone, and so are all JS globals.")
+    if reached := [call for call in calls if call.allowed]:
+        named = ", ".join(f"{call.method.replace('/', '.')} ({call.outcome})" for call in reached[:_CALLS_NAMED])
+        more = f", and {len(reached) - _CALLS_NAMED:,} more" if len(reached) > _CALLS_NAMED else ""
+        lines.append(f"These tool calls were made and stand: {named}{more}.")
+    return "\n".join(lines)

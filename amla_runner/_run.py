@@ -1,0 +1,83 @@
+"""A run that the host's program drives, answering each call itself."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from time import monotonic
+from typing import Any, Self
+
+from ._driver import Driver
+from ._errors import SandboxError, ToolError
+from ._gate import Call
+from ._result import Result
+
+
+class Run:
+    """Made by `Sandbox.start`. The sandbox is busy until the run ends or is cancelled, and its timeout keeps running."""
+
+    def __init__(self, driver: Driver, release: Callable[[], None]) -> None:
+        self._driver, self._release = driver, release
+        self._lock = threading.Lock()
+        self._call: Call | None = None
+        with self._lock:
+            self._pump(None)
+
+    def _pump(self, reply: tuple[Call, Any, BaseException | None] | None) -> None:
+        self._call = None
+        try:
+            self._call = self._driver.pump(reply)
+        finally:
+            if self._call is None:
+                self._release()
+
+    def has_work(self) -> bool:
+        """Whether a call waits for its answer. If not, the run has ended."""
+        if self._call is not None and (self._driver.interrupted or monotonic() >= self._driver.deadline):
+            self._settle()
+        return self._call is not None
+
+    def step(self) -> Call | None:
+        """The call that waits, which has passed the gate and been charged; None if the run has ended."""
+        return self._call if self.has_work() else None
+
+    def resume(self, value: Any = None) -> None:
+        """Gives the script that call's result, and runs on to the next call or the end."""
+        self._answer(value, None)
+
+    def fail(self, error: BaseException | str) -> None:
+        """Makes that call throw, and runs on. The script sees text and a `ToolError`'s message, but no other."""
+        self._answer(None, ToolError(error) if isinstance(error, str) else error)
+
+    def _answer(self, value: Any, error: BaseException | None) -> None:
+        with self._lock:
+            if self._call is not None:
+                self._pump((self._call, value, error))
+            # An answer that comes too late is no mistake of the caller's.
+            elif not (self.result and self.result.undone):
+                raise SandboxError("the run has ended, and no call waits for an answer")
+
+    @property
+    def result(self) -> Result | None:
+        """None until the run has ended."""
+        return self._driver.loop.result
+
+    def cancel(self) -> None:
+        """Cuts the run off, unless it has ended."""
+        self._driver.interrupt()
+        self._settle()
+
+    def _settle(self) -> None:
+        # If the lock is taken, the run is being pumped, and notices by itself.
+        if self._lock.acquire(blocking=False):
+            try:
+                if self._call is not None:
+                    self._pump(None)
+            finally:
+                self._lock.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.cancel()

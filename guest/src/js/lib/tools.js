@@ -1,0 +1,97 @@
+// Tools as async functions, and `shell`. These only ask: the host checks each call, whatever a script does to them.
+const { stringify } = JSON;
+const { failedCalls } = load("run");
+
+// JSON.stringify silently turns a Map or a Set into {} and NaN into null, and cannot write a BigInt.
+function toJson(value, strict) {
+  try {
+    const json = stringify(value);
+    if (json === undefined || !(json.includes("{}") || (strict && json.includes("null")))) return json;
+  } catch (error) {
+    if (!/bigint/i.test(error?.message)) throw error;
+  }
+  return stringify(value, (key, item) => {
+    if (typeof item === "bigint") return JSON.rawJSON(String(item));
+    if (item instanceof Map) return Object.fromEntries(item);
+    if (item instanceof Set) return [...item];
+    if (item instanceof Promise) throw new TypeError(`'${key}' is a promise: await it first`);
+    if (item instanceof Error) return { name: item.name, message: item.message, ...item };
+    if (strict && typeof item === "number" && !Number.isFinite(item)) {
+      throw new TypeError(`'${key}' is ${item}, which a tool cannot be given`);
+    }
+    return item;
+  });
+}
+
+function caller(name) {
+  return (params = {}, ...more) =>
+    new Promise((resolve, reject) => {
+      // `list.map(tool)` adds an index and the list.
+      const extra = more.length > 0 && !(more.length === 2 && Array.isArray(more[1]));
+      const json = extra ? undefined : toJson(params, true);
+      if (json?.[0] !== "{") {
+        throw new TypeError(`${name} takes one object of named arguments: await ${name}({ key: value })`);
+      }
+      // Made now, while the script's line is still on the stack.
+      const error = new Error();
+      native.call(name, json, (result, code, id) => {
+        if (code === undefined) return resolve(result);
+        Object.defineProperty(error, "name", { value: "ToolError", writable: true, configurable: true });
+        Object.defineProperty(error, "message", { value: result, writable: true, configurable: true });
+        error.code = code;
+        failedCalls.set(error, id);
+        reject(error);
+      });
+    });
+}
+
+function define(owner, key, value) {
+  Object.defineProperty(owner, key, { value, enumerable: true, writable: true, configurable: true });
+  return value;
+}
+
+// Any name below `name` is a tool, since the host has one handler for them all.
+function openEnded(name, known = caller(name)) {
+  const below = (key) => openEnded(name ? `${name}.${key}` : key);
+  return new Proxy(known, {
+    get(target, key) {
+      if (Object.prototype.propertyIsEnumerable.call(target, key)) return target[key];
+      // Awaiting or printing a namespace must not call a tool.
+      const isProtocol = typeof key === "symbol" || ["then", "toJSON", "toString", "valueOf"].includes(key);
+      return isProtocol ? target[key] : below(key);
+    },
+  });
+}
+
+// `listed` are whole names. `open` are first segments under which any name may exist. `bare` are the first segments
+// that become globals too, which the host chooses because it tells the model how to write each call.
+function install({ listed, open, bare }) {
+  const root = Object.create(null);
+  // A name that is both a tool and a namespace comes first, so that it is a function with members.
+  for (const name of listed.sort()) {
+    const segments = name.split(".");
+    const last = segments.pop();
+    const inside = (owner, key) =>
+      Object.prototype.propertyIsEnumerable.call(owner, key) ? owner[key] : define(owner, key, Object.create(null));
+    define(segments.reduce(inside, root), last, caller(name));
+  }
+  for (const name of open.filter(Boolean)) {
+    const known = Object.assign(caller(name), root[name]);
+    root[name] = openEnded(name, known);
+  }
+  define(globalThis, "tools", open.includes("") ? openEnded("", root) : root);
+  for (const name of bare) define(globalThis, name, root[name]);
+}
+
+function shell(command, options = {}) {
+  return new Promise((resolve) => {
+    const { cwd, env = globalThis.process?.env, input } = options;
+    const strings = env && Object.fromEntries(Object.entries(env).map(([name, value]) => [name, String(value)]));
+    native.shell(command, { cwd, env: strings, input }, (exitCode, stdout, stderr) => {
+      const result = { stdout: native.decode(stdout), stderr: native.decode(stderr), exitCode };
+      resolve(Object.defineProperty(result, "toString", { value: () => result.stdout }));
+    });
+  });
+}
+
+return { install, shell, toJson };

@@ -1,0 +1,53 @@
+//! JavaScript: one engine that lasts for the sandbox's life, and a new one for each `node` command.
+
+mod engine;
+mod library;
+mod natives;
+mod realm;
+
+use crate::host;
+use crate::process::Process;
+use crate::session::Ending;
+use engine::Engine;
+use realm::Realm;
+use std::cell::RefCell;
+
+thread_local! {
+    static MAIN: RefCell<Option<Engine>> = const { RefCell::new(None) };
+    /// The host's list of tool names, as JSON. It is parsed only when JavaScript runs.
+    static TOOLS: RefCell<Option<String>> = const { RefCell::new(None) };
+}
+
+pub struct Program {
+    pub source: String,
+    /// Its absolute path, if it came from a file.
+    pub file: Option<String>,
+    pub args: Vec<String>,
+    /// `node -p`: the source is an expression to print.
+    pub prints: bool,
+    pub stdin: Option<Vec<u8>>,
+}
+
+pub fn initialise() {
+    let engine = Engine::new(Realm::default());
+    engine.warm_up();
+    MAIN.set(Some(engine));
+}
+
+pub fn offer_tools(json: &[u8]) {
+    TOOLS.set(Some(String::from_utf8_lossy(json).into_owned()));
+}
+
+pub async fn run(source: String) -> Ending {
+    let engine = MAIN.take().unwrap_or_else(|| host::stop("crash", "the JavaScript engine is in use"));
+    let ending = engine.run(&source, None, "main", None).await;
+    MAIN.set(Some(engine));
+    ending
+}
+
+pub async fn run_child(program: Program, process: &Process) -> i32 {
+    let argv = program.file.iter().cloned().chain(program.args).collect();
+    let engine = Engine::new(Realm::child(process, argv, program.stdin));
+    let mode = if program.prints { "print" } else { "child" };
+    engine.run(&program.source, program.file.as_deref(), mode, Some(process)).await.status
+}

@@ -1,0 +1,53 @@
+//! Between JavaScript's strings and UTF-8.
+
+use rquickjs::function::Func;
+use rquickjs::{Ctx, Exception, FromJs, Object, Result, TypedArray, Value, qjs};
+
+/// A string as UTF-8, with U+FFFD for a lone surrogate.
+pub struct Text(pub String);
+
+impl<'js> FromJs<'js> for Text {
+    fn from_js(ctx: &Ctx<'js>, value: Value<'js>) -> Result<Self> {
+        rquickjs::String::from_js(ctx, value)?.to_string_lossy().map(Self)
+    }
+}
+
+/// A string or a `Uint8Array`, as bytes.
+pub struct Bytes(pub Vec<u8>);
+
+impl<'js> FromJs<'js> for Bytes {
+    fn from_js(ctx: &Ctx<'js>, value: Value<'js>) -> Result<Self> {
+        if value.is_string() {
+            return Text::from_js(ctx, value).map(|text| Self(text.0.into_bytes()));
+        }
+        let array = TypedArray::<u8>::from_js(ctx, value)?;
+        // SAFETY: the bytes are copied before any JavaScript runs.
+        let bytes = unsafe { array.as_bytes() }.map(<[u8]>::to_vec);
+        bytes.map(Self).ok_or_else(|| Exception::throw_type(ctx, "the buffer is detached"))
+    }
+}
+
+pub fn decode<'js>(ctx: &Ctx<'js>, bytes: &[u8]) -> Result<rquickjs::String<'js>> {
+    match str::from_utf8(bytes) {
+        Ok(text) => rquickjs::String::from_str(ctx.clone(), text),
+        Err(_) => rquickjs::String::from_str(ctx.clone(), &String::from_utf8_lossy(bytes)),
+    }
+}
+
+/// Evaluates a script as sloppy global code. Unlike rquickjs's own, it lets the source hold a NUL.
+fn evaluate<'js>(ctx: Ctx<'js>, source: Text, file: Text) -> Result<Value<'js>> {
+    let (source, file) = (source.0 + "\0", file.0 + "\0");
+    let (length, flags) = (source.len() as qjs::size_t - 1, qjs::JS_EVAL_TYPE_GLOBAL.cast_signed());
+    // SAFETY: both texts end in a NUL, and the value that comes back is ours to own.
+    unsafe {
+        let value = qjs::JS_Eval(ctx.as_raw().as_ptr(), source.as_ptr().cast(), length, file.as_ptr().cast(), flags);
+        if qjs::JS_IsException(value) { Err(rquickjs::Error::Exception) } else { Ok(Value::from_raw(ctx, value)) }
+    }
+}
+
+pub fn install<'js>(native: &Object<'js>) -> Result<()> {
+    native.set("encode", Func::from(|ctx: Ctx<'js>, text: Bytes| TypedArray::new(ctx, text.0)))?;
+    native.set("decode", Func::from(|ctx: Ctx<'js>, bytes: Bytes| decode(&ctx, &bytes.0)))?;
+    native.set("evaluate", Func::from(evaluate))?;
+    native.set("library", Func::from(crate::js::library::compile))
+}

@@ -1,0 +1,100 @@
+//! Reads the host's messages, and carries a run from its script to its ending.
+
+use crate::executor::Task;
+use crate::host::{self, Frame};
+use crate::{calls, clock, js, random, shell, vfs};
+use serde::{Deserialize, Serialize};
+use std::cell::RefCell;
+
+const RUN: u8 = 1;
+const RESULT: u8 = 2;
+const REFUSAL: u8 = 3;
+const TOOLS: u8 = 4;
+const SHELL_STATE: u8 = 5;
+const JAVASCRIPT: u32 = 0;
+
+#[derive(Default)]
+pub struct Ending {
+    pub status: i32,
+    /// What JavaScript returned, as JSON.
+    pub value: Option<String>,
+    pub error: Option<Fault>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+pub struct Fault {
+    pub kind: String,
+    pub message: String,
+    pub line: Option<u32>,
+    /// The call whose failure ended the script.
+    pub call: Option<u32>,
+}
+
+thread_local! {
+    static RUNNING: RefCell<Option<Task<'static, Ending>>> = const { RefCell::new(None) };
+}
+
+struct Cursor<'a>(&'a [u8]);
+
+impl<'a> Cursor<'a> {
+    fn take(&mut self, count: usize) -> &'a [u8] {
+        self.0.split_off(..count).unwrap_or_else(|| host::stop("crash", "the host's message is cut short"))
+    }
+
+    fn array<const N: usize>(&mut self) -> [u8; N] {
+        let mut bytes = [0; N];
+        bytes.copy_from_slice(self.take(N));
+        bytes
+    }
+}
+
+pub fn step(message: &[u8]) {
+    let mut message = Cursor(message);
+    let (now, waited) = (i64::from_le_bytes(message.array()), u64::from_le_bytes(message.array()));
+    clock::pass(now, waited, settle);
+    while !message.0.is_empty() {
+        let ([kind], id) = (message.array(), u32::from_le_bytes(message.array()));
+        let length = usize::from_le_bytes(message.array());
+        let payload = message.take(length);
+        match kind {
+            RUN => begin(now, id, Cursor(payload)),
+            RESULT => calls::deliver(id, Ok(payload.to_vec())),
+            REFUSAL => calls::deliver(id, Err(host::parse(payload))),
+            TOOLS => js::offer_tools(payload),
+            SHELL_STATE => shell::restore(payload),
+            _ => host::stop("crash", "the host sent an unknown frame"),
+        }
+        settle();
+    }
+    if let Some(delay) = clock::next_delay().filter(|_| RUNNING.with_borrow(Option::is_some)) {
+        host::frame(Frame::Wait, 0, &[&delay.to_le_bytes()]);
+    }
+}
+
+fn begin(now: i64, language: u32, mut payload: Cursor<'_>) {
+    random::seed(payload.array());
+    vfs::begin_run(i64::from_le_bytes(payload.array()), i64::from_le_bytes(payload.array()));
+    clock::begin_run(now);
+    calls::begin_run();
+    let script = String::from_utf8_lossy(payload.0).into_owned();
+    RUNNING.set(Some(if language == JAVASCRIPT { Task::new(js::run(script)) } else { Task::new(shell::run(script)) }));
+}
+
+/// Runs until everything waits, and says whether the run is over.
+fn settle() -> bool {
+    let Some(mut task) = RUNNING.take() else { return true };
+    let Some(ending) = task.settle() else {
+        RUNNING.set(Some(task));
+        return false;
+    };
+    drop(task);
+    vfs::hand_back();
+    if let Some(value) = ending.value {
+        host::frame(Frame::Value, 0, &[value.as_bytes()]);
+    }
+    if let Some(fault) = ending.error {
+        host::frame(Frame::Error, 0, &[&serde_json::to_vec(&fault).unwrap_or_default()]);
+    }
+    host::frame(Frame::End, (ending.status & 0xff).cast_unsigned(), &[]);
+    true
+}
