@@ -1,0 +1,104 @@
+"""The library against specs/vectors."""
+
+import json
+
+import pytest
+
+from amla_caps import AmlaError, Chain, Denied, InvalidToken, MemoryLedger, PublicKey, SigningKey, Verifier, parse_json
+from amla_caps._values import call_digest
+from tests.caps import forge, make_vectors
+
+KEYS = {
+    key["public"]: SigningKey(bytes.fromhex(key["seed"]))
+    for key in json.loads((make_vectors.FOLDER / "keys.json").read_text()).values()
+}
+
+
+def load(*names):
+    paths = [make_vectors.FOLDER / f"{name}.json" for name in names]
+    return [vector for path in paths for vector in json.loads(path.read_text())["vectors"]]
+
+
+STATEFUL = load("budgets", "approvals", "proofs")
+VECTORS = load("tokens", "calls", "revocations") + STATEFUL
+
+
+class Replay:
+    def __init__(self, vector, ledger):
+        if vector["ledger"] is not None:
+            ledger._id = vector["ledger"] if isinstance(ledger, MemoryLedger) else ledger.id
+        self.vector, self.now, self.authorities = vector, vector["now"], {}
+        self.verifier = Verifier(
+            map(PublicKey.from_text, vector["roots"]),
+            ledger=vector["ledger"] and ledger,
+            audience=vector["audience"],
+            clock=lambda: self.now,
+            require_revocations=vector["require_revocations"],
+        )
+
+    def run(self):
+        for number, action in enumerate(self.vector["actions"]):
+            self.now = action.get("now", self.now)
+            try:
+                found = {"expect": "ok", **(getattr(self, action["do"])(action) or {})}
+            except AmlaError as error:
+                assert str(error)
+                found = {"expect": error.code, "link": getattr(error, "link", None)}
+                if action.get("step", "")[:1] in ("C", "R") and error.code != "invalid_json":
+                    assert isinstance(error, Denied)
+                elif action.get("step", "11").isdigit() and action.get("step", "11") != "11":
+                    assert isinstance(error, InvalidToken | Denied if action["do"] == "call" else InvalidToken)
+            if "digest" in action:
+                found["digest"] = call_digest("pay", parse_json(action["params"])).hex()
+            wanted = {key: action[key] for key in ("expect", "link", "link_ids", "paid_by", "digest") if key in action}
+            assert {key: found.get(key) for key in wanted} == wanted, f"action {number} of {self.vector['name']!r}"
+
+    def verify(self, action):
+        authority = self.verifier.verify(self.vector["tokens"][action["token"]], KEYS[action["holder"]])
+        return {"link_ids": list(authority.chain.link_ids)}
+
+    def call(self, action):
+        token, params = self.vector["tokens"][action["token"]], parse_json(action["params"])
+        if token not in self.authorities:
+            self.authorities[token] = self.verifier.verify(token, KEYS[str(Chain.from_text(token).holder)])
+        authority, arguments = self.authorities[token], (action["method"], params, action["approvals"])
+        # A dry run says the same and changes nothing, but it cannot know that there is no room for a new row.
+        assert authority.check(*arguments).code in (action["expect"], "allowed" * (action["expect"] in FOR_DRY_RUN))
+        return {"paid_by": list(authority.authorize(*arguments).paid_by)}
+
+    def remote(self, action):
+        token, params = self.vector["tokens"][action["token"]], parse_json(action["params"])
+        decision = self.verifier.authorize(token, action["proof"], action["method"], params, action["approvals"])
+        return {"paid_by": list(decision.paid_by)}
+
+    def revocations(self, action):
+        self.verifier.update_revocations(action["list"])
+
+    def roots(self, action):
+        self.verifier.update_roots(map(PublicKey.from_text, action["roots"]))
+
+
+FOR_DRY_RUN = ("ok", "ledger_full")
+
+
+@pytest.mark.parametrize("vector", VECTORS, ids=lambda vector: vector["name"])
+def test_vector(vector):
+    Replay(vector, MemoryLedger(quota=vector["quota"])).run()
+
+
+def test_there_are_enough_vectors_and_most_are_negative():
+    negative = [each for each in VECTORS if any(action["expect"] != "ok" for action in each["actions"])]
+    assert len(VECTORS) >= 100
+    assert len(negative) > len(VECTORS) / 2
+    assert len({each["name"] for each in VECTORS}) == len(VECTORS)
+
+
+def test_the_files_are_what_the_generator_writes():
+    assert {path.name: path.read_text() for path in make_vectors.FOLDER.glob("*.json")} == make_vectors.files()
+
+
+def test_every_accepted_token_encodes_to_the_bytes_it_came_from():
+    accepted = [each["tokens"][0] for each in VECTORS if "link_ids" in each["actions"][0]]
+    assert accepted
+    for token in accepted:
+        assert Chain.from_text(token).to_bytes() == forge.untext("".join(token.split()))
