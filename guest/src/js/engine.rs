@@ -12,9 +12,9 @@ use rquickjs::{Context, Ctx, Function, Object, Persistent, Result, Runtime, Type
 use std::cell::Cell;
 use std::rc::Rc;
 
-/// QuickJS measures only the stack in linear memory. Each call also takes about four times as much of the host's
-/// stack, so this must stay well under a quarter of what the host allows, or recursion cannot be caught.
-const STACK: usize = 680 * 1024;
+/// QuickJS measures only the stack in linear memory. Each call also takes two or three times as much of the host's
+/// stack, so this must stay under a third of what the host allows, or recursion cannot be caught.
+const STACK: usize = 1200 * 1024;
 /// A collection touches every page of the starting image, so a small run should never need one.
 const FIRST_COLLECTION: usize = 8 << 20;
 

@@ -56,6 +56,15 @@ fn resolve(path: &str, follow: bool) -> Result<String, Errno> {
     ROOT.with_borrow_mut(|root| root.resolve(path, follow))
 }
 
+/// As `resolve`, but a path into the read-only part is refused as such, whether or not its folders exist.
+fn resolve_to_write(path: &str, follow: bool) -> Result<String, Errno> {
+    resolve(path, follow).map_err(|errno| {
+        let is_locked = |end| with_node(&path[..=end], true, |node, _| Ok(node.dir()?.locked)).ok();
+        let nearest = path.rmatch_indices('/').find_map(|(end, _)| is_locked(end));
+        if errno == Errno::NoEntry && nearest == Some(true) { Errno::Access } else { errno }
+    })
+}
+
 /// Puts `node` at a resolved path, or removes what is there, and gives back the old entry.
 fn replace(path: &str, node: Option<Node>) -> Result<Option<Node>, Errno> {
     let (parent, name) = path.rsplit_once('/').ok_or(Errno::Access)?;
@@ -73,7 +82,7 @@ fn replace(path: &str, node: Option<Node>) -> Result<Option<Node>, Errno> {
 }
 
 fn create(path: &str, node: Node) -> Result<(), Errno> {
-    let path = resolve(path, false)?;
+    let path = resolve_to_write(path, false)?;
     if facts(&path, false).is_ok() || path.is_empty() {
         return Err(Errno::Exists);
     }
@@ -128,7 +137,7 @@ fn store(path: &str, content: Content, mode: u32) -> Result<(), Errno> {
         Err(Errno::NoEntry) if path.ends_with('/') => return Err(Errno::IsDir),
         found => found.map_or(mode, |stat| stat.mode),
     };
-    replace(&resolve(path, true)?, Some(Node { mode, ..Node::new(Body::File(content)) })).map(drop)
+    replace(&resolve_to_write(path, true)?, Some(Node { mode, ..Node::new(Body::File(content)) })).map(drop)
 }
 
 pub fn write(path: &str, bytes: Vec<u8>) -> Result<(), Errno> {
@@ -212,7 +221,7 @@ fn check_unlocked(path: &str) -> Result<(), Errno> {
 
 pub fn rename(from: &str, to: &str) -> Result<(), Errno> {
     let is_dir = lstat(from)?.kind == Kind::Dir;
-    let (from, to) = (resolve(from, false)?, resolve(to, false)?);
+    let (from, to) = (resolve(from, false)?, resolve_to_write(to, false)?);
     check_unlocked(&from).and(check_unlocked(&to))?;
     match to.strip_prefix(&from) {
         Some("") => return Ok(()),
