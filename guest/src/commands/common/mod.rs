@@ -3,6 +3,7 @@
 pub mod escape;
 pub mod float;
 pub mod format;
+pub mod glob;
 mod input;
 mod options;
 mod output;
