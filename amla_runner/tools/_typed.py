@@ -52,9 +52,10 @@ def result_schema(annotation: Any) -> Schema:
 class ModelParameters:
     """Arguments that a pydantic model describes. The function receives the model's fields as keywords."""
 
-    def __init__(self, model: type[BaseModel], hidden: Iterable[str] = ()) -> None:
+    def __init__(self, model: type[BaseModel], withheld: Iterable[str] = ()) -> None:
+        """`withheld` are optional fields that a script neither sees nor may give."""
         self._model = model
-        self._hidden = set(hidden)
+        self._withheld = {name: public_name(name, model.model_fields[name]) for name in withheld}
 
     @cached_property
     def schema(self) -> Schema:
@@ -64,12 +65,15 @@ class ModelParameters:
             raise PolicyError(f"{self._model.__name__} has no JSON Schema: {error}") from error
         if "$ref" in schema:  # The model refers to itself.
             schema |= schema["$defs"][schema.pop("$ref").rpartition("/")[2]]
-        properties = {name: each for name, each in schema.get("properties", {}).items() if name not in self._hidden}
+        hidden = {_REST, *self._withheld.values()}
+        properties = {name: each for name, each in schema.get("properties", {}).items() if name not in hidden}
         kept = {key: schema[key] for key in ("required", "$defs") if key in schema}
         return {"type": "object", "properties": properties, **kept, "additionalProperties": False}
 
     def bind(self, function: Callable[..., Any], params: Params) -> Prepared:
         judged, instance = self._validate(params)
+        if given := [key for name, key in self._withheld.items() if name in instance.model_fields_set]:
+            raise wrong_arguments([Mistake((key,), "unknown argument") for key in given], self.schema)
         return judged, partial(function, **dict(instance))
 
     def _validate(self, params: Params) -> tuple[Params, BaseModel]:
@@ -102,7 +106,7 @@ class FunctionModel(ModelParameters):
             model.model_rebuild()
         except Exception as error:
             raise PolicyError(f"{signature.title}: pydantic cannot read its annotations: {error}") from error
-        super().__init__(model, [_REST])
+        super().__init__(model)
         self._public = {field: public_name(field, model.model_fields[field]) for field in self._parameters}
         self._known = frozenset(self._public.values())
 

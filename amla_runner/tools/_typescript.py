@@ -112,6 +112,7 @@ class _Writer:
             return ""
         facts = [clipped(str(schema["description"]), self._notes).rstrip(".")] if schema.get("description") else []
         for each in (resolve(option, self._root) for option in alternatives_of(schema) or [schema]):
+            each = resolve(each.get("items", each), self._root)
             facts += ["integer"] if each.get("type") == "integer" else []
             facts += [clipped(str(each["format"]), 30)] if "format" in each else []
             facts += [f"{sign} {_literal(each[key])}" for key, sign in _BOUNDS.items() if key in each]

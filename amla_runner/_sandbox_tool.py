@@ -1,0 +1,264 @@
+"""A sandbox as the one tool that a model is given."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+
+from amla_caps import Authority, MethodCapability, PolicyError
+
+from ._sandbox import Sandbox
+from .tools._extras import require
+from .tools._grants import granted
+from .tools._toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from langchain_core.tools import BaseTool
+
+_LANGUAGES = {
+    **dict.fromkeys(("javascript", "js", "node", "nodejs"), "javascript"),
+    **dict.fromkeys(("shell", "bash", "sh"), "shell"),
+}
+_FENCE = re.compile(r"(`{3,}|~{3,})[ \t]*([\w+-]*)[ \t]*\r?\n")
+_LEAST_DESCRIPTION = 1500
+
+
+class Reply(NamedTuple):
+    text: str
+    is_error: bool
+
+
+class _BadRequest(Exception):
+    """The model's mistake, which it is told of."""
+
+
+class SandboxTool:
+    """Takes a model's code, and gives back the text that it is shown. `create_sandbox_tool` makes the sandbox too.
+
+    `description_size` bounds `description`, in characters. `max_threads` bounds the sandboxes of `for_thread`.
+    """
+
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        *,
+        name: str = "sandbox",
+        default_language: str = "javascript",
+        description_size: int = 8000,
+        max_threads: int = 1000,
+    ) -> None:
+        if not isinstance(sandbox, Sandbox):
+            raise TypeError("SandboxTool takes a Sandbox; create_sandbox_tool(tools=...) makes both")
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+            raise ValueError(f'name takes up to 64 letters, digits, "_" and "-", as models\' APIs do, not {name!r}')
+        if default_language not in _LANGUAGES:
+            raise ValueError(f'default_language is "javascript" or "shell", not {default_language!r}')
+        if description_size < _LEAST_DESCRIPTION:
+            raise ValueError(f"description_size must be at least {_LEAST_DESCRIPTION:,}, not {description_size!r}")
+        if max_threads < 1:
+            raise ValueError(f"max_threads must be at least 1, not {max_threads!r}")
+        self.sandbox = sandbox
+        self.name = name
+        self._language = _LANGUAGES[default_language]
+        self._description_size = description_size
+        self._description: str | None = None
+        self._max_threads = max_threads
+        self._threads: OrderedDict[str, SandboxTool] = OrderedDict()
+        self._lock = threading.Lock()
+
+    @classmethod
+    def from_functions(
+        cls, tools: Any, capabilities: Iterable[MethodCapability] | None = None, **options: Any
+    ) -> SandboxTool:
+        """`create_sandbox_tool`, under the name that amla-sandbox has for it."""
+        return create_sandbox_tool(tools, capabilities=capabilities, **options)
+
+    @property
+    def description(self) -> str:
+        """What a model is told: what the sandbox has, and the tools that the chain allows, with their limits."""
+        if self._description is None:
+            from .adapters._prompt import describe
+
+            self._description = describe(self.sandbox, self._description_size)
+        return self._description
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        """The JSON Schema of a model's call."""
+        language = f'"javascript" or "shell"; {self._language} if left out'
+        return {
+            "type": "object",
+            "properties": {
+                "code": {"type": "string", "description": "The script to run"},
+                "language": {"type": "string", "enum": ["javascript", "shell"], "description": language},
+            },
+            "required": ["code"],
+        }
+
+    def run(self, code: str, language: str | None = None) -> str:
+        """The text for the model, also if the script failed. `sandbox.execute` gives the whole `Result`."""
+        return self._reply({"code": code, "language": language}).text
+
+    async def run_async(self, code: str, language: str | None = None) -> str:
+        return (await self._reply_async({"code": code, "language": language})).text
+
+    def for_thread(self, thread_id: object) -> SandboxTool:
+        """One conversation's own tool. Its files start as a copy of `sandbox`'s; the budgets are shared by all.
+
+        Past `max_threads`, the thread that was used longest ago is forgotten, and starts afresh if it comes back.
+        """
+        key = str(thread_id)
+        with self._lock:
+            if key not in self._threads:
+                self._threads[key] = SandboxTool(
+                    self.sandbox.fork(),
+                    name=self.name,
+                    default_language=self._language,
+                    description_size=self._description_size,
+                )
+                if len(self._threads) > self._max_threads:
+                    # Not closed, since it may be in the middle of a run: it is freed with its last reference.
+                    self._threads.popitem(last=False)
+            self._threads.move_to_end(key)
+            return self._threads[key]
+
+    def end_thread(self, thread_id: object) -> None:
+        """Closes that conversation's sandbox, if it has one."""
+        with self._lock:
+            tool = self._threads.pop(str(thread_id), None)
+        if tool is not None:
+            tool.close()
+
+    def as_langchain_tool(self, *, per_thread: bool = False) -> BaseTool:
+        """With `per_thread`, each call runs in `for_thread` of the `thread_id` in its config, and needs one."""
+        require("langchain_core", "langchain")
+        from .adapters._langchain import as_tool
+
+        return as_tool(self, per_thread)
+
+    def as_crewai_tool(self) -> Any:
+        require("crewai", "crewai")
+        from .adapters._crewai import as_tool
+
+        return as_tool(self)
+
+    def as_openai_tool(self, api: Literal["chat", "responses"] = "chat") -> dict[str, Any]:
+        """An entry for `tools=` of Chat Completions or of Responses. `dispatch` answers its calls."""
+        function = {"name": self.name, "description": self.description, "parameters": self.schema}
+        if api == "chat":
+            return {"type": "function", "function": function}
+        if api == "responses":
+            return {"type": "function", **function, "strict": False}
+        raise ValueError(f'api is "chat" or "responses", not {api!r}')
+
+    def as_anthropic_tool(self) -> dict[str, Any]:
+        """An entry for `tools=` of the Messages API. `dispatch` answers its calls."""
+        return {"name": self.name, "description": self.description, "input_schema": self.schema}
+
+    def dispatch(self, call: object) -> dict[str, Any]:
+        """Runs one tool call of the OpenAI or Anthropic API, and gives what to send back in that API's form."""
+        from .adapters._model_apis import read_call
+
+        read = read_call(call)
+        return read.answer(self._reply(read.arguments, read.name))
+
+    async def dispatch_async(self, call: object) -> dict[str, Any]:
+        from .adapters._model_apis import read_call
+
+        read = read_call(call)
+        return read.answer(await self._reply_async(read.arguments, read.name))
+
+    def close(self) -> None:
+        with self._lock:
+            threads = list(self._threads.values())
+            self._threads.clear()
+        for tool in threads:
+            tool.close()
+        self.sandbox.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        # Frameworks copy their tools' state, and must still reach the one sandbox.
+        return self
+
+    def _reply(self, arguments: object, name: str | None = None) -> Reply:
+        try:
+            code, language = self._read(arguments, name)
+        except _BadRequest as error:
+            return Reply(f"Error: {error}", True)
+        result = self.sandbox.execute(code, language=language)
+        return Reply(str(result), not result.ok)
+
+    async def _reply_async(self, arguments: object, name: str | None = None) -> Reply:
+        try:
+            code, language = self._read(arguments, name)
+        except _BadRequest as error:
+            return Reply(f"Error: {error}", True)
+        result = await self.sandbox.execute_async(code, language=language)
+        return Reply(str(result), not result.ok)
+
+    def _read(self, arguments: object, name: str | None) -> tuple[str, str]:
+        """The code and its language, from whatever a model sent."""
+        if name not in (None, self.name):
+            raise _BadRequest(f"there is no tool named {name!r:.80}; call {self.name}, and other tools from its code")
+        if not isinstance(arguments, Mapping) or not isinstance(arguments.get("code"), str):
+            raise _BadRequest('the arguments must be JSON of the form {"code": "...", "language": "javascript"}')
+        code, fenced_as = _unfenced(arguments["code"])
+        language = str(arguments.get("language") or fenced_as or self._language).strip().lower()
+        if language not in _LANGUAGES:
+            raise _BadRequest(f"there is no language {language!r:.80} here; the languages are javascript and shell")
+        return code, _LANGUAGES[language]
+
+
+def _unfenced(code: str) -> tuple[str, str]:
+    """The code inside a Markdown fence that holds all of it, and the language that the fence names."""
+    text = code.strip()
+    opening = _FENCE.match(text)
+    if opening is None or not text[opening.end() :].endswith(opening[1]):
+        return code, ""
+    return text[opening.end() : -len(opening[1])], opening[2]
+
+
+def create_sandbox_tool(
+    tools: Any = None,
+    *,
+    constraints: Mapping[str, Any] | None = None,
+    max_calls: Mapping[str, int] | int | None = None,
+    authority: Authority | None = None,
+    capabilities: Iterable[MethodCapability] | None = None,
+    name: str = "sandbox",
+    default_language: str = "javascript",
+    description_size: int = 8000,
+    max_threads: int = 1000,
+    **options: Any,
+) -> SandboxTool:
+    """A `SandboxTool` over a new `Sandbox`, which takes the other `options`.
+
+    With neither `authority` nor `capabilities` it grants exactly `tools`, within `constraints` (for each tool, rules in
+    the policy shorthand) and `max_calls` (for each tool, or one number for each). With either, those two append a link.
+    """
+    if authority is not None and capabilities is not None:
+        raise PolicyError("pass authority= or capabilities=, not both")
+    if capabilities is not None:
+        authority = Authority.for_capabilities(capabilities)
+    toolbox = Toolbox(tools, options.get("tool_handler"))
+    sandbox = Sandbox(authority=granted(toolbox, authority, constraints, max_calls), tools=toolbox.tools, **options)
+    try:
+        return SandboxTool(
+            sandbox,
+            name=name,
+            default_language=default_language,
+            description_size=description_size,
+            max_threads=max_threads,
+        )
+    except BaseException:
+        sandbox.close()
+        raise

@@ -1,0 +1,83 @@
+"""The description of the code tool: what the sandbox has, and the tools that its chain allows."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from ..tools._description import declaration
+from ..tools._names import javascript_name
+from ..tools._toolbox import example_of
+from ..tools._typescript import clipped, comment
+
+if TYPE_CHECKING:
+    from amla_caps import Authority
+
+    from .._sandbox import Sandbox
+    from ..tools import Tool
+
+_SANDBOX = """\
+Runs JavaScript or bash in a sandbox and returns what it prints. Do several steps in one script, and print only what \
+you need.
+- javascript: the body of an async function, so `await` works and `return` prints a value. It has Node's `fs`, `path`, \
+`Buffer` and `URL`; `await shell(command)` gives {{stdout, stderr, exitCode}}. What you set on `globalThis` lasts.
+- shell: bash with grep, sed, awk, sort, jq and the like.
+Files in /workspace and /tmp last between runs.{mounts} There is no network, Python or package manager. A run may take \
+{timeout:g} s, and output past {shown:,} characters is cut."""
+
+_CALLING = """\
+Tools take one object: `await name({key: value})`, or in the shell `tool name --key value`. A call outside the limits \
+fails and says what is allowed. In the shell, `tools search WORD` finds tools and `tools describe NAME` shows one in \
+full."""
+
+# Characters of each tool's own description, from the most to none, until all fit.
+_ROOMS = (1000, 240, 100, 0)
+
+
+def describe(sandbox: Sandbox, size: int) -> str:
+    """At most `size` characters."""
+    mounts = f" Mounted folders: {clipped(', '.join(sandbox._folders), 200)}." if sandbox._folders else ""
+    opening = _SANDBOX.format(mounts=mounts, timeout=sandbox.limits.timeout, shown=sandbox.limits.shown)
+    toolbox, authority = sandbox._toolbox, sandbox.authority
+    tools, patterns = toolbox.permitted(authority), toolbox.open_patterns(authority)
+    if not tools and not patterns:
+        return opening
+    opening = f"{opening}\n\n{_CALLING}\n\n"
+    open_ended = [_open_ended(pattern, authority) for pattern in patterns]
+    for room in _ROOMS:
+        if text := _declarations(tools, authority, room, open_ended, size - len(opening)):
+            return opening + text
+    return opening + _overview([*tools, *map(example_of, patterns)], size - len(opening))
+
+
+def _open_ended(pattern: str, authority: Authority) -> str:
+    example = example_of(pattern)
+    limits = f" Limits: {limits}." if (limits := authority.explain(example)) else ""
+    words = f"Any tool that matches {pattern.replace('/', '.')}.{limits}"
+    return f"/** {comment(words)} */\n{javascript_name(example)}(args: Record<string, any>): Promise<any>"
+
+
+def _declarations(tools: dict[str, Tool], authority: Authority, room: int, more: list[str], size: int) -> str | None:
+    """None as soon as they do not fit, so that the schemas of hundreds of tools are never built."""
+    lines, left = [], size - sum(len(line) + 1 for line in more)
+    for method, tool in tools.items():
+        line = declaration(method, tool, authority, room=room)
+        if len(line) > size // 2 and len(declaration(method, tool, authority, room=0)) > size // 2:
+            # One huge schema must not crowd out all the others.
+            line = f"{javascript_name(method)}(args) // see `tools describe {method.replace('/', '.')}`"
+        lines.append(line)
+        left -= len(line) + 1
+        if left < 0:
+            return None
+    return "\n".join(lines + more) if left >= 0 else None
+
+
+def _overview(methods: list[str], size: int) -> str:
+    heading = f"There are {len(methods):,} tools, too many to declare here: use `tools search` first. "
+    names = [javascript_name(method) for method in methods]
+    if len(heading) + len(", ".join(names)) >= size:
+        groups = Counter(method.partition("/")[0] for method in methods if "/" in method)
+        names = [f"{javascript_name(first)}.* ({count:,})" for first, count in groups.most_common()]
+        names += [javascript_name(method) for method in methods if "/" not in method]
+    text = heading + ", ".join(names)
+    return text if len(text) <= size else text[: size - 5].rpartition(", ")[0] + ", ..."
