@@ -1,10 +1,19 @@
 //! Commands for JSON, numbers, dates and comparisons.
 
+mod bc;
+mod date;
+mod decimal;
+mod diff;
 mod jq;
-mod time;
+mod seq;
+pub mod time;
 
 use super::Command;
 
 pub const COMMANDS: &[Command] = commands! {
+    "bc" => bc::run, 1;
+    "date" => date::run, 1;
+    "diff" => diff::run, 2;
     "jq" => jq::run, 2;
+    "seq" => seq::run, 1;
 };

@@ -1,11 +1,13 @@
-//! The calendar, time zones and C's time formats, for `date`, `jq` and `diff`.
+//! The calendar, time zones and C's time formats, for every command that reads or shows a time.
 //!
 //! Zones come from jiff's bundled database. The calendar is plain arithmetic, because C lets any field overflow into
 //! the next, and years go past jiff's 9999.
 
+mod parse;
 mod strftime;
 mod strptime;
 
+pub use parse::parse;
 pub use strftime::{Dialect, format};
 pub use strptime::{Fields, scan};
 

@@ -32,12 +32,12 @@ def while(condition; update): if condition then ., (update | while(condition; up
 def until(condition; update): if condition then . else update | until(condition; update) end;
 def limit($count; f):
   if $count > 0 then
-    label $enough | foreach f as $item (0; . + 1; $item, if . >= $count then break $enough else empty end)
+    label $enough | foreach f as $item ($count; . - 1; $item, if . <= 0 then break $enough else empty end)
   elif $count == 0 then empty
   else error("limit doesn't support negative count") end;
 def skip($count; f):
   if $count < 0 then error("skip doesn't support negative count")
-  else foreach f as $item (0; . + 1; if . > $count then $item else empty end) end;
+  else foreach f as $item ($count; . - 1; if . < 0 then $item else empty end) end;
 def first: .[0];
 def last: .[-1];
 def last(f): reduce f as $item ([]; [$item]) | .[];
@@ -106,7 +106,7 @@ def capture(regex; flags): _edits(regex; flags)[][2];
 def capture($regex): ($regex | _with_flags) as [$text, $flags] | capture($text; $flags);
 def scan($regex; $flags): match($regex; "g" + $flags) | if .captures == [] then .string else [.captures[].string] end;
 def scan($regex): scan($regex; null);
-def split($regex; $flags): _split($regex; "g" + $flags);
+def split($regex; $flags): _split($regex; $flags + "g");
 def splits($regex; $flags): split($regex; $flags)[];
 def splits($regex): splits($regex; null);
 def sub($regex; replacement; $flags): _replace([_edits($regex; $flags)[] | [.[0], .[1], [.[2] | replacement]]])[];

@@ -103,8 +103,7 @@ impl Pattern {
             });
         }
         translate(source, for_last_break, &mut translated);
-        let regex =
-            RegexBuilder::new(&translated).oniguruma_mode(true).backtrack_limit(usize::MAX).build().map_err(failure)?;
+        let regex = RegexBuilder::new(&translated).backtrack_limit(usize::MAX).build().map_err(failure)?;
         let names = regex.capture_names().skip(1).map(|name| name.map(|name| Rc::new(name.to_owned()))).collect();
         let (global, skip_empty) = (flags.contains('g'), flags.contains('n'));
         Ok(Self { source: source.clone(), flags: flags.to_owned(), for_last_break, regex, names, global, skip_empty })
@@ -232,6 +231,13 @@ fn translate(source: &str, for_last_break: bool, out: &mut String) {
                     out.push_str("\\]");
                 }
             }
+            // Next to a class of characters, a dash makes no range.
+            '-' if in_class
+                && ["\\w", "\\d", "\\s"].iter().any(|class| out.ends_with(class) || rest[1..].starts_with(class)) =>
+            {
+                out.push_str("\\-");
+            }
+            '{' if !in_class && rest.starts_with("{,") => out.push_str("\\{"),
             // These would be set operations, or vanish under the x flag.
             '&' | '~' | ' ' | '#' if in_class => out.push_str(&format!("\\x{:02x}", first as u32)),
             // The lookahead needs the slow engine, so it is used only where it can matter.
