@@ -3,7 +3,6 @@
 use super::{cat, lines};
 use crate::commands::common::{Failure, Input, Options, Outcome, Output, size};
 use crate::process::Process;
-use crate::vfs::{self, Kind};
 
 pub async fn run(process: &Process, out: &mut Output) -> Outcome {
     let options = Options::parse(process, "b|print-bytes i|ignore-initial= l|verbose n|bytes= s|quiet|silent")?;
@@ -27,12 +26,7 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
     };
     lines::skip(&mut first, skips[0]).await?;
     lines::skip(&mut second, skips[1]).await?;
-    let sizes = names.iter().zip(skips).filter_map(|(name, skip)| {
-        vfs::stat(&process.path(name))
-            .ok()
-            .filter(|stat| stat.kind == Kind::File)
-            .map(|stat| stat.size.saturating_sub(skip))
-    });
+    let sizes = (0..2).filter_map(|side| Some(lines::file_size(process, names[side])?.saturating_sub(skips[side])));
     let width = sizes.fold(limit.min(i64::MAX as u64), u64::min).to_string().len();
 
     let (mut done, mut line, mut status) = (0u64, 1u64, 0);

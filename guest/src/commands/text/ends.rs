@@ -3,6 +3,7 @@
 use super::lines::{self, Files};
 use crate::commands::common::{Failure, Input, Options, Outcome, Output, size};
 use crate::process::Process;
+use crate::vfs;
 
 const OPTIONS: &str = "c|bytes= n|lines= q|quiet|silent v|verbose z|zero-terminated";
 
@@ -41,7 +42,9 @@ async fn run(process: &Process, side: Side, out: &mut Output) -> Outcome {
             let name = if input.name() == "-" { "standard input" } else { input.name() };
             out.push(format!("{}==> {name} <==\n", std::mem::replace(&mut gap, "\n")).as_bytes());
         }
-        if cut.from_end {
+        if cut.from_end && side == Side::Tail && lines::file_size(process, input.name()).is_some() {
+            out.write(&cut.end_of_file(process, input.name())?).await?;
+        } else if cut.from_end {
             cut.near_end(&mut input, out).await?;
         } else {
             cut.near_start(&mut input, out).await?;
@@ -127,6 +130,24 @@ impl Cut {
                 return if self.side == Side::Tail { out.write(input.buffered()).await } else { Ok(()) };
             }
             held = input.buffered().len();
+        }
+    }
+
+    /// Reads ever more of the file's end, so that the rest of a large log is never touched.
+    fn end_of_file(&self, process: &Process, name: &str) -> Result<Vec<u8>, Failure> {
+        let failed = |errno| Failure::file(name, errno);
+        let size = vfs::stat(&process.path(name)).map_err(failed)?.size;
+        let (mut file, mut window) = (process.open(name).map_err(failed)?, 16 * 1024);
+        loop {
+            let mut text = Vec::new();
+            file.seek(size.saturating_sub(window));
+            while file.read(&mut text).map_err(failed)? > 0 {}
+            let start = self.start_of_end(&text);
+            if start > 0 || window >= size {
+                text.drain(..start);
+                return Ok(text);
+            }
+            window *= 4;
         }
     }
 

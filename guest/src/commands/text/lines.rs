@@ -2,6 +2,7 @@
 
 use crate::commands::common::{Failure, Input, Options, Outcome, Output};
 use crate::process::Process;
+use crate::vfs::{self, Kind};
 
 /// The byte that ends a line: NUL under `-z`.
 pub fn delimiter(options: &Options) -> u8 {
@@ -84,6 +85,12 @@ pub async fn listed_files(process: &Process, options: &Options) -> Result<Vec<St
     at_most(options, 0)?;
     let names = Input::open(process, list)?.read_all().await?;
     Ok(split(&names, 0).map(|name| String::from_utf8_lossy(name).into_owned()).collect())
+}
+
+/// The size of the ordinary file that an operand names, if it names one.
+pub fn file_size(process: &Process, operand: &str) -> Option<u64> {
+    let is_stream = operand == "-" || operand.starts_with("/dev/");
+    vfs::stat(&process.path(operand)).ok().filter(|stat| stat.kind == Kind::File && !is_stream).map(|stat| stat.size)
 }
 
 pub fn at_most(options: &Options, operands: usize) -> Result<(), Failure> {

@@ -53,6 +53,7 @@ pub const COMMANDS: &[Command] = commands! {
     "md5sum" => checksum::run, 1;
     "nl" => nl::run, 1;
     "numfmt" => numfmt::run, 1;
+    "od" => dump::od::run, 1;
     "paste" => paste::run, 1;
     "rev" => rev::run, 1;
     "sha1sum" => checksum::run, 1;

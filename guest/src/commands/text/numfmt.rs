@@ -135,7 +135,7 @@ impl<'a> Format<'a> {
     fn field(&self, field: &[u8], index: usize, out: &mut Vec<u8>) -> Option<()> {
         let field = std::str::from_utf8(field).ok()?;
         let field = field.strip_suffix(self.suffix).unwrap_or(field);
-        let text = self.write(self.read(field.trim_start())?)?;
+        let text = self.write(self.read(field.trim_start_matches([' ', '\t']))?)?;
         let mut padding = self.padding;
         // An aligned column stays aligned.
         if padding.width == 0 && self.delimiter.is_none() && (index > 0 || field.starts_with([' ', '\t'])) {
@@ -153,7 +153,7 @@ impl<'a> Format<'a> {
         let (number, unit) = text.split_at(lines::span(text.as_bytes(), |byte| byte.is_ascii_digit() || byte == b'.'));
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         let top: u128 = [whole, fraction].concat().parse().ok().filter(|_| !number.ends_with('.'))?;
-        let unit = unit.strip_prefix(self.unit_separator).unwrap_or(unit).trim();
+        let unit = unit.strip_prefix(self.unit_separator).unwrap_or(unit).trim_matches([' ', '\t']);
         let scale = match (unit.split_at_checked(1), self.from) {
             _ if unit.is_empty() => 1,
             (Some((letter, "")), "auto" | "si") => 1000u128.checked_pow(power(letter)?)?,

@@ -39,7 +39,10 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
     let (mut total, mut status) = (Counts::default(), 0);
     for name in &files {
         let counts = match Input::try_open(process, name) {
-            Ok(mut input) => count(&mut input, shown).await?,
+            Ok(mut input) => match lines::file_size(process, name) {
+                Some(bytes) if shown == COLUMNS.map(|column| column == "c") => Counts { bytes, ..Counts::default() },
+                _ => count(&mut input, shown).await?,
+            },
             Err(errno) => {
                 out.flush().await?;
                 status = Failure::file(name, errno).report(process, 1).await;

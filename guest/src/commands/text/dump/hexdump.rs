@@ -1,22 +1,14 @@
 //! `hexdump`, with its built-in layouts.
 
-use super::{LOWER, amount, hex, push_offset, push_printable};
+use super::rows::Rows;
+use super::{LOWER, amount, hex, push_digits, push_escaped, push_printable};
 use crate::commands::common::{Options, Outcome, Output};
-use crate::commands::text::lines::{self, Files};
+use crate::commands::text::lines::Files;
 use crate::process::Process;
 
 const OPTIONS: &str = "b|one-byte-octal c|one-byte-char C|canonical d|two-bytes-decimal o|two-bytes-octal x|two-bytes-hex \
     n|length= s|skip= v|no-squeezing";
 const ROW: usize = 16;
-
-struct Dump {
-    /// The options that chose them. The empty one is the default.
-    layouts: Vec<&'static str>,
-    squeeze: bool,
-    offset: u64,
-    previous: Vec<u8>,
-    is_repeating: bool,
-}
 
 pub async fn run(process: &Process, out: &mut Output) -> Outcome {
     let options = Options::parse(process, OPTIONS)?;
@@ -25,54 +17,32 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
     if layouts.is_empty() {
         layouts.push("");
     }
-    let end_width = if layouts.last() == Some(&"C") { 8 } else { 7 };
-    let (skip, mut left) =
-        (options.value("s").map_or(Ok(0), amount)?, options.value("n").map_or(Ok(u64::MAX), amount)?);
-    let mut dump = Dump { layouts, squeeze: !options.has("v"), offset: 0, previous: Vec::new(), is_repeating: false };
-    let (mut files, mut pending) = (Files::new(process, &options), Vec::new());
-    while let Some(mut input) = files.next(out).await? {
-        dump.offset += lines::skip(&mut input, skip.saturating_sub(dump.offset)).await?;
-        while left > 0
-            && let Some(chunk) = input.chunk().await?
-        {
-            let taken = left.min(chunk.len() as u64);
-            left -= taken;
-            pending.extend_from_slice(&chunk[..taken as usize]);
-            pending.chunks_exact(ROW).for_each(|row| dump.row(row, &mut out.buffer));
-            pending.drain(..pending.len() / ROW * ROW);
-            out.drain().await?;
+    let rows = Rows {
+        width: ROW,
+        skip: options.value("s").map_or(Ok(0), amount)?,
+        limit: options.value("n").map_or(Ok(u64::MAX), amount)?,
+        squeeze: !options.has("v"),
+    };
+    let push_offset =
+        |offset, layout, out: &mut Vec<u8>| push_digits(offset, 16, if layout == "C" { 8 } else { 7 }, out);
+    let print = |offset, row: &[u8], out: &mut Vec<u8>| {
+        for &layout in &layouts {
+            push_offset(offset, layout, out);
+            if layout == "C" {
+                canonical(row, out)
+            } else {
+                numbers(layout, row, out)
+            }
+            out.push(b'\n');
         }
-    }
-    if !pending.is_empty() {
-        dump.row(&pending, &mut out.buffer);
-    }
-    if dump.offset > 0 {
-        push_offset(dump.offset, end_width, &mut out.buffer);
+    };
+    let mut files = Files::new(process, &options);
+    let end = rows.print(&mut files, &print, out).await?;
+    if end > 0 {
+        push_offset(end, layouts[layouts.len() - 1], &mut out.buffer);
         out.push(b"\n");
     }
     Ok(files.status)
-}
-
-impl Dump {
-    fn row(&mut self, row: &[u8], out: &mut Vec<u8>) {
-        let repeats = self.squeeze && row == self.previous;
-        if !repeats {
-            for layout in &self.layouts {
-                push_offset(self.offset, if *layout == "C" { 8 } else { 7 }, out);
-                if *layout == "C" {
-                    canonical(row, out)
-                } else {
-                    numbers(layout, row, out)
-                }
-                out.push(b'\n');
-            }
-            row.clone_into(&mut self.previous);
-        } else if !self.is_repeating {
-            out.extend_from_slice(b"*\n");
-        }
-        self.is_repeating = repeats;
-        self.offset += row.len() as u64;
-    }
 }
 
 fn canonical(row: &[u8], out: &mut Vec<u8>) {
@@ -90,7 +60,7 @@ fn canonical(row: &[u8], out: &mut Vec<u8>) {
 }
 
 fn numbers(layout: &str, row: &[u8], out: &mut Vec<u8>) {
-    let (size, radix, digits, cell): (usize, u32, u32, usize) = match layout {
+    let (size, radix, digits, cell): (usize, u64, usize, usize) = match layout {
         "b" | "c" => (1, 8, 3, 4),
         "d" => (2, 10, 5, 8),
         "o" => (2, 8, 6, 8),
@@ -99,16 +69,15 @@ fn numbers(layout: &str, row: &[u8], out: &mut Vec<u8>) {
     };
     let end = out.len() + ROW / size * cell;
     for unit in row.chunks(size) {
-        let escape = b"\0\x07\x08\t\n\x0b\x0c\r".iter().position(|control| *control == unit[0]);
-        match (layout, unit[0], escape) {
-            ("c", _, Some(at)) => out.extend_from_slice(&[b' ', b' ', b'\\', b"0abtnvfr"[at]]),
-            ("c", printable @ b' '..=b'~', _) => out.extend_from_slice(&[b' ', b' ', b' ', printable]),
-            _ => {
-                let value = unit.iter().rfold(0, |value, &byte| value << 8 | u32::from(byte));
-                lines::pad(out, b' ', cell - digits as usize);
-                out.extend((0..digits).rev().map(|place| LOWER[(value / radix.pow(place) % radix) as usize]));
-            }
+        let start = out.len();
+        if layout == "c" {
+            push_escaped(unit[0], out);
+        } else {
+            push_digits(unit.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)), radix, digits, out);
         }
+        let length = out.len() - start;
+        out.resize(start + cell, b' ');
+        out[start..].rotate_left(length);
     }
     out.resize(end, b' ');
 }

@@ -1,6 +1,8 @@
 //! Bytes shown as numbers.
 
 pub mod hexdump;
+pub mod od;
+mod rows;
 pub mod xxd;
 
 use crate::commands::common::{Failure, size};
@@ -13,10 +15,25 @@ fn hex(byte: u8, digits: &[u8; 16]) -> [u8; 2] {
     [digits[usize::from(byte >> 4)], digits[usize::from(byte & 15)]]
 }
 
-/// Appends `offset` in hex, with zeros before it.
-fn push_offset(offset: u64, width: usize, out: &mut Vec<u8>) {
-    let digits = (offset.max(1).ilog2() as usize / 4 + 1).max(width);
-    out.extend((0..digits).rev().map(|place| LOWER[(offset >> (4 * place)) as usize & 15]));
+/// Appends `value` with at least `width` digits.
+#[inline]
+fn push_digits(mut value: u64, radix: u64, width: usize, out: &mut Vec<u8>) {
+    let start = out.len();
+    while value > 0 || out.len() - start < width {
+        out.push(LOWER[(value % radix) as usize]);
+        value /= radix;
+    }
+    out[start..].reverse();
+}
+
+/// Appends `byte` as itself, as an escape of C, or else in octal.
+fn push_escaped(byte: u8, out: &mut Vec<u8>) {
+    match byte {
+        0 => out.extend_from_slice(b"\\0"),
+        7..=13 => out.extend_from_slice(&[b'\\', b"abtnvfr"[usize::from(byte - 7)]]),
+        b' '..=b'~' => out.push(byte),
+        _ => push_digits(byte.into(), 8, 3, out),
+    }
 }
 
 fn push_printable(bytes: &[u8], out: &mut Vec<u8>) {

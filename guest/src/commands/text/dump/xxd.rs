@@ -1,6 +1,6 @@
 //! `xxd`: a hex dump, and the way back.
 
-use super::{LOWER, UPPER, amount, hex, push_offset, push_printable};
+use super::{LOWER, UPPER, amount, hex, push_digits, push_printable};
 use crate::commands::common::{Failure, Input, Options, Outcome, Output};
 use crate::commands::text::lines;
 use crate::process::Process;
@@ -114,7 +114,7 @@ impl Layout {
                 return;
             }
             bits => {
-                push_offset(offset, 8, out);
+                push_digits(offset, 16, 8, out);
                 out.push(b':');
                 let end = out.len()
                     + self.columns * if bits.is_some() { 8 } else { 2 }
