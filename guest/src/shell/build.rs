@@ -1,6 +1,6 @@
 //! Assembles a bashkit shell with our files and commands, and none of its own limits.
 
-use super::{absent, files::Files, timeout::Timeout};
+use super::{absent, files::Files, printing, timeout::Timeout};
 use crate::commands;
 use crate::process::{Env, Process};
 use bashkit::{Bash, CommandContext, CommandStatus, ExecutionLimits, MemoryLimits, Result, SessionLimits, async_trait};
@@ -43,6 +43,7 @@ pub fn build(env: &Env, cwd: &str) -> Bash {
         .memory_limits(MemoryLimits::unlimited())
         .builtin_filter(|name| !absent::is_left_out(name))
         .command_resolver(Arc::new(absent::Hints))
+        .before_tool(Box::new(printing::mend))
         .builtin("timeout", Box::new(Timeout));
     for command in commands::all() {
         builder = builder.command(command.name, Ours(command));

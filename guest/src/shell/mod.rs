@@ -3,6 +3,7 @@
 mod absent;
 mod build;
 mod files;
+mod printing;
 mod state;
 mod timeout;
 mod waiting;

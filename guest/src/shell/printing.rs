@@ -50,7 +50,7 @@ fn printf(mut words: &mut [String]) {
     for mut spec in directives.into_iter().cycle() {
         let width = if spec.star_width { arguments.next() } else { None };
         if spec.star_precision {
-            arguments.next();
+            spec.set_precision(arguments.next().and_then(|precision| precision.parse().ok()).unwrap_or(0));
         }
         let Some(argument) = arguments.next() else { return };
         spec.set_width(width.as_ref().and_then(|width| width.parse().ok()).unwrap_or(spec.width as i64));
@@ -60,9 +60,9 @@ fn printf(mut words: &mut [String]) {
             *argument = String::from_utf8_lossy(&padded).into_owned();
             width.into_iter().for_each(|width| "0".clone_into(width));
         } else if b"eEfFgG".contains(&spec.conversion)
-            && let Some(exact) = as_long_double(argument)
+            && let Some(number) = as_bash_rounds(argument, spec)
         {
-            *argument = exact;
+            *argument = number;
         }
     }
 }
@@ -107,18 +107,34 @@ fn read_format(mut rest: &str, arguments: usize) -> (String, Vec<Spec>) {
     (mended + rest, directives)
 }
 
-/// A decimal fraction as the binary number that bash would round, in hex. bashkit rounds the decimal itself, so it
-/// would print 2.675 as 2.68 where bash prints 2.67.
-fn as_long_double(text: &str) -> Option<String> {
-    let (Float { negative, magnitude: Magnitude::Finite { digits, exponent: exponent @ -4000..0 } }, []) =
-        float::read(text.as_bytes())?
+/// `text` as a number that bashkit rounds the way bash rounds `text`. bashkit rounds the decimal itself, and in `%e` and
+/// `%g` takes halves up. bash rounds the nearest binary number, so 2.675 becomes 2.67, and takes halves to even.
+fn as_bash_rounds(text: &str, spec: Spec) -> Option<String> {
+    let (Float { negative, magnitude: Magnitude::Finite { digits, exponent } }, []) = float::read(text.as_bytes())?
     else {
         return None;
     };
-    let (top, bottom) = (BigUint::parse_bytes(&digits, 10)?, BigUint::from(10u8).pow(exponent.unsigned_abs()));
+    let sign = if negative { "-" } else { "" };
+    if let Some((significand, power)) = nearest_binary(&digits, exponent) {
+        return Some(format!("{sign}0x{significand:x}p{power}"));
+    }
+    let shown = match spec.conversion.to_ascii_lowercase() {
+        b'e' => spec.precision.unwrap_or(6) + 1,
+        b'g' => spec.precision.unwrap_or(6).max(1),
+        _ => return None,
+    };
+    let kept = digits.strip_suffix(b"5").filter(|kept| kept.len() == shown && kept[shown - 1].is_multiple_of(2))?;
+    Some(format!("{sign}{}e{}", String::from_utf8_lossy(kept), i64::from(exponent) + 1))
+}
+
+/// A significand and a power of two, for a decimal fraction that has no exact binary form.
+fn nearest_binary(digits: &[u8], exponent: i32) -> Option<(BigUint, i64)> {
+    if !(-4000..0).contains(&exponent) {
+        return None;
+    }
+    let (top, bottom) = (BigUint::parse_bytes(digits, 10)?, BigUint::from(10u8).pow(exponent.unsigned_abs()));
     let shift = (PRECISION + 2 + bottom.bits()).saturating_sub(top.bits());
-    let scaled = (top << shift) / bottom;
+    let (scaled, remainder) = ((&top << shift) / &bottom, (top << shift) % bottom);
     let excess = scaled.bits() - PRECISION;
-    let rounded = ((scaled >> (excess - 1)) + 1u8) >> 1u8;
-    Some(format!("{}0x{rounded:x}p{}", if negative { "-" } else { "" }, excess as i64 - shift as i64))
+    (remainder != BigUint::ZERO).then(|| (((scaled >> (excess - 1)) + 1u8) >> 1u8, excess as i64 - shift as i64))
 }
