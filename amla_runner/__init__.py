@@ -36,9 +36,28 @@ _HOMES = {
 }
 
 __all__ = [
-    "ApprovalRequest", "Call", "CallContext", "CallRecord", "ConstraintSet", "Divergence", "FileChange", "Files",
-    "Limits", "MethodCapability", "Param", "Result", "Run", "RunError", "Sandbox", "SandboxError", "SandboxTool", "Tool",
-    "ToolError", "create_sandbox_tool", "current_call", "replay",
+    "ApprovalRequest",
+    "Call",
+    "CallContext",
+    "CallRecord",
+    "ConstraintSet",
+    "Divergence",
+    "FileChange",
+    "Files",
+    "Limits",
+    "MethodCapability",
+    "Param",
+    "Result",
+    "Run",
+    "RunError",
+    "Sandbox",
+    "SandboxError",
+    "SandboxTool",
+    "Tool",
+    "ToolError",
+    "create_sandbox_tool",
+    "current_call",
+    "replay",
 ]
 
 

@@ -32,6 +32,8 @@ class Driver:
         self.caller = CURRENT_CALL.get()
         """The call of another run inside which this one was started."""
         self.children: dict[int, list[Sandbox]] = {}
+        self.run_id: str | None = None
+        """What the audit log calls this run."""
         self.interrupted = False
         self.deadline = float("inf")
         self._jobs = Jobs(event_loop)
@@ -44,6 +46,7 @@ class Driver:
         box = self.sandbox
         self.loop = StepLoop(box._guest, script, language, os.urandom(32), self._catalog, on_output)
         self.trail = box._audit.begin(box, script, language, box._scope or self.caller) if box._audit else None
+        self.run_id = self.trail.run_id if self.trail else None
         self._gate = Gate(box.authority, box._toolbox, self.trail, box._redact, by_hand=self.by_hand)
         self._writers = [writer for writer in (self.trail, box._guest.recorder) if writer]
         self._idle_since = monotonic()

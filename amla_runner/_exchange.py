@@ -19,12 +19,25 @@ _PATH_ROOM = 64 << 20
 
 
 class Exchange:
-    __slots__ = ("_catalog", "_decoders", "_on_output", "_seen", "_staged", "_tree", "changes", "printed", "streams")
+    __slots__ = (
+        "_catalog",
+        "_decoders",
+        "_on_output",
+        "_seen",
+        "_staged",
+        "_tree",
+        "changes",
+        "cut_at",
+        "printed",
+        "streams",
+    )
 
     def __init__(self, tree: Tree, catalog: Callable[[str], bytes], on_output: OutputCallback | None) -> None:
         self._tree, self._catalog, self._on_output = tree, catalog, on_output
         self.streams = (bytearray(), bytearray())
         self.printed = self._staged = 0
+        self.cut_at: tuple[int, CutOff] | None = None
+        """For a replay: how much a step had printed when it was cut off, and why."""
         self.changes: list[Change] = []
         # A file stays as the guest first saw it, whatever the host's program writes there meanwhile.
         self._seen: dict[str, File] = {}
@@ -33,18 +46,21 @@ class Exchange:
 
     def serve(self, request: int, payload: memoryview) -> bytes | None:
         if request == wire.STDOUT or request == wire.STDERR:
-            return self._print(request - wire.STDOUT, payload)
+            self._print(request - wire.STDOUT, payload)
+            return None
         if (handle := _HANDLERS.get(request)) is None:
             raise wire.broken(f"unknown request {request}")
         return handle(self, payload)
 
     def _print(self, stream: int, payload: memoryview) -> None:
         limit = self._tree.limits.output
-        kept = payload[: limit - self.printed]
+        kept = payload[: (self.cut_at[0] if self.cut_at else limit) - self.printed]
         self.streams[stream].extend(kept)
         self.printed += len(kept)
         if self._on_output and (text := self._decoders[stream].decode(bytes(kept))):
             self._on_output(("stdout", "stderr")[stream], text)
+        if self.cut_at and self.printed >= self.cut_at[0]:
+            raise self.cut_at[1]
         if len(kept) < len(payload):
             raise CutOff("limit", f"the output was cut at its limit of {limit:,} bytes; write large results to a file")
 
@@ -134,7 +150,11 @@ class Exchange:
 
     def _stop(self, payload: memoryview) -> None:
         kind, _, message = str(payload[:512], "utf-8", "replace").partition("\0")
-        raise self._over(kind) if kind in ("memory", "files", "entries") else CutOff("crash", f"the guest failed: {message}")
+        raise (
+            self._over(kind)
+            if kind in ("memory", "files", "entries")
+            else CutOff("crash", f"the guest failed: {message}")
+        )
 
     def _over(self, limit: str) -> CutOff:
         limits = self._tree.limits

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class ApprovalRequest(NamedTuple):
-    """A call that waits for `amla_caps.approve(key, chain, method, params, audience=audience)` by one of `approvers`."""
+    """A call that waits for `approve(key, chain, method, params, audience=audience)` by one of `approvers`."""
 
     chain: Chain
     method: str
@@ -38,7 +38,9 @@ class Call:
 
     __slots__ = ("_approvals", "_invoke", "_is_async", "_request", "method", "params")
 
-    def __init__(self, request: Request, method: str, params: dict[str, Any], invoke: Callable[[], Any], is_async: bool):
+    def __init__(
+        self, request: Request, method: str, params: dict[str, Any], invoke: Callable[[], Any], is_async: bool
+    ):
         self._request, self._invoke, self._is_async = request, invoke, is_async
         self._approvals: Sequence[Any] = ()
         self.method, self.params = method, params
@@ -50,7 +52,9 @@ class Call:
 class Stopped(Exception):
     """The call did not pass. This is what the script is told."""
 
-    def __init__(self, method: str, outcome: Outcome, code: str, message: str, decision: Decision | None = None) -> None:
+    def __init__(
+        self, method: str, outcome: Outcome, code: str, message: str, decision: Decision | None = None
+    ) -> None:
         self.method, self.outcome, self.code, self.message, self.decision = method, outcome, code, message, decision
 
 

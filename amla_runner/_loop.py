@@ -27,7 +27,6 @@ _EXIT_CODES = {"timeout": 124, "limit": 125, "cancelled": 130, "crash": 134, "me
 # The host's own frames, and a callback's, come on top of the guest's.
 _STACK_NEEDED = _wasm.STACK + (1 << 20)
 _MAX_NAME = 1024
-_OUTPUTS_KEPT = 4
 
 
 class Request(NamedTuple):
@@ -42,6 +41,7 @@ class Guest:
     """What lasts from run to run. The instance is only a cache of it, with JavaScript's globals."""
 
     __slots__ = ("instance", "outputs", "recorder", "shell_state", "tools", "tree")
+    OUTPUTS_KEPT = 4
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
@@ -59,7 +59,7 @@ class Guest:
     def keep_output(self, text: str, now: int) -> str | None:
         """Saves output that is too long to show, and drops the oldest such file. These may pass the limit on files."""
         self.outputs += 1
-        new, old = (("tmp", f"output-{number}.txt") for number in (self.outputs, self.outputs - _OUTPUTS_KEPT))
+        new, old = (("tmp", f"output-{number}.txt") for number in (self.outputs, self.outputs - self.OUTPUTS_KEPT))
         content = text.encode()
         with contextlib.suppress(OSError):
             self.tree.apply([Change(old, None), Change(new, File(content, len(content), 0o644, now))], limited=False)
@@ -116,7 +116,9 @@ class StepLoop:
         if _threads.stack_size() >= _STACK_NEEDED:
             answer = self._instance.step(message, self.exchange.serve, check)
         else:
-            answer = _threads.on_large_stack(lambda check: self._instance.step(message, self.exchange.serve, check), check)
+            answer = _threads.on_large_stack(
+                lambda check: self._instance.step(message, self.exchange.serve, check), check
+            )
         self._read(answer)
         self._stepping = False
 
@@ -202,7 +204,9 @@ class StepLoop:
 
     def _error(self, payload: memoryview) -> RunError:
         maybe_number = (int, type(None))
-        kind, message, line, call = wire.fields(payload, 1 << 20, kind=str, message=str, line=maybe_number, call=maybe_number)
+        kind, message, line, call = wire.fields(
+            payload, 1 << 20, kind=str, message=str, line=maybe_number, call=maybe_number
+        )
         if kind in ("memory", "limit"):
             raise CutOff(kind, message)
         line = line if line is not None and 0 < line <= len(self._script) + 1 else None

@@ -14,7 +14,7 @@ from ._result import Result
 
 
 class Run:
-    """Made by `Sandbox.start`. The sandbox is busy until the run ends or is cancelled, and its timeout keeps running."""
+    """Made by `Sandbox.start`. The sandbox is busy until the run ends or is cancelled, and its clock runs."""
 
     def __init__(self, driver: Driver, release: Callable[[], None]) -> None:
         self._driver, self._release = driver, release

@@ -8,7 +8,7 @@ import json
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -69,6 +69,8 @@ class Sandbox:
         self._toolbox = Toolbox(tools, tool_handler)
         self._approver = approver
         self._redact = frozenset([redact] if isinstance(redact, str) else redact)
+        if any(not name or "/" in name for name in self._redact):
+            raise PolicyError("redact= takes arguments' own names, such as 'password', which it hides at any depth")
         self._audit: Audit | None = None
         if audit is not None or audit_key is not None:
             from ._audit import Audit
@@ -93,7 +95,6 @@ class Sandbox:
         self._running: tuple[Driver, int, int] | None = None
         self._by_hand: Run | None = None
         self._children: weakref.WeakSet[Sandbox] | None = None
-        self._id: str | None = None
         tools = json.dumps(self._toolbox.names(authority)).encode()
         if record is None and snapshot is None:
             self._guest = Guest(Tree(limits, folders))
@@ -133,11 +134,19 @@ class Sandbox:
 
         number, event_loop = _checked(code, language), asyncio.get_running_loop()
         driver, outcome = Driver(self, event_loop), event_loop.create_future()
-        relay = on_output and partial(event_loop.call_soon_threadsafe, on_output)
+        telling: list[asyncio.Task[object]] = []
+
+        def relay(stream: str, text: str) -> None:
+            event_loop.call_soon_threadsafe(tell, stream, text)
+
+        def tell(stream: str, text: str) -> None:
+            assert on_output is not None
+            if isinstance(told := on_output(stream, text), Coroutine):
+                telling.append(event_loop.create_task(told))
 
         def drive() -> None:
             try:
-                report = partial(outcome.set_result, self._drive(driver, code, number, relay))
+                report = partial(outcome.set_result, self._drive(driver, code, number, relay if on_output else None))
             except BaseException as error:
                 report = partial(outcome.set_exception, error)
             with contextlib.suppress(RuntimeError):
@@ -149,6 +158,7 @@ class Sandbox:
         except BaseException:
             driver.interrupt()
             raise
+        await asyncio.gather(*telling)
         return result
 
     def start(self, code: str, language: str = "javascript", *, on_output: OutputCallback | None = None) -> Run:
@@ -219,7 +229,9 @@ class Sandbox:
         """
         child = self._relative()
         child._parent = self
-        child._open(self._authority.delegate(capabilities, ttl), limits or self.limits, _folders(mounts or {}), None, record)
+        child._open(
+            self._authority.delegate(capabilities, ttl), limits or self.limits, _folders(mounts or {}), None, record
+        )
         return self._adopt(child)
 
     def fork(self) -> Sandbox:

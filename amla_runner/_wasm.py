@@ -1,7 +1,7 @@
 """The only module that uses wasmtime or touches guest memory.
 
-It calls wasmtime's C API directly: the Python wrappers cost more for one call than a whole trivial run does. No callback
-here may raise, since ctypes would then hand wasmtime an uninitialised pointer.
+It calls wasmtime's C API directly: the Python wrappers cost more for one call than a whole trivial run does. No
+callback here may raise, since ctypes would then hand wasmtime an uninitialised pointer.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ _MAILBOX = struct.Struct("<6I")
 _IN_LENGTH = struct.Struct("<I")
 _ADDRESS_SPACE = ctypes.c_char * (1 << 32)
 _EXPORTS = (b"memory", b"mailbox", b"reserve", b"step")
-_UNION = _ffi.wasmtime_extern_t.of.offset  # type: ignore[misc]
+_UNION = _ffi.wasmtime_extern_t.of.offset
 
 
 def _bind(name: str, result: Any, *arguments: Any, slow: bool = False) -> Any:
@@ -60,7 +60,7 @@ _error_new = _bind("wasmtime_error_new", _P, c_char_p)
 class _Skipped(c_void_p):
     """Stands for a callback's first argument, and when called passes the other two on as `second(third)`."""
 
-    __call__ = staticmethod(operator.call)
+    __call__: Any = staticmethod(operator.call)  # type: ignore[arg-type]
 
 
 # Python runs a pending signal handler on entering a function, before any `try` in it, so Ctrl-C would escape from an
@@ -86,7 +86,7 @@ def _request_type() -> wasmtime.FuncType:
 
 
 def identity() -> str:
-    """Differs when compiled code would: for another wasmtime or other settings. wasmtime checks both again on loading."""
+    """Differs when compiled code would: for another wasmtime or other settings. Loading checks both again."""
     return f"{os.stat(_ffi.filename).st_size} epochs {STACK}"
 
 
@@ -103,7 +103,7 @@ def load_module(path: str) -> Module | None:
 
 
 class _Ticker:
-    """Interrupts every running guest now and then, so that it can be stopped. The thread ends when none has run lately."""
+    """Interrupts every running guest now and then, so that it can be stopped. It ends when none is running."""
 
     def __init__(self) -> None:
         self.stepping: set[Instance] = set()
@@ -207,7 +207,9 @@ class Instance:
         self._mailbox = self._checked(self._value[0], _MAILBOX.size)
         _set_deadline(context, 1)
 
-    def step(self, message: bytes, serve: Callable[[int, memoryview], bytes | None], check: Callable[[], None]) -> memoryview:
+    def step(
+        self, message: bytes, serve: Callable[[int, memoryview], bytes | None], check: Callable[[], None]
+    ) -> memoryview:
         """Runs the guest until it waits. `serve` answers its requests, and `check` is called at every tick.
 
         Whatever either raises stops the guest and is raised here. A view of guest memory must not be kept.

@@ -1,7 +1,7 @@
 """Installs pinned programs from conda-forge under .tools/, with nothing but Python to start from.
 
-    python guest/toolchain.py guest        what builds the guest
-    python guest/toolchain.py reference    the real programs that the guest's commands are compared with
+python guest/toolchain.py guest        what builds the guest
+python guest/toolchain.py reference    the real programs that the guest's commands are compared with
 """
 
 from __future__ import annotations

@@ -68,7 +68,13 @@ def run_real(table, script, files, first_on_path=()):
         if table == "node":
             environment["LC_ALL"] = "en_US.UTF-8"
         done = subprocess.run(
-            [program, flag, script], cwd=folder, env=environment, input=b"", capture_output=True, timeout=120, umask=0o22
+            [program, flag, script],
+            cwd=folder,
+            env=environment,
+            input=b"",
+            capture_output=True,
+            timeout=120,
+            umask=0o22,
         )
     return done.returncode, done.stdout
 

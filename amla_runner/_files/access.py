@@ -79,7 +79,11 @@ class Files:
         """
         with self._tree.lock:
             inside = "/".join(("", *self._resolve(path), ""))
-            return [change for change in self._differences(self._tree.root, None, "") if f"{change.path}/".startswith(inside)]
+            return [
+                change
+                for change in self._differences(self._tree.root, None, "")
+                if f"{change.path}/".startswith(inside)
+            ]
 
     def _differences(self, node: Node | None, original: Node | None, path: str) -> Iterator[FileChange]:
         if path in self._tree.mounts:

@@ -1,6 +1,6 @@
 """Reads a folder of the host's, and nothing outside it.
 
-No link is ever followed here. One that stays inside the folder is shown to the guest as a link, which the guest resolves
+No link is ever followed here. One that stays inside the folder is shown to the guest as a link, for it to resolve
 in its own tree; one that leads out is not shown at all. Neither are devices, pipes and names that are not UTF-8.
 """
 

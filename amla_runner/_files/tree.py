@@ -29,7 +29,11 @@ class Mounted(NamedTuple):
             return None
         if facts.kind == "dir":
             return Dir(facts.mode, facts.mtime, under=place)
-        return File(place, facts.size, facts.mode, facts.mtime) if facts.kind == "file" else Link(facts.target, facts.mtime)
+        return (
+            File(place, facts.size, facts.mode, facts.mtime)
+            if facts.kind == "file"
+            else Link(facts.target, facts.mtime)
+        )
 
 
 class File(NamedTuple):
@@ -53,7 +57,9 @@ class Link(NamedTuple):
 class Dir:
     __slots__ = ("children", "locked", "mode", "mtime", "under")
 
-    def __init__(self, mode: int = 0o755, mtime: int = 0, *, under: Mounted | None = None, locked: bool = False) -> None:
+    def __init__(
+        self, mode: int = 0o755, mtime: int = 0, *, under: Mounted | None = None, locked: bool = False
+    ) -> None:
         self.children: dict[str, Node | None] = {}
         """What the sandbox holds itself. None hides the entry of that name in `under`."""
         self.mode, self.mtime, self.under, self.locked = mode, mtime, under, locked
@@ -71,9 +77,17 @@ class Dir:
             found = {name: self.under.child(name, facts) for name, facts in listed.items()}
         return {name: node for name, node in sorted((found | self.children).items()) if node is not None}
 
-    def copy(self) -> Dir:
-        twin = Dir(self.mode, self.mtime, under=self.under, locked=self.locked)
-        twin.children = {name: node.copy() if isinstance(node, Dir) else node for name, node in self.children.items()}
+    def copy(self, mounts: Mapping[Folder, Folder]) -> Dir:
+        """Contents are shared. What refers to one of `mounts` refers to its counterpart instead."""
+
+        def moved(place: Mounted) -> Mounted:
+            return Mounted(mounts[place.folder], place.parts)
+
+        twin = Dir(self.mode, self.mtime, under=self.under and moved(self.under), locked=self.locked)
+        for name, node in self.children.items():
+            if isinstance(node, File) and isinstance(node.content, Mounted):
+                node = node._replace(content=moved(node.content))
+            twin.children[name] = node.copy(mounts) if isinstance(node, Dir) else node
         return twin
 
 
@@ -138,7 +152,8 @@ class Tree:
 
     def copy_from(self, other: Tree) -> None:
         with other.lock:
-            self.root, self.size, self.count = other.root.copy(), other.size, other.count
+            mounts = {other.mounts[path]: folder for path, folder in self.mounts.items()}
+            self.root, self.size, self.count = other.root.copy(mounts), other.size, other.count
 
     def find(self, parts: Parts) -> Node | None:
         """Follows no link."""

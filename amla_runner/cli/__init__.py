@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
 
 from amla_caps import AmlaError, PolicyError
 
+from .._errors import SandboxError
 from ._terminal import UsageError, complain
 
 # Only the chosen command's module is imported, so `amla key` loads neither wasmtime nor FastAPI.
@@ -44,6 +46,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             module.add_arguments(command)
             command.set_defaults(_run=module.run)
     args = parser.parse_args(words)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A script can print what the console's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status: int = args._run(args)
         sys.stdout.flush()
@@ -57,7 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         return 2
-    except AmlaError as error:
+    except (AmlaError, SandboxError) as error:
         complain(str(error))
         return 1
     except KeyboardInterrupt:

@@ -118,9 +118,13 @@ def read_ledger(place: str | None) -> Ledger:
         place = os.environ.get("AMLA_LEDGER") or None
     if place is not None:
         return open_ledger(place)
+    return open_ledger(state_folder() / "ledger.db")
+
+
+def state_folder() -> Path:
     folder = _state_folder() / "amla"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return open_ledger(folder / "ledger.db")
+    return folder
 
 
 def _has_password(url: str) -> bool:

@@ -20,3 +20,8 @@ def printable(text: str) -> str:
 
 def complain(message: str) -> None:
     print(f"amla: {printable(message)}", file=sys.stderr)
+
+
+def one_line(text: str) -> str:
+    """As `printable`, for text that must not pass itself off as further lines of a listing."""
+    return printable(text).replace("\n", "\\n")

@@ -1,0 +1,62 @@
+"""Sums a log up for each agent: each last link of a chain, under the link that it was delegated from."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from decimal import MAX_PREC, Context, Decimal
+from typing import Any
+
+from .trail import REDACTED
+
+_EXACT = Context(prec=MAX_PREC, Emax=10_000, Emin=-10_000)
+
+
+@dataclass
+class Agent:
+    link: str
+    runs: int = 0
+    allowed: Counter[str] = field(default_factory=Counter)
+    denied: Counter[str] = field(default_factory=Counter)
+    """By method and code."""
+    spent: dict[str, Decimal] = field(default_factory=dict)
+    """By this agent's own calls, for each argument that a budget sums."""
+    children: dict[str, Agent] = field(default_factory=dict)
+
+    def note(self, entry: dict[str, Any]) -> None:
+        if entry["event"] not in ("run", "call"):
+            return
+        agent = self
+        for link in map(str, entry["chain"][:64]):
+            agent = agent.children.setdefault(link, Agent(link))
+        if entry["event"] == "run":
+            agent.runs += 1
+        elif entry["decision"]["allowed"]:
+            agent.allowed[str(entry["method"])] += 1
+            # Several links may be charged for one amount, which was spent once.
+            amounts = {charge["param"]: charge["amount"] for charge in entry["decision"]["charges"] if charge["param"]}
+            for name, amount in amounts.items():
+                if amount != REDACTED:
+                    agent.spent[name] = _EXACT.add(agent.spent.get(name, 0), Decimal(amount))
+        else:
+            agent.denied[f"{entry['method']} ({entry['decision']['code']})"] += 1
+
+    def as_json(self) -> dict[str, Any]:
+        spent = {name: str(amount) for name, amount in self.spent.items()}
+        facts = {"link": self.link, "runs": self.runs, "allowed": self.allowed, "denied": self.denied, "spent": spent}
+        return facts | {"children": [child.as_json() for child in self.children.values()]}
+
+    def lines(self, lead: str = "", indent: str = "") -> Iterator[str]:
+        runs = f"{self.runs:,} run{'s' * (self.runs != 1)}"
+        counts = f"{runs}, {self.allowed.total():,} allowed, {self.denied.total():,} denied"
+        spent = "".join(f", {name} {amount:,} spent" for name, amount in self.spent.items())
+        active = self.runs or self.allowed or self.denied
+        yield f"{lead}link {self.link[:8]}: {counts + spent if active else 'only delegated'}"
+        detail = indent + ("|   " if self.children else "    ")
+        for word, calls in (("allowed", self.allowed), ("denied", self.denied)):
+            for what, count in calls.most_common():
+                yield f"{detail}{count:>5,} {word} {what}"
+        for number, child in enumerate(self.children.values(), 1):
+            last = number == len(self.children)
+            yield from child.lines(indent + ("`-- " if last else "|-- "), indent + ("    " if last else "|   "))

@@ -1,0 +1,197 @@
+"""Turns what happens in a run into audit entries.
+
+Entries are put together as text, because this is on the path of every tool call.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Callable, Collection, Iterator
+from decimal import Decimal
+from functools import lru_cache
+from json.encoder import encode_basestring_ascii as quoted
+from typing import TYPE_CHECKING, Any
+
+from amla_caps import Decision, PolicyError, SigningKey
+
+from .._errors import CutOff, SandboxError, log_failure
+from .._protocol import LANGUAGE_NAMES
+from .log import LogFile
+
+if TYPE_CHECKING:
+    from .._context import CallContext
+    from .._result import Result
+    from .._sandbox import Sandbox
+
+SEAL_PURPOSE = "audit-seal"
+REDACTED = "[redacted]"
+_SEAL_EVERY = 1000
+
+
+def _exactly(value: object) -> str:
+    if not isinstance(value, Decimal):
+        raise TypeError(f"{type(value).__name__} is not JSON")
+    return str(value)
+
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=_exactly).encode
+
+
+def _hidden(value: Any, names: Collection[str]) -> Any:
+    """`value` without the members called `names`, at any depth."""
+    if isinstance(value, list):
+        return [_hidden(item, names) for item in value]
+    if isinstance(value, dict):
+        return {key: REDACTED if key in names else _hidden(item, names) for key, item in value.items()}
+    return value
+
+
+@lru_cache(maxsize=1)
+def _second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+
+
+@lru_cache(maxsize=256)
+def _payers(names: tuple[str, ...]) -> str:
+    return f'"allowed":true,"code":"allowed","rule":{quoted(names[-1])},"paid_by":{_encode(names)}'
+
+
+class Audit:
+    """A sandbox's audit options, which its children share."""
+
+    def __init__(
+        self,
+        target: str | os.PathLike[str] | Callable[[dict[str, Any]], object] | None,
+        key: SigningKey | None,
+        redact: Collection[str],
+    ) -> None:
+        if key is not None and (target is None or callable(target)):
+            raise PolicyError("audit_key= seals a file, so it needs audit= with a path")
+        if key is not None and not isinstance(key, SigningKey):
+            raise PolicyError(f"audit_key= takes a SigningKey, not a {type(key).__name__}")
+        self.key, self.redact = key, redact
+        self.callback = target if callable(target) else None
+        self.path = None if target is None or callable(target) else os.path.abspath(target)
+        if self.path:
+            try:
+                log = LogFile(self.path)
+                try:
+                    log.append((), lambda _: None)
+                finally:
+                    log.close()
+            except OSError as error:
+                raise SandboxError(f"{self.path} cannot be the audit log: {error.strerror or error}") from None
+
+    def begin(self, box: Sandbox, script: str, language: int, caller: CallContext | None) -> Trail:
+        trail = Trail(self, box.authority.chain.link_ids)
+        source = script.encode(errors="replace")
+        calling = caller and caller._driver.run_id
+        facts = {
+            "parent": {"run": calling, "call": caller._id} if caller and calling else None,
+            "language": LANGUAGE_NAMES[language],
+            "script_bytes": len(source),
+            "script_sha256": hashlib.sha256(source).hexdigest(),
+        }
+        trail.add("run", f"{trail.chain},{_encode(facts)[1:-1]}")
+        return trail
+
+
+class Trail:
+    """One run's entries. They wait until `flush`, which the driver calls before any tool runs and before it waits."""
+
+    def __init__(self, audit: Audit, link_ids: tuple[str, ...]) -> None:
+        self._audit, self._redact = audit, audit.redact
+        self.run_id = os.urandom(8).hex()
+        self.chain = f'"chain":{_encode(link_ids)}'
+        self._began = time.monotonic()
+        self._pending: list[str] = []
+        self._log: LogFile | None = None
+        self._digest = hashlib.sha256()
+        self._unsealed = 0
+        self._ended = False
+
+    def _entry(self, event: str, members: str) -> str:
+        seconds, micros = divmod(time.time_ns() // 1000, 1_000_000)
+        return f'"time":"{_second(seconds)}.{micros:06}Z","event":"{event}","run":"{self.run_id}",{members}'
+
+    def add(self, event: str, members: str) -> None:
+        self._pending.append(self._entry(event, members))
+
+    def _call(self, number: int, method: str, params: Any, decision: str) -> None:
+        arguments = _encode(_hidden(params, self._redact) if self._redact else params)
+        self.add(
+            "call", f'"call":{number},{self.chain},"method":{quoted(method)},"params":{arguments},"decision":{decision}'
+        )
+
+    def refused(self, number: int, method: str, params: Any, code: str) -> None:
+        # The message is left out: a validator's can repeat any value.
+        self._call(
+            number, method, params if isinstance(params, dict) else None, f'{{"allowed":false,"code":{quoted(code)}}}'
+        )
+
+    def decided(self, number: int, method: str, params: dict[str, Any], decision: Decision) -> None:
+        if not decision.allowed:
+            facts = decision.to_dict(self._redact)
+            return self._call(
+                number, method, params, _encode({k: facts[k] for k in ("allowed", "code", "link", "rule", "reason")})
+            )
+        if self._redact:
+            charges = _encode(decision.to_dict(self._redact)["charges"])[1:-1]
+        else:
+            charges = ",".join(
+                [
+                    f'{{"link":{link},"capability":{quoted(name)},"param":{quoted(param) if param else "null"},'
+                    f'"amount":{amount if isinstance(amount, int) else quoted(str(amount))}}}'
+                    for link, name, param, amount in decision.charges
+                ]
+            )
+        self._call(number, method, params, f'{{{_payers(decision.paid_by)},"charges":[{charges}]}}')
+
+    def outcome(self, number: int, outcome: str, code: str | None, seconds: float) -> None:
+        code = quoted(code) if code else "null"
+        self.add("outcome", f'"call":{number},"outcome":"{outcome}","code":{code},"seconds":{seconds:.6f}')
+
+    def end(self, result: Result) -> None:
+        outcome, seconds = result.error.kind if result.error else "ok", time.monotonic() - self._began
+        self.add("end", f'"outcome":"{outcome}","exit_code":{result.exit_code},"seconds":{seconds:.6f}')
+        self._ended = True
+
+    def flush(self) -> None:
+        """A failure cuts the run off: no tool may run unlogged. What was not written stays, to be tried again."""
+        if not self._pending:
+            return
+        try:
+            if self._audit.path:
+                self._append(self._audit.path)
+            while self._pending and self._audit.callback:
+                if hasattr(self._audit.callback(json.loads(f'{{"v":1,{self._pending[0]}}}')), "__await__"):
+                    raise TypeError("an audit callback must not be async: the entry must be safe before the tool runs")
+                del self._pending[0]
+        except Exception as error:
+            log_failure("the audit log cannot be written", error)
+            raise CutOff("crash", "the audit log cannot be written, so no tool may run") from None
+
+    def _append(self, path: str) -> None:
+        self._log = self._log or LogFile(path)
+        key, digest = self._audit.key, self._digest.copy()
+        unsealed = self._unsealed + len(self._pending)
+        seals = key is not None and (self._ended or unsealed >= _SEAL_EVERY)
+
+        def with_seal(key: SigningKey) -> Iterator[str]:
+            yield from self._pending
+            signature = key.sign(digest.digest(), purpose=SEAL_PURPOSE).hex()
+            yield self._entry("seal", f'"key":"{key.public_key}","signature":"{signature}"')
+
+        self._log.append(with_seal(key) if key and seals else self._pending, digest.update)
+        self._digest, self._unsealed = digest, 0 if seals else unsealed
+        self._pending.clear()
+
+    def close(self) -> None:
+        try:
+            self.flush()
+        finally:
+            if self._log:
+                self._log.close()

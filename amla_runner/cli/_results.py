@@ -1,0 +1,32 @@
+"""A run's output and result, for a terminal or for a program."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+from typing import Any
+
+from .._result import Result
+from ._terminal import complain, printable
+
+
+def as_json(result: Result) -> dict[str, Any]:
+    calls = [
+        {name: getattr(call, name) for name in ("method", "params", "outcome", "code", "message")}
+        for call in result.calls
+    ]
+    plain = {name: getattr(result, name) for name in ("ok", "exit_code", "stdout", "stderr", "value", "undone")}
+    return plain | {"error": result.error and dataclasses.asdict(result.error), "calls": calls}
+
+
+def show_output(stream: str, text: str) -> None:
+    """A pipe or a file gets the script's text as it is; a terminal gets nothing that it would obey."""
+    file = sys.stdout if stream == "stdout" else sys.stderr
+    file.write(printable(text.replace("\r\n", "\n")) if file.isatty() else text)
+    file.flush()
+
+
+def show_error(result: Result) -> None:
+    if error := result.error:
+        place = f"line {error.line}: " if error.line else ""
+        complain(f"{error.kind}: {place}{error.message}" + ("; the run was undone" if result.undone else ""))

@@ -1,0 +1,62 @@
+"""`amla run`: one script."""
+
+from __future__ import annotations
+
+import argparse
+import codecs
+import json
+import re
+import sys
+from pathlib import Path
+
+from .._protocol import LANGUAGES
+from ._results import as_json, show_error, show_output
+from ._sandboxes import add_sandbox_arguments, pairs, sandbox_from
+from ._terminal import UsageError
+
+_SUFFIXES = {".js": "js", ".mjs": "js", ".cjs": "js", ".sh": "shell", ".bash": "shell"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="the script; - is standard input")
+    parser.add_argument("--language", choices=LANGUAGES, help="by default, what the file's name or #! line says")
+    parser.add_argument("--json", action="store_true", help="print the whole result as JSON")
+    parser.add_argument(
+        "--export",
+        metavar="/PATH=FOLDER",
+        action="append",
+        help="afterwards, copy what was written under /PATH to FOLDER",
+    )
+    add_sandbox_arguments(parser)
+
+
+def _script(file: str) -> str:
+    data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+    try:
+        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{file}, line {line}: this is not UTF-8; save the script as UTF-8") from None
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def _language(file: str, script: str) -> str:
+    if language := _SUFFIXES.get(Path(file).suffix.lower()):
+        return language
+    if named := re.match(r"#!.*\b(bash|sh|node)\b", script):
+        return named[1]
+    raise UsageError(f"cannot tell the language of {file}: pass --language javascript or --language shell")
+
+
+def run(args: argparse.Namespace) -> int:
+    script, exports = _script(args.file), pairs(args.export, "--export", "/PATH=FOLDER")
+    language = args.language or _language(args.file, script)
+    with sandbox_from(args) as box:
+        result = box.execute(script, language, on_output=None if args.json else show_output)
+    if args.json:
+        print(json.dumps(as_json(result)))
+    else:
+        show_error(result)
+    for path, folder in exports.items():
+        box.files.export(path, folder)
+    return 0 if result.ok else 1

@@ -1,0 +1,118 @@
+"""`amla shell`: a prompt at which each command is one run."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+
+from .._sandbox import Sandbox
+from ._credentials import state_folder
+from ._results import show_error, show_output
+from ._sandboxes import add_sandbox_arguments, sandbox_from
+from ._terminal import complain, one_line
+
+_GREETING = "A sandboxed shell. `tools` lists the tools, `.js` and `.sh` switch language, Ctrl-D leaves."
+_HERE_DOCUMENT = re.compile(r"(?<!<)<<-?\s*['\"\\]?([A-Za-z_]\w*)")
+_UNFINISHED = re.compile(r"unexpected (end of|EOF)|unterminated|expected '", re.IGNORECASE)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_sandbox_arguments(parser)
+
+
+@contextlib.contextmanager
+def _history(interactive: bool) -> Iterator[None]:
+    try:
+        import readline
+    except ImportError:  # Windows, whose console keeps the history itself.
+        interactive = False
+    path = state_folder() / "shell_history" if interactive else None
+    if path:
+        with contextlib.suppress(OSError):
+            os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600))
+            readline.read_history_file(path)
+        readline.set_history_length(1000)
+    try:
+        yield
+    finally:
+        if path:
+            with contextlib.suppress(OSError):
+                readline.write_history_file(path)
+
+
+class _Prompt:
+    def __init__(self, box: Sandbox, interactive: bool) -> None:
+        self._box, self._interactive = box, interactive
+        # Asked whether a command is complete, so that the question is not a run of the user's sandbox.
+        self._parser = Sandbox(capabilities=[])
+        self._language = "shell"
+        self.ok = True
+
+    def _read(self) -> str:
+        folder = json.loads(self._box._guest.shell_state or b"{}").get("cwd", "/workspace")
+        first = f"{one_line(folder)}$ " if self._language == "shell" else "js> "
+        command = input(first if self._interactive else "")
+        with contextlib.suppress(EOFError):
+            while command.strip() not in (".js", ".sh") and self._is_unfinished(command):
+                command += "\n" + input("> " if self._interactive else "")
+        return command
+
+    def _is_unfinished(self, command: str) -> bool:
+        if self._language == "js":
+            return self._js_problem(command) == "unfinished"
+        lines = [line.strip() for line in command.split("\n")]
+        if command.endswith("\\") or any(word not in lines for word in _HERE_DOCUMENT.findall(command)):
+            return True
+        self._parser.files.write("/tmp/command", command + "\n")
+        return bool(_UNFINISHED.search(self._parser.execute("bash -n /tmp/command", "shell").stderr))
+
+    def _js_problem(self, code: str) -> str | None:
+        """The parser trips over the very last line if all that is wrong is that more must follow."""
+        error = self._parser.execute(f"if (false) async () => {{\n{code}\n\n}}").error
+        if error is None:
+            return None
+        return "unfinished" if (error.line or 0) > code.count("\n") + 2 or code.count("`") % 2 else "wrong"
+
+    def turn(self) -> bool:
+        """Reads and runs one command. False when the user leaves."""
+        command = self._read()
+        if command.strip() in (".js", ".sh"):
+            self._language = "js" if command.strip() == ".js" else "shell"
+        elif command.strip() in ("exit", ".exit"):
+            return False
+        elif command.strip():
+            expression = f"return ({command.rstrip().removesuffix(';')}\n)"
+            if self._language == "js" and self._js_problem(expression) is None:
+                command = expression
+            result = self._box.execute(command, self._language, on_output=show_output)
+            self.ok = result.ok
+            if self._interactive and result.stdout and not result.stdout.endswith("\n"):
+                print()
+            # A command that fails has said why itself.
+            if self._language == "js" or result.undone or (result.error and result.error.line):
+                show_error(result)
+        return True
+
+
+def run(args: argparse.Namespace) -> int:
+    interactive = sys.stdin.isatty()
+    with sandbox_from(args) as box, _history(interactive):
+        prompt = _Prompt(box, interactive)
+        if interactive:
+            print(_GREETING, file=sys.stderr)
+        while True:
+            try:
+                if not prompt.turn():
+                    break
+            except EOFError:
+                break
+            except KeyboardInterrupt:
+                if not interactive:
+                    raise
+                complain("interrupted")
+    return 0 if interactive or prompt.ok else 1
