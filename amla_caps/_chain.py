@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from . import _cose, _link
 from ._capability import Fields, MethodCapability, as_list, seconds
-from ._cbor import MAX_TIME, decode, encode
+from ._cbor import MAX_TIME, encode
 from ._errors import InvalidToken, PolicyError
 from ._keys import PublicKey, SigningKey, require_signing_key, strong_bytes
-from ._link import MAX_LINKS, Link
+from ._link import MAX_LINKS, Link, read_payload
 from ._narrowing import refuse_pointless_link
 from ._proofs import PROOF, sign_call
 from ._text import to_base64url, unwrap
@@ -38,8 +38,11 @@ class Chain:
     __slots__ = ("_ids", "_links")
 
     def __init__(self, links: tuple[Link, ...]) -> None:
-        self._links = links
+        self._links = links = tuple(links)
         self._ids = [link._id for link in links]
+        # Links are public, and each knows its own signer. Put together by hand, they must still be one unbroken line.
+        if [link._parent_id for link in links] != [None, *self._ids[:-1]]:
+            raise InvalidToken("these links do not follow one another from a root")
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Chain:
@@ -212,14 +215,13 @@ def _unix_seconds(moment: Any) -> int:
 
 def extend(chain: Chain | None, key: SigningKey, fields: Fields, clock: Clock, max_bytes: int) -> Chain:
     """Sign `fields` as the next link of `chain`, or as a root link."""
+    links, parent = ((), None) if chain is None else (chain._links, chain._links[-1])
     if chain is None:
         require_signing_key(key, "the root key")
-        links, parent = (), None
         fields = dict(sorted({**fields, _link.ROOT: key.public_key._bytes}.items()))
         _link.check_root(fields)
     else:
         chain._require_holder(key)
-        links, parent = chain._links, chain._links[-1]  # type: ignore[assignment]
         fields = dict(sorted({**fields, _link.EXPIRES: min(fields[_link.EXPIRES], chain.expires_at)}.items()))
         _link.check_child(fields)
         refuse_pointless_link(chain._links, fields, clock())
@@ -227,8 +229,8 @@ def extend(chain: Chain | None, key: SigningKey, fields: Fields, clock: Clock, m
         raise PolicyError("the link would expire before not_before; ttl counts from now")
     payload = encode(fields)
     signature = _cose.sign(key, link_context(parent), payload)
-    link_id = sha256(_cose.to_be_signed(link_context(parent), payload)).digest()
-    longer = Chain((*links, Link(parent, link_id, fields, payload, signature)))
+    signed = _cose.to_be_signed(link_context(parent), payload)
+    longer = Chain((*links, Link(parent, sha256(signed).digest(), fields, payload, signed, signature)))
     if (size := len(longer.to_bytes())) > max_bytes:
         raise PolicyError(f"the chain would take {size:,} bytes, and the limit is {max_bytes:,}", "too_large")
     return longer
@@ -256,21 +258,23 @@ def read_chain(given: object, known: Mapping[bytes, Link]) -> Chain:
 
     links = []
     parent = None
-    for index in range(count):
-        # 3. Each envelope, and 4. each payload.
-        what = f"link {index}"
-        payload, signature, at = _cose.unpack_at(data, at, what)
-        link_id = sha256(_cose.to_be_signed(link_context(parent), payload)).digest()
-        link = known.get(link_id + signature)
-        if link is None:
-            fields = decode(payload, _link.check_root if parent is None else _link.check_child, what)
-            link = Link(parent, link_id, fields, payload, signature)
-        links.append(link)
-        parent = link
+    try:
+        for _ in range(count):
+            # 3. Each envelope, and 4. each payload.
+            payload, signature, at = _cose.unpack_at(data, at, "it")
+            signed = _cose.to_be_signed(link_context(parent), payload)
+            link_id = sha256(signed).digest()
+            link = known.get(link_id + signature)
+            if link is None:
+                link = Link(parent, link_id, read_payload(payload, parent is None), payload, signed, signature)
+            links.append(link)
+            parent = link
+    except InvalidToken as error:
+        raise InvalidToken(f"link {len(links)}: {error}") from None
     if at != len(data):
         raise InvalidToken("the token has trailing bytes")
     return Chain(tuple(links))
 
 
 def _array_head(count: int) -> bytes:
-    return bytes([0x80 + count] if count < 24 else [0x98, count])
+    return (0x80 + count).to_bytes() if count < 24 else (0x9800 + count).to_bytes(2)

@@ -1,7 +1,7 @@
 """The four libsodium functions that we need, through PyNaCl's compiled module.
 
-`nacl.bindings` would import wrappers for all of libsodium, which doubles this package's start-up. The C functions
-trust their buffers' sizes, so each size is checked here.
+`nacl.bindings` would import wrappers for all of libsodium, which adds a fifth to this package's start-up. The C
+functions trust their buffers' sizes, so each size is checked here.
 """
 
 from __future__ import annotations

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from . import _operators as op
-from ._capability import ALLOWED_PARAMS, APPROVERS, CONSTRAINTS, PATTERN, PER, Fields, has_budget, limits_of, name_of
+from ._capability import ALLOWED_PARAMS, APPROVERS, CONSTRAINTS, PATTERN, PER, Fields, limits_of, name_of
 from ._decision import Budget
 from ._keys import PublicKey
-from ._link import CAPABILITIES, Link
+from ._link import CAPABILITIES, Link, needs_ledger
 from ._narrowing import AMONG, LOWER, UPPER, tightest
 from ._patterns import covers
 from ._values import Number, plain, show
@@ -40,7 +40,7 @@ def _phrases(capabilities: Sequence[Fields], *, brief: bool) -> list[Words]:
 
 
 def _is_unlimited(capability: Fields) -> bool:
-    return not has_budget(capability) and capability.keys().isdisjoint((CONSTRAINTS, ALLOWED_PARAMS, APPROVERS))
+    return not (needs_ledger([capability]) or CONSTRAINTS in capability or ALLOWED_PARAMS in capability)
 
 
 def capability_line(capability: Fields) -> str:
@@ -169,13 +169,16 @@ def _shadows(link: Link, position: int) -> Iterator[str]:
     mine = capabilities[position]
     for other in link._matching(mine[PATTERN]):
         broader = capabilities[other]
-        if other != position and not has_budget(broader) and APPROVERS not in broader and _implies(mine, broader):
+        # Of two that are alike, the later one is the pointless one.
+        if _replaces(broader, mine) and (other < position or not _replaces(mine, broader)):
             yield f"pointless, since {plain(name_of(broader))} allows the same calls with no budget or approval"
             return
 
 
-def _implies(narrow: Fields, broad: Fields) -> bool:
-    """Whether arguments that pass `narrow` surely pass `broad`: adding its tests changes nothing."""
+def _replaces(broad: Fields, narrow: Fields) -> bool:
+    """Whether `broad` surely allows for free all that `narrow` allows: adding its tests changes nothing."""
+    if broad is narrow or needs_ledger([broad]) or not covers(broad[PATTERN], narrow[PATTERN]):
+        return False
     tests = {key: narrow[key] for key in (CONSTRAINTS, ALLOWED_PARAMS) if key in narrow}
     alone, both = _phrases([tests], brief=False), _phrases([broad, tests], brief=False)
     return set(map(tuple, alone)) == set(map(tuple, both))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from ._capability import (
@@ -16,7 +18,7 @@ from ._capability import (
     has_budget,
     name_of,
 )
-from ._cbor import array, integer, label, moment, octets, record
+from ._cbor import array, decode, integer, label, moment, octets, record
 from ._errors import PolicyError
 from ._keys import PublicKey
 from ._patterns import covers
@@ -61,6 +63,30 @@ def check_root(fields: Any) -> None:
         names.add(name)
 
 
+# The holder, nonce and expiry with which a payload opens, in their one encoding (until the year 2106).
+_OPENING = re.compile(rb"(?s)[\xa4-\xaa]\x01\x58\x20(.{32})\x02\x4c(.{12})\x03\x1a(?!\x00\x00)(.{4})")
+_BLANK_OPENING = b"\x01\x58\x20" + bytes(32) + b"\x02\x4c" + bytes(12) + b"\x03\x00"
+_MAX_CACHED_PAYLOAD = 2048
+
+
+def read_payload(payload: bytes, is_root: bool) -> Fields:
+    """Step 4. Links made from one policy differ only in their opening, so the rest is decoded once for them all."""
+    opening = _OPENING.match(payload)
+    if opening is None or len(payload) > _MAX_CACHED_PAYLOAD:
+        return _decode(payload, is_root)
+    fields = _decode_cached(payload[:1] + _BLANK_OPENING + payload[opening.end() :], is_root).copy()
+    fields[HOLDER], fields[NONCE], fields[EXPIRES] = opening[1], opening[2], int.from_bytes(opening[3])
+    return fields
+
+
+def _decode(payload: bytes, is_root: bool) -> Fields:
+    fields: Fields = decode(payload, check_root if is_root else check_child, "its payload")
+    return fields
+
+
+_decode_cached = lru_cache(maxsize=256)(_decode)
+
+
 def needs_ledger(capabilities: list[Fields]) -> bool:
     return not all(map(_COUNTED.isdisjoint, capabilities))
 
@@ -68,14 +94,30 @@ def needs_ledger(capabilities: list[Fields]) -> bool:
 class Link:
     """What one signer granted to one holder. Nothing here is verified until a `Verifier` has seen the chain."""
 
-    __slots__ = ("_by_pattern", "_ends", "_fields", "_id", "_index", "_payload", "_rules", "_signature", "_signer")
+    __slots__ = (
+        "_by_pattern",
+        "_ends",
+        "_fields",
+        "_id",
+        "_index",
+        "_parent_id",
+        "_payload",
+        "_rules",
+        "_signature",
+        "_signed",
+        "_signer",
+    )
 
-    def __init__(self, parent: Link | None, link_id: bytes, fields: Fields, payload: bytes, signature: bytes) -> None:
+    def __init__(
+        self, parent: Link | None, link_id: bytes, fields: Fields, payload: bytes, signed: bytes, signature: bytes
+    ) -> None:
         self._id = link_id
         self._fields = fields
         self._payload = payload
+        self._signed = signed  # The Sig_structure, whose hash is the id.
         self._signature = signature
         # The id covers the parent's, so what follows from the links above is as fixed as the link's own fields.
+        self._parent_id: bytes | None = None if parent is None else parent._id
         self._index: int = 0 if parent is None else parent._index + 1
         self._signer: bytes = fields[ROOT] if parent is None else parent._fields[HOLDER]
         self._ends: int = fields[EXPIRES] if parent is None else min(fields[EXPIRES], parent._ends)

@@ -30,7 +30,7 @@ def from_base64url(text: str) -> bytes | None:
 
 def unwrap(given: object, prefix: str, limit: int, what: str) -> bytes:
     """The binary form of a signed thing that was given as bytes or as text."""
-    if isinstance(given, bytes | bytearray | memoryview):
+    if isinstance(given, (bytes, bytearray, memoryview)):
         data = bytes(given)
         # The binary forms begin with the head of a CBOR array, which no text does.
         if not data[:64].lstrip().startswith(b"amla"):

@@ -15,11 +15,10 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from . import _cose, _ed25519, _forks
+from . import _ed25519, _forks
 from ._authority import Authority
 from ._capability import as_list
-from ._cbor import label
-from ._chain import Chain, Clock, link_context, read_chain
+from ._chain import Chain, Clock, read_chain
 from ._decision import Budget, Decision, Refused
 from ._denials import refused
 from ._errors import Denied, InvalidToken, LedgerError, PolicyError
@@ -87,8 +86,8 @@ class Verifier:
     ) -> None:
         if ledger is not None and not isinstance(ledger, Ledger):
             raise PolicyError(f"ledger must be a MemoryLedger or come from open_ledger(), but is {show(ledger)}")
-        if audience is not None:
-            label(audience)
+        if audience is not None and (type(audience) is not str or not 0 < len(audience) <= 256):
+            raise PolicyError("audience must be text of 1 to 256 characters")
         self._trust = _Trust(_root_keys(roots), {}, frozenset())
         self._ledger = ledger
         self._audience = audience
@@ -181,14 +180,11 @@ class Verifier:
             raise InvalidToken(f"the chain's root, {chain.root}, is not a trusted root", "untrusted_root")
 
         # 6. Each link is signed by the holder of the one before, over that link's id.
-        parent = None
         for link in links:
             if link._id + link._signature not in self._known:
-                signed = _cose.to_be_signed(link_context(parent), link._payload)
-                if not _ed25519.verify(link._signer, signed, link._signature):
+                if not _ed25519.verify(link._signer, link._signed, link._signature):
                     raise InvalidToken(f"link {link._index} is not signed by {link.signer}", "bad_signature")
                 self._remember(link)
-            parent = link
 
         # 7. No key holds two links, and no link has more after it than it allows.
         if len({link._fields[HOLDER] for link in links}) != len(links):

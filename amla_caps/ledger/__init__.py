@@ -7,7 +7,7 @@ import re
 
 from .._errors import LedgerError, PolicyError
 from .._values import show
-from ._base import DEFAULT_QUOTA, DEFAULT_TIMEOUT, Ledger
+from ._base import DEFAULT_QUOTA, DEFAULT_TIMEOUT, GRACE, Ledger
 from ._memory import MemoryLedger
 
 __all__ = ["Ledger", "MemoryLedger", "open_ledger"]
@@ -19,8 +19,9 @@ def open_ledger(url: str | os.PathLike[str], *, quota: int = DEFAULT_QUOTA, time
     `url` is a file's path, "sqlite:///relative.db", "sqlite:////absolute.db" or "postgresql://...". A call that waits
     `timeout` seconds for the ledger is denied. Each root link or pool may hold `quota` rows.
     """
-    if type(timeout) not in (int, float) or not 0 < timeout <= 3600:
-        raise PolicyError("timeout must be a number of seconds above 0, at most 3600")
+    # A call may wait three times over, and must reach its rows before they can have been swept away.
+    if type(timeout) not in (int, float) or not 0 < timeout <= GRACE / 3:
+        raise PolicyError(f"timeout must be a number of seconds above 0, at most {GRACE // 3}")
     if not isinstance(url, str | os.PathLike):
         raise PolicyError(f"a ledger is named by a path or a URL, not by {show(url)}")
     place = os.fspath(url)
