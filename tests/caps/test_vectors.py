@@ -1,6 +1,7 @@
 """The library against specs/vectors."""
 
 import json
+import re
 
 import pytest
 
@@ -25,8 +26,6 @@ VECTORS = load("tokens", "calls", "revocations") + STATEFUL
 
 class Replay:
     def __init__(self, vector, ledger):
-        if vector["ledger"] is not None:
-            ledger._id = vector["ledger"] if isinstance(ledger, MemoryLedger) else ledger.id
         self.vector, self.now, self.authorities = vector, vector["now"], {}
         self.verifier = Verifier(
             map(PublicKey.from_text, vector["roots"]),
@@ -44,10 +43,10 @@ class Replay:
             except AmlaError as error:
                 assert str(error)
                 found = {"expect": error.code, "link": getattr(error, "link", None)}
-                if action.get("step", "")[:1] in ("C", "R") and error.code != "invalid_json":
+                if re.fullmatch(r"11|[CR]\d", action.get("step", "")):
                     assert isinstance(error, Denied)
-                elif action.get("step", "11").isdigit() and action.get("step", "11") != "11":
-                    assert isinstance(error, InvalidToken | Denied if action["do"] == "call" else InvalidToken)
+                elif action["do"] in ("verify", "revocations"):
+                    assert isinstance(error, InvalidToken)
             if "digest" in action:
                 found["digest"] = call_digest("pay", parse_json(action["params"])).hex()
             wanted = {key: action[key] for key in ("expect", "link", "link_ids", "paid_by", "digest") if key in action}
@@ -63,7 +62,8 @@ class Replay:
             self.authorities[token] = self.verifier.verify(token, KEYS[str(Chain.from_text(token).holder)])
         authority, arguments = self.authorities[token], (action["method"], params, action["approvals"])
         # A dry run says the same and changes nothing, but it cannot know that there is no room for a new row.
-        assert authority.check(*arguments).code in (action["expect"], "allowed" * (action["expect"] in FOR_DRY_RUN))
+        expected = "allowed" if action["expect"] in ("ok", "ledger_full") else action["expect"]
+        assert authority.check(*arguments).code == expected
         return {"paid_by": list(authority.authorize(*arguments).paid_by)}
 
     def remote(self, action):
@@ -78,12 +78,11 @@ class Replay:
         self.verifier.update_roots(map(PublicKey.from_text, action["roots"]))
 
 
-FOR_DRY_RUN = ("ok", "ledger_full")
-
-
 @pytest.mark.parametrize("vector", VECTORS, ids=lambda vector: vector["name"])
 def test_vector(vector):
-    Replay(vector, MemoryLedger(quota=vector["quota"])).run()
+    ledger = MemoryLedger(quota=vector["quota"])
+    ledger._id = vector["ledger"]
+    Replay(vector, ledger).run()
 
 
 def test_there_are_enough_vectors_and_most_are_negative():

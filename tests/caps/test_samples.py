@@ -1,0 +1,58 @@
+"""Files that version 1 wrote. They are never regenerated: every later release must read them as they are."""
+
+import json
+import shutil
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+from amla_caps import Denied, PublicKey, RevocationList, SigningKey, Verifier, load_policy, open_ledger, read_text
+from tests.caps.forge import NOW
+from tests.caps.world import fails
+from tests.postgres import postgres, postgres_url  # noqa: F401
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+TOKEN = read_text(SAMPLES / "token-v1.txt")
+CALL = json.loads(read_text(SAMPLES / "signed-call-v1.json"))
+
+
+def verifier_for(ledger):
+    return Verifier([PublicKey.load(SAMPLES / "root-v1.pub")], ledger=ledger, audience="shop", clock=lambda: NOW)
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.full)])
+def ledger(request, tmp_path):
+    if request.param == "sqlite":
+        place = shutil.copy(SAMPLES / "ledger-v1.sqlite", tmp_path)
+    else:
+        import psycopg
+
+        place = request.getfixturevalue("postgres_url")
+        with psycopg.connect(place) as connection:
+            connection.execute(read_text(SAMPLES / "ledger-v1.postgres.sql"))
+    with open_ledger(place) as opened:
+        yield opened
+
+
+def test_a_token_goes_on_counting_where_its_ledger_stood(ledger):
+    verifier = verifier_for(ledger)
+    authority = verifier.verify(TOKEN, SigningKey.load(SAMPLES / "holder-v1.pem"))
+    assert [budget.spent for budget in authority.remaining()] == [1, Decimal("40.5"), 1, 2]
+    for proof, approval, code in (("spent", "fresh", "proof_replayed"), ("fresh", "spent", "approval_required")):
+        with fails(Denied, code):
+            verifier.authorize(
+                TOKEN, CALL["proofs"][proof], CALL["method"], CALL["params"], [CALL["approvals"][approval]]
+            )
+    assert authority.authorize(CALL["method"], CALL["params"], [CALL["approvals"]["fresh"]]).paid_by == (
+        "large",
+        "shop/**",
+    )
+    verifier.update_revocations(RevocationList.from_text(read_text(SAMPLES / "revocations-v1.txt")))
+    assert authority.check("shop/refunds/create").code == "revoked"
+
+
+def test_both_policies_mean_what_they_meant_when_the_token_was_minted(tmp_path):
+    with open_ledger(shutil.copy(SAMPLES / "ledger-v1.sqlite", tmp_path)) as opened:
+        minted = list(verifier_for(opened).authenticate(TOKEN).links[0].capabilities)
+    assert load_policy(SAMPLES / "policy-v1.toml") == load_policy(SAMPLES / "policy-v1.json") == minted
