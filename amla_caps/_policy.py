@@ -12,7 +12,7 @@ from ._errors import AmlaError, PolicyError
 from ._keys import PublicKey
 from ._shorthand import parse_constraints
 from ._text import StrPath, read_text
-from ._values import parse_float, parse_json, show
+from ._values import exact, parse_float, parse_json, plain, show
 
 _VERSION = 1
 _KEYS = ("method", "name", "params", "max_calls", "max_total", "per", "allowed_params", "approvers")
@@ -24,7 +24,7 @@ def load_policy(path: StrPath) -> list[MethodCapability]:
     text = read_text(path)
     try:
         lines = [n for n, line in enumerate(text.split("\n"), 1) if re.match(r"\s*\[\[\s*allow\s*\]\]", line)]
-        return _capabilities(_decode(text), lines)
+        return _capabilities(_decode(text, path), lines)
     except PolicyError as error:
         raise PolicyError(f"{os.fspath(path)}: {error}", error.code) from None
 
@@ -33,7 +33,7 @@ def load_config(path: StrPath) -> dict[str, Any]:
     """The table in a TOML or JSON file, read with the same care as a policy, for files that hold policies."""
     text = read_text(path)
     try:
-        return _decode(text)
+        return _decode(text, path)
     except PolicyError as error:
         raise PolicyError(f"{os.fspath(path)}: {error}") from None
 
@@ -53,11 +53,11 @@ def parse_duration(duration: str | int) -> int:
     return int(found[1]) * _UNITS[found[2]]
 
 
-def _decode(text: str) -> dict[str, Any]:
+def _decode(text: str, path: StrPath) -> dict[str, Any]:
     table: dict[str, Any]
     try:
-        # No TOML begins with a brace, so the file's name does not matter.
-        if text.lstrip().startswith("{"):
+        # No TOML begins with a brace, so JSON is known under any name.
+        if text.lstrip().startswith("{") or os.fspath(path).lower().endswith(".json"):
             table = parse_json(text)
         else:
             import tomllib
@@ -71,14 +71,26 @@ def _decode(text: str) -> dict[str, Any]:
     except RecursionError:
         raise PolicyError("invalid TOML: it nests too deeply") from None
     except ValueError as error:
-        raise PolicyError(f"invalid TOML: {str(error)[:300]}") from None
+        raise PolicyError(f"invalid TOML: {plain(str(error)[:300])}{_lookalike(text, str(error))}") from None
     return table
+
+
+def _lookalike(text: str, message: str) -> str:
+    """Names the character at a TOML error if it only looks right, as a curly quote or a no-break space does."""
+    place = re.search(r"\(at line (\d+), column (\d+)\)\Z", message)
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    return "" if found.isascii() else f"; the character there is U+{ord(found):04X}, which is not ASCII"
+
+
+def _whole(value: Any) -> Any:
+    """Programs that write JSON often spell 20 as 20.0."""
+    return exact(value) if type(value) is float and value.is_integer() else value
 
 
 def _capabilities(policy: object, lines: Sequence[int]) -> list[MethodCapability]:
     if not isinstance(policy, Mapping):
         raise PolicyError(f'a policy is a table with the key "allow", not {show(policy)}')
-    version = policy.get("version", _VERSION)
+    version = _whole(policy.get("version", _VERSION))
     if type(version) is not int or version != _VERSION:
         raise PolicyError(f"version is {show(version)}, and this release reads version {_VERSION}")
     _refuse_unknown(policy, ("allow", "version"))
@@ -118,9 +130,9 @@ def _capability(entry: object) -> MethodCapability:
     return MethodCapability(
         entry["method"],
         constraints,
-        entry.get("max_calls"),
+        _whole(entry.get("max_calls")),
         max_total=entry.get("max_total"),
-        per=parse_duration(entry["per"]) if "per" in entry else None,
+        per=parse_duration(_whole(entry["per"])) if "per" in entry else None,
         name=entry.get("name"),
         allowed_params=entry.get("allowed_params"),
         approvers=None if approvers is None else [PublicKey.from_text(key) for key in approvers],

@@ -247,6 +247,7 @@ def test_a_policy_reads_the_same_however_it_was_saved(tmp_path, encoding, newlin
         (b"[[allow]]\nmethod = 'a'\nmax_calls = '5'", "max_calls: expected a whole number"),
         (b"[[allow]]\nmethod = 'a'\nmax_calls = 1\nper = 'daily'", '"daily" is not a duration'),
         (b"[[allow]]\nmethod = 'a'\nmax_total.n = inf", "inf cannot be read"),
+        ("[[allow]]\nmethod = \u201ca\u201d".encode(), "column 10); the character there is U+201C"),
         (b"[[allow]]\nmethod = a", "line 2, column 10"),
         (b"[[allow]]\nmethod = '\xfc'", "line 2: not valid UTF-8"),
         (b"allow = " + b"[" * 5000, "nests too deeply"),
@@ -265,6 +266,15 @@ def test_an_error_names_file_place_and_cause(tmp_path, content, message):
         load_policy(tmp_path / "policy")
     assert str(caught.value).startswith(f"{tmp_path / 'policy'}: ")
     assert message in str(caught.value)
+
+
+def test_json_may_spell_whole_numbers_with_a_point_and_its_errors_are_jsons(tmp_path):
+    path = tmp_path / "policy.json"
+    path.write_text('{"version": 1.0, "allow": [{"method": "a", "max_calls": 2.0, "per": 60.0}]}')
+    assert load_policy(path) == [MethodCapability("a", max_calls=2, per=60)]
+    path.write_text("// a comment\n{}")
+    with fails(PolicyError, match="invalid JSON.*line 1"):
+        load_policy(path)
 
 
 def test_a_policy_may_allow_nothing():
