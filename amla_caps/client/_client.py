@@ -1,0 +1,321 @@
+"""The client, and the one thread that keeps its authorities fresh."""
+
+from __future__ import annotations
+
+import logging
+import random
+import re
+import threading
+import time
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Self
+
+from .._authority import Authority
+from .._capability import MethodCapability, as_list, seconds
+from .._chain import Chain
+from .._errors import AmlaError, Denied, InvalidToken, PolicyError
+from .._issuer_protocol import ISSUE, REVOKE, capability_to_text
+from .._keys import PublicKey, SigningKey, require_signing_key
+from .._revocation import RevocationList
+from .._text import StrPath
+from .._verifier import Verifier
+from ..ledger import Ledger, open_ledger
+from ._transport import Credential, IssuerError, Transport, bad_answer
+from ._trust import Trust
+
+_SHORTEST_PAUSE = 0.1
+_FINAL = {"revoked", "not_renewable", "client_disabled"}
+
+_log = logging.getLogger("amla.client")
+
+
+@dataclass
+class _Renewal:
+    terms: dict[str, Any]
+    due: float
+
+
+class IssuerClient:
+    """Talks to the issuer at `url`. From the first authority until `close`, a thread refreshes and renews.
+
+    `credential` is an API key or an OIDC token: the text, a `Path` that is read for each request, or a function. A
+    worker that only verifies needs none. `roots` pins the keys to trust; without it, they are those that `url`
+    publishes. `ledger` and `audience` are the verifier's. Revocations are fetched every `refresh` seconds, and kept
+    in the file `cache` for a runner that starts while the issuer is down. A request waits `timeout` seconds, and is
+    tried `retries` more times if the issuer is unreachable or busy.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        credential: Credential | None = None,
+        *,
+        roots: Iterable[PublicKey] | None = None,
+        ledger: Ledger | StrPath | None = None,
+        audience: str | None = None,
+        refresh: float = 10,
+        cache: StrPath | None = None,
+        timeout: float = 10,
+        retries: int = 3,
+        ca_file: StrPath | None = None,
+    ) -> None:
+        if type(refresh) not in (int, float) or not _SHORTEST_PAUSE <= refresh <= 86400:
+            raise PolicyError(f"refresh must be a number of seconds from {_SHORTEST_PAUSE} to 86400")
+        self._refresh_every = refresh
+        self._next_refresh = 0.0
+        self._renewals: weakref.WeakKeyDictionary[Authority, _Renewal] = weakref.WeakKeyDictionary()
+        self._lock = threading.Lock()
+        self._wake = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._own_ledger: Ledger | None = None
+        self._transport = Transport(url, credential, timeout, retries, ca_file)
+        try:
+            if ledger is not None and not isinstance(ledger, Ledger):
+                ledger = self._own_ledger = open_ledger(ledger)
+            self._trust = Trust(self._transport, roots, ledger, audience, cache)
+        except BaseException:
+            self.close()
+            raise
+
+    def authority(
+        self,
+        role: str | None = None,
+        *,
+        capabilities: Iterable[MethodCapability] | None = None,
+        ttl: float | timedelta | None = None,
+        max_depth: int | None = None,
+        renew: bool = True,
+    ) -> Authority:
+        """An authority for `role`, or for less, under a new key that never leaves this process.
+
+        It is renewed in place before it expires, so a sandbox that holds it runs on. It is not renewed once revoked,
+        nor if `capabilities` have budgets of their own, which a new link would refill. What was delegated from it
+        ends with the chain that it was delegated from.
+        """
+        key, terms = SigningKey.generate(), _terms(role, capabilities, ttl, max_depth, None)
+        chain, due = self._issue(key, terms, retry=True)
+        authority = self.verify(chain, key)
+        narrower = [each for link in chain.links[1:] for each in link.capabilities]
+        if renew and not any(each.max_calls is not None or each.max_total for each in narrower):
+            with self._lock:
+                self._renewals[authority] = _Renewal(terms, due)
+            self._wake.set()
+        return authority
+
+    def issue(
+        self,
+        key: SigningKey,
+        role: str | None = None,
+        *,
+        capabilities: Iterable[MethodCapability] | None = None,
+        ttl: float | timedelta | None = None,
+        max_depth: int | None = None,
+        audience: str | None = None,
+    ) -> Chain:
+        """A chain for `key`, to be verified elsewhere. It is not renewed."""
+        require_signing_key(key, "the holder's key")
+        return self._issue(key, _terms(role, capabilities, ttl, max_depth, audience), retry=True)[0]
+
+    def verify(self, chain: Chain | str | bytes, key: SigningKey) -> Authority:
+        """The authority of a chain that was handed to this process. With a fresh list at hand, this is offline."""
+        verifier = self.verifier()
+        try:
+            return verifier.verify(chain, key)
+        except (InvalidToken, Denied) as error:
+            # The root may be newer than the last refresh.
+            if error.code not in ("untrusted_root", "revocations_unavailable"):
+                raise
+        with suppress(IssuerError):
+            self._refresh(retry=False)
+        return verifier.verify(chain, key)
+
+    def verifier(self) -> Verifier:
+        """The verifier that this client keeps up to date, as a tool server needs one."""
+        if self._thread is None:
+            # A cached list may lack the latest revocations, so it serves only if the issuer does not.
+            cached = self._trust.seconds_left() > 0
+            try:
+                self._refresh(retry=not cached)
+            except IssuerError as error:
+                if not cached:
+                    raise
+                _log.warning("starting with the revocation list at hand: %s", error)
+            with self._lock:
+                if self._thread is None:
+                    self._thread = threading.Thread(target=self._keep_fresh, name="amla-client", daemon=True)
+                    self._thread.start()
+        assert self._trust.verifier is not None
+        return self._trust.verifier
+
+    def refresh(self) -> list[RevocationList]:
+        """Fetch and apply the revocations now. Returns the list of each trusted root."""
+        self._refresh(retry=True)
+        return list(self._trust.lists.values())
+
+    def inspect(self, chain: Chain | str) -> dict[str, Any]:
+        """What the issuer makes of a chain: see `Inspection` in its OpenAPI description."""
+        return self._transport.request("POST", "v1/inspect", {"token": _text(chain)}).body
+
+    def check(self, chain: Chain | str, method: str, params: dict[str, Any] | None = None) -> dict[str, Any]:
+        """The issuer's dry run of a call: see `Verdict` in its OpenAPI description."""
+        body = {"token": _text(chain), "method": method, "params": params}
+        return self._transport.request("POST", "v1/check", body).body
+
+    def log(self, client: str | None = None, *, after: int = 0) -> Iterator[dict[str, Any]]:
+        """The issuance log from entry `after` on, fetched a page at a time."""
+        while True:
+            query = {"after": after, "limit": 500, **({} if client is None else {"client": client})}
+            page = self._transport.request("GET", "v1/log", query=query).body
+            if not isinstance(page.get("entries"), list):
+                raise bad_answer("it is not a page of the log")
+            yield from page["entries"]
+            if type(page.get("next")) is not int or page["next"] <= after:
+                return
+            after = page["next"]
+
+    def revoke(self, chain: Chain | str, *, by: Authority | SigningKey) -> None:
+        """Revoke the last link of `chain`. `by` holds that link or one above it; no credential is needed."""
+        key = by._key if isinstance(by, Authority) else by
+        require_signing_key(key, "by, unless it is an Authority,")
+        self._revoke("v1/revoke", {"token": _text(chain)}, anonymous=True, signed=(key, REVOKE))
+
+    def revoke_link(self, link_id: str) -> bool:
+        """As an admin, revoke any link. Returns whether it is in the log, which a delegated link is not."""
+        return self._revoke(f"v1/admin/links/{_segment(link_id)}/revoke").get("logged") is True
+
+    def revoke_api_key(self, key_id: str) -> int:
+        """As an admin, refuse an API key for good. Returns how many chains were revoked with it."""
+        # Checked here so that a key given in place of its id does not travel in a URL.
+        if not re.fullmatch(r"[0-9a-f]{16}", key_id):
+            raise PolicyError("an API key's id is the first 16 hex digits of its hash")
+        return int(self._revoke(f"v1/admin/api-keys/{key_id}/revoke").get("added", 0))
+
+    def disable_client(self, client: str) -> int:
+        """As an admin, give a client no more chains. Returns how many of its chains were revoked."""
+        return int(self._revoke(f"v1/admin/clients/{_segment(client)}/disable").get("added", 0))
+
+    def enable_client(self, client: str) -> None:
+        self._transport.request("POST", f"v1/admin/clients/{_segment(client)}/enable")
+
+    def close(self) -> None:
+        """Stop refreshing and renewing. Authorities deny once their list or chain expires, or their ledger closes."""
+        self._transport.close()
+        self._wake.set()
+        if self._own_ledger is not None:
+            self._own_ledger.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<IssuerClient of {self._transport.url}>"
+
+    def _issue(self, key: SigningKey, terms: dict[str, Any], *, retry: bool) -> tuple[Chain, float]:
+        """The chain, and when to renew it."""
+        body = self._transport.request("POST", "v1/issue", terms, signed=(key, ISSUE), retry=retry).body
+        try:
+            chain = Chain.from_text(body.get("token", ""))
+        except InvalidToken as error:
+            raise bad_answer(str(error)) from None
+        if chain.holder != key.public_key:
+            raise bad_answer("the chain is for another holder")
+        if self._trust.pinned and self._trust.verifier is not None:
+            self._trust.verifier.authenticate(chain)
+        # At random, so that a fleet which started together does not renew together.
+        now = time.time()
+        return chain, now + max((chain.expires_at - now) * random.uniform(0.5, 0.66), _SHORTEST_PAUSE)
+
+    def _revoke(self, path: str, body: dict[str, Any] | None = None, **how: Any) -> dict[str, Any]:
+        answer = self._transport.request("POST", path, body, **how).body
+        if self._thread is not None:
+            # The revocation stands either way. This only saves our own authorities the wait.
+            with suppress(IssuerError):
+                self._refresh(retry=False)
+        return answer
+
+    def _refresh(self, *, retry: bool) -> None:
+        started = time.time()
+        try:
+            self._trust.refresh(retry=retry)
+        finally:
+            # Often enough that a list survives two failures, and soon again if there is no fresh one.
+            left = self._trust.seconds_left()
+            self._next_refresh = started + min(self._refresh_every, max(left / 3, 0.25) if left > 0 else 1)
+
+    def _keep_fresh(self) -> None:
+        while not self._transport.closed.is_set():
+            self._wake.clear()
+            try:
+                pause = self._do_what_is_due()
+            except Exception as error:
+                # The caller's credential function may raise anything. Its message could hold a secret.
+                if not self._transport.closed.is_set():
+                    _log.warning("will try again: %s", error if isinstance(error, AmlaError) else type(error).__name__)
+                continue
+            if not self._transport.closed.is_set():
+                self._wake.wait(pause)
+
+    def _do_what_is_due(self) -> float:
+        """At most one request, revocations first. Returns the time until the next."""
+        if time.time() >= self._next_refresh:
+            self._refresh(retry=False)
+            self._next_refresh = max(self._next_refresh, time.time() + _SHORTEST_PAUSE / 2)
+        with self._lock:
+            first = min(self._renewals.items(), key=lambda item: item[1].due, default=None)
+        if first is not None and first[1].due <= time.time():
+            self._renew(*first)
+            return 0
+        # Waking each second notices a machine that slept, which a long wait would not.
+        return min(self._next_refresh - time.time(), 1, 1 if first is None else first[1].due - time.time())
+
+    def _renew(self, authority: Authority, renewal: _Renewal) -> None:
+        old, now = authority.chain, time.time()
+        renewal.due = now + min(max(abs(old.expires_at - now) / 4, 0.25), self._refresh_every)
+        try:
+            # The issuer refuses to renew what is revoked, in the same transaction that would log the new chain.
+            chain, due = self._issue(authority._key, {**renewal.terms, "renews": old.link_ids[-1]}, retry=False)
+        except IssuerError as error:
+            if error.code not in _FINAL:
+                raise
+            _log.warning("the chain %s will not be renewed: %s", old.link_ids[-1][:8], error)
+            with self._lock:
+                del self._renewals[authority]
+            return
+        authority._verified = self.verify(chain, authority._key)._verified
+        renewal.due = due
+
+
+def _terms(
+    role: str | None,
+    capabilities: Iterable[MethodCapability] | None,
+    ttl: float | timedelta | None,
+    max_depth: int | None,
+    audience: str | None,
+) -> dict[str, Any]:
+    wanted = None if capabilities is None else as_list(capabilities, "capabilities")
+    if not all(isinstance(each, MethodCapability) for each in wanted or ()):
+        raise PolicyError("capabilities must be MethodCapability objects")
+    return {
+        "role": role,
+        "allow": None if wanted is None else list(map(capability_to_text, wanted)),
+        "ttl": None if ttl is None else int(seconds(ttl, "ttl")),
+        "max_depth": max_depth,
+        "audience": audience,
+    }
+
+
+def _text(chain: Chain | str) -> str:
+    return chain.to_text() if isinstance(chain, Chain) else chain
+
+
+def _segment(name: str) -> str:
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", name):
+        raise PolicyError("expected a client's name or a link's id")
+    return name

@@ -1,0 +1,201 @@
+"""The routes. Each authenticates before it reads a body, and leaves every decision to the service."""
+
+import json
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Annotated, Any
+
+from fastapi import FastAPI, Header, Path, Query, Request, Response
+from prometheus_client import generate_latest
+
+from .._cbor import MAX_INTEGER
+from .._chain import Clock
+from .._issuer_protocol import PROOF_HEADER
+from .._text import StrPath
+from . import _http, _models, _openapi
+from ._credentials import Caller
+from ._http import read_body
+from ._openapi import describe
+from ._policy import KEY_ID_DIGITS
+from ._problems import Problem
+from ._service import Service
+
+_JSON = "application/json"
+_NO_STORE = {"Cache-Control": "no-store"}
+_ETAG = {"headers": {"ETag": {"required": True, "schema": {"type": "string"}}}}
+_REVOKING = "invalid_request not_found revocation_list_full"
+
+ClientName = Annotated[str, Path(pattern=_models.NAME_PATTERN)]
+
+
+def create_app(
+    folder: StrPath, *, database: StrPath | None = None, ledger: StrPath | None = None, clock: Clock = time.time
+) -> FastAPI:
+    """The issuer of `folder` as an ASGI app, to serve or to mount. It needs no start-up event. TLS is up to you.
+
+    `database` is a SQLite file or a PostgreSQL URL, and `ledger` is where dry runs read budgets. Both default to the
+    folder's own.
+    """
+    service = Service(folder, database, ledger, clock)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        yield
+        service.close()
+
+    app = FastAPI(
+        title="amla issuer",
+        version="1",
+        summary="Short-lived capability chains from one policy.",
+        docs_url=None,  # Those pages would load scripts from another site.
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        lifespan=lifespan,
+    )
+    metrics = _http.Metrics(service)
+    _http.install(app, metrics)
+    _add_client_routes(app, service)
+    _add_public_routes(app, service)
+    _add_admin_routes(app, service)
+    _add_probes(app, service, metrics)
+    _openapi.complete(app)
+    return app
+
+
+def _address(request: Request) -> str:
+    return (request.scope.get("client") or ("unknown",))[0]
+
+
+def _admit(service: Service, request: Request) -> tuple[Caller, str]:
+    return service.admit(request.headers.get("authorization"), _address(request))
+
+
+async def _caller(service: Service, request: Request) -> Caller:
+    caller, _ = _admit(service, request)
+    await service.require_standing(caller)
+    return caller
+
+
+async def _admin(service: Service, request: Request) -> Caller:
+    caller = await _caller(service, request)
+    if not caller.principal.is_admin:
+        raise Problem("forbidden", "this takes an admin's credential")
+    return caller
+
+
+def _add_client_routes(app: FastAPI, service: Service) -> None:
+    refusals = "role_not_allowed exceeds_role proof_replayed not_renewable revoked quota_exceeded"
+
+    @app.post("/v1/issue", **describe(_models.Issuance, refusals, body=_models.IssueRequest, credential=True))
+    async def issue(request: Request) -> Response:
+        """Get a chain for a role, or for less. It is in the log before it is handed out."""
+        caller, bearer = _admit(service, request)
+        asked, body = await read_body(request, _models.IssueRequest)
+        issuance = await service.issue(caller, bearer, asked, body, request.headers.get(PROOF_HEADER, ""))
+        return Response(json.dumps(issuance), headers=_NO_STORE, media_type=_JSON)
+
+    refusals = "invalid_token ledger_unavailable"
+
+    @app.post("/v1/inspect", **describe(_models.Inspection, refusals, body=_models.InspectRequest, credential=True))
+    async def inspect(request: Request) -> Any:
+        """Say what a chain allows, what is left of its budgets and whether it is in force."""
+        caller = await _caller(service, request)
+        return await service.inspect(caller, (await read_body(request, _models.InspectRequest))[0])
+
+    @app.post("/v1/check", **describe(_models.Verdict, refusals, body=_models.CheckRequest, credential=True))
+    async def check(request: Request) -> Any:
+        """Dry-run a call. It charges nothing and shows nobody to be the holder, so it is no reason to run a tool."""
+        caller = await _caller(service, request)
+        return await service.check(caller, (await read_body(request, _models.CheckRequest))[0])
+
+    @app.get("/v1/log", **describe(_models.LogPage, "invalid_request", credential=True))
+    async def log(
+        request: Request,
+        response: Response,
+        client: Annotated[str | None, Query(pattern=_models.NAME_PATTERN, description="An admin's filter.")] = None,
+        after: Annotated[int, Query(ge=0, le=MAX_INTEGER, description="The last entry already seen.")] = 0,
+        limit: Annotated[int, Query(ge=1, le=500)] = 100,
+    ) -> Any:
+        """Page through the issued chains, oldest first. A client sees its own, and an admin everyone's."""
+        response.headers.update(_NO_STORE)
+        return await service.log(await _caller(service, request), client, after, limit)
+
+
+def _add_public_routes(app: FastAPI, service: Service) -> None:
+    cached = {200: _ETAG, 304: {"description": "The lists are those of `If-None-Match`.", **_ETAG}}
+
+    @app.get("/v1/revocations", **describe(_models.Revocations, "invalid_request database_unavailable", other=cached))
+    async def revocations(if_none_match: Annotated[str, Header()] = "") -> Response:
+        """The signed revocation list of each root key, with every revocation acknowledged so far."""
+        published = await service.revocations()
+        headers = {"ETag": published.etag, "Cache-Control": "no-cache"}
+        if {published.etag, "*"} & {tag.strip().removeprefix("W/") for tag in if_none_match.split(",")}:
+            return Response(status_code=304, headers=headers)
+        return Response(published.body, headers=headers, media_type=_JSON)
+
+    @app.get("/v1/keys", **describe(_models.Keys))
+    async def keys() -> Any:
+        """The issuer's name and public keys."""
+        return service.keys()
+
+    refusals = "invalid_token not_holder expired quota_exceeded revocation_list_full rate_limited database_unavailable"
+
+    @app.post("/v1/revoke", **describe(_models.Revocation, refusals, body=_models.RevokeRequest))
+    async def revoke(request: Request) -> Any:
+        """Revoke a link as its holder, or as the holder of a link above it. The proof takes a credential's place."""
+        try:
+            asked, body = await read_body(request, _models.RevokeRequest)
+        except Problem as problem:
+            service.turn_away(_address(request), problem)
+        signature = request.headers.get(PROOF_HEADER, "")
+        return (await service.revoke_as_holder(asked, body, signature, _address(request)))._asdict()
+
+
+def _add_admin_routes(app: FastAPI, service: Service) -> None:
+    @app.post("/v1/admin/links/{link_id}/revoke", **describe(_models.LinkRevocation, _REVOKING, credential=True))
+    async def revoke_link(request: Request, link_id: Annotated[str, Path(pattern=_models.LINK_ID_PATTERN)]) -> Any:
+        """Revoke any link. An issued chain takes its renewals with it."""
+        revoked, logged = await service.revoke_link(await _admin(service, request), link_id)
+        return {**revoked._asdict(), "logged": logged}
+
+    @app.post("/v1/admin/clients/{client}/disable", **describe(_models.Revocation, _REVOKING, credential=True))
+    async def disable_client(request: Request, client: ClientName) -> Any:
+        """Give a client no more chains, and revoke those that it has."""
+        return (await service.disable_client(await _admin(service, request), client))._asdict()
+
+    @app.post(
+        "/v1/admin/clients/{client}/enable", **describe(_models.Enabled, "invalid_request not_found", credential=True)
+    )
+    async def enable_client(request: Request, client: ClientName) -> Any:
+        """Let a client ask again. What was revoked stays revoked."""
+        return {"was_disabled": await service.enable_client(await _admin(service, request), client)}
+
+    @app.post("/v1/admin/api-keys/{key_id}/revoke", **describe(_models.Revocation, _REVOKING, credential=True))
+    async def revoke_api_key(
+        request: Request, key_id: Annotated[str, Path(pattern=f"^[0-9a-f]{{{KEY_ID_DIGITS}}}$")]
+    ) -> Any:
+        """Refuse an API key for good, and revoke the chains that it fetched. Its id is the start of its hash."""
+        return (await service.revoke_api_key(await _admin(service, request), key_id))._asdict()
+
+
+def _add_probes(app: FastAPI, service: Service, metrics: _http.Metrics) -> None:
+    @app.get("/healthz", **describe(_models.Health))
+    async def health() -> Any:
+        """The process answers. This does not look at the database."""
+        service.folder.is_current()  # So that an idle issuer, too, reports a broken policy.
+        return {"status": "ok"}
+
+    @app.get("/readyz", **describe(_models.Readiness, "database_unavailable"))
+    async def readiness() -> Any:
+        """The database answers. A broken policy change leaves the issuer ready, with the last good policy."""
+        await service.revocations()
+        return {"status": "ok", "current": service.folder.is_current(), "policy": service.folder.policy.get().digest}
+
+    text = {200: {"content": {"text/plain": {"schema": {"type": "string"}}}}}
+
+    @app.get("/metrics", response_class=Response, **describe(None, other=text))
+    async def prometheus_metrics() -> Response:
+        """Metrics in Prometheus's text format."""
+        return Response(generate_latest(metrics.registry), media_type="text/plain; version=0.0.4")

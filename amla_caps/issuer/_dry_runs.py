@@ -1,0 +1,116 @@
+"""What a runner would make of a chain. The library's verifier decides; nothing is charged."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from decimal import Decimal
+from typing import Any, NoReturn
+
+from .._chain import Chain, Clock
+from .._decision import Budget
+from .._errors import Denied, InvalidToken, LedgerError
+from .._text import StrPath
+from .._values import Number, show
+from .._verifier import Verifier
+from ..ledger import Ledger, open_ledger
+from ._lists import Published
+from ._models import BudgetSummary, Inspection, LinkSummary, Verdict
+from ._problems import Problem
+
+_LEDGER_TIMEOUT = 2
+
+
+class _Unspent(Ledger):
+    """Stands for a ledger that the issuer cannot see."""
+
+    def __init__(self, ledger_id: str) -> None:
+        self._id = ledger_id
+
+    def close(self) -> None:
+        pass
+
+    def _charge(self, *_: Any) -> NoReturn:
+        raise LedgerError("a dry run charges nothing")
+
+    def _read(self, keys: Sequence[bytes]) -> Mapping[bytes, Number]:
+        return {}
+
+
+class DryRuns:
+    def __init__(self, ledger: StrPath | None, clock: Clock) -> None:
+        self._place = ledger
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._ledger: Ledger | None = None
+
+    def open_ledger(self) -> Ledger | None:
+        with self._lock:
+            if self._ledger is None and self._place is not None:
+                self._ledger = open_ledger(self._place, timeout=_LEDGER_TIMEOUT)
+            return self._ledger
+
+    def close(self) -> None:
+        if self._ledger is not None:
+            self._ledger.close()
+
+    def inspect(self, chain: Chain, published: Published) -> Inspection:
+        with self._verifier(chain, published) as (verifier, counted):
+            try:
+                verifier.require_in_force(chain)
+                code = "in_force"
+            except Denied as denied:
+                code = denied.code
+            links = [
+                LinkSummary(
+                    id=link.id,
+                    holder=str(link.holder),
+                    expires_at=link.expires_at,
+                    capabilities=list(map(str, link.capabilities)),
+                    revoked=link.id in published.ids,
+                )
+                for link in chain.links
+            ]
+            return Inspection(
+                counted=counted,
+                in_force=code == "in_force",
+                code=code,
+                root=str(chain.root),
+                audience=chain.audience,
+                expires_at=chain.expires_at,
+                links=links,
+                budgets=list(map(_summary, verifier.remaining(chain))),
+                explanation=verifier.explain(chain) if counted else chain.explain(),
+            )
+
+    def check(self, chain: Chain, published: Published, method: str, params: dict[str, Any]) -> Verdict:
+        with self._verifier(chain, published) as (verifier, counted):
+            decision = verifier.check(chain, method, params)
+            if decision.code == "ledger_unavailable":
+                raise LedgerError(decision.reason)
+            return Verdict(counted=counted, **decision.to_dict())
+
+    @contextmanager
+    def _verifier(self, chain: Chain, published: Published) -> Iterator[tuple[Verifier, bool]]:
+        """The verifier that the chain asks for, and whether it sees the real counts."""
+        named = next((link.ledger for link in chain.links if link.ledger is not None), None)
+        ledger: Ledger = _Unspent(named or "none")
+        with suppress(LedgerError):
+            if named is not None and (real := self.open_ledger()) is not None and real.id == named:
+                ledger = real
+        roots = [each.root for each in published.lists]
+        verifier = Verifier(roots, ledger=ledger, audience=chain.audience, clock=self._clock)
+        verifier.update_revocations(published.lists[0])
+        try:
+            yield verifier, not isinstance(ledger, _Unspent)
+        except InvalidToken as error:
+            raise Problem("invalid_token", str(error)) from None
+        except LedgerError:
+            # Its message names a path or a host, which is not the caller's business.
+            raise Problem("ledger_unavailable", "the chain's ledger cannot be read; try again") from None
+
+
+def _summary(budget: Budget) -> BudgetSummary:
+    fields = {key: show(value) if isinstance(value, Decimal) else value for key, value in budget._asdict().items()}
+    return BudgetSummary.model_validate(fields)

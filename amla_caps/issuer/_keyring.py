@@ -1,0 +1,61 @@
+"""The root keys. A file's name says when its key starts to sign, so replicas switch together without talking."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from .._errors import PolicyError
+from .._keys import SigningKey
+
+_FILE = re.compile(r"root-([1-9][0-9]{0,8})(?:-([0-9]{8}T[0-9]{6}Z))?\.pem")
+_MOMENT = "%Y%m%dT%H%M%SZ"
+
+
+class RootKey(NamedTuple):
+    serial: int
+    signs_from: int
+    key: SigningKey
+    path: Path
+
+
+def file_name(serial: int, signs_from: float | None) -> str:
+    moment = "" if signs_from is None else "-" + datetime.fromtimestamp(signs_from, UTC).strftime(_MOMENT)
+    return f"root-{serial}{moment}.pem"
+
+
+def read_keyring(folder: Path, watch: Callable[[Path], None]) -> list[RootKey]:
+    """Every key in `folder`, oldest first."""
+    watch(folder)
+    keys: list[RootKey] = []
+    for path in sorted(folder.iterdir()):
+        # Hidden names are files being written, and the links of a Kubernetes volume.
+        if path.name.startswith(".") or path.suffix != ".pem":
+            continue
+        watch(path)
+        new = RootKey(*_serial_and_start(path), SigningKey.load(path), path)
+        for old in keys:
+            if old.serial == new.serial or old.key.public_key == new.key.public_key:
+                raise PolicyError(f"{path} has the same number or the same key as {old.path.name}")
+        keys.append(new)
+    if not keys:
+        raise PolicyError(f"{folder} holds no root key; make one with `amla issuer rotate`")
+    return sorted(keys, key=lambda each: each.serial)
+
+
+def signing_key(keys: Sequence[RootKey], now: float) -> RootKey:
+    """The newest key whose time has come. If the older ones were deleted early, the next in line steps in."""
+    return next((each for each in reversed(keys) if each.signs_from <= now), keys[0])
+
+
+def _serial_and_start(path: Path) -> tuple[int, int]:
+    try:
+        if found := _FILE.fullmatch(path.name):
+            start = datetime.strptime(found[2], _MOMENT).replace(tzinfo=UTC).timestamp() if found[2] else 0
+            return int(found[1]), int(start)
+    except ValueError:
+        pass
+    raise PolicyError(f"{path}: a root key is named like root-1.pem or root-2-20300131T090000Z.pem")

@@ -1,0 +1,299 @@
+"""The issuer's policy file: roles, who may ask for them, and limits. Whatever is not understood is refused."""
+
+from __future__ import annotations
+
+import difflib
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, TypeVar
+
+from .._capability import MethodCapability
+from .._chain import Chain, mint
+from .._errors import PolicyError
+from .._keys import SigningKey
+from .._link import MAX_LINKS
+from .._policy import load_config, parse_duration, parse_policy
+from .._values import show
+from ._oidc import Provider, read_keys
+
+NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
+KEY_ID_DIGITS = 16
+
+_VERSION = 1
+_DAY = 86400
+_MAX_DEPTH = MAX_LINKS - 2  # A request for less takes two links.
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Role:
+    """A ceiling. `max_depth` counts the links that the client may add."""
+
+    name: str
+    capabilities: list[MethodCapability]
+    max_ttl: int
+    max_depth: int
+    audience: str | None
+    ledger: str | None
+
+    def sample(self) -> Chain:
+        """The role's link under a throw-away root, with the longest pool that a client can have."""
+        key = SigningKey.generate()
+        return mint(
+            key,
+            holder=key.public_key,
+            capabilities=self.capabilities,
+            ttl=self.max_ttl,
+            audience=self.audience,
+            max_depth=self.max_depth,
+            ledger=self.ledger,
+            pool="x" * 129,
+        )
+
+
+@dataclass(frozen=True)
+class Principal:
+    """A client, which has roles, or an admin, which has none."""
+
+    name: str
+    is_admin: bool
+    roles: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Workload:
+    """The tokens of one provider whose claims, `sub` among them, have these very values."""
+
+    provider: str
+    claims: dict[str, str]
+    principal: Principal
+
+
+@dataclass(frozen=True)
+class Limits:
+    requests_per_second: int = 20
+    burst: int = 100
+    live_chains: int = 10_000
+    holder_revocations: int = 250
+
+
+@dataclass
+class Policy:
+    issuer: str
+    digest: str
+    revocation_ttl: int
+    keep_log: int | None
+    limits: Limits
+    roles: dict[str, Role] = field(default_factory=dict)
+    providers: dict[str, Provider] = field(default_factory=dict)
+    clients: dict[str, Principal] = field(default_factory=dict)
+    admins: dict[str, Principal] = field(default_factory=dict)
+    api_keys: dict[str, tuple[str, Principal]] = field(default_factory=dict)  # From an id to the hash and the owner.
+    workloads: list[Workload] = field(default_factory=list)
+
+    def pool_of(self, client: str) -> str:
+        # Two issuers may share a ledger, and each have a client of this name.
+        return f"{self.issuer}/{client}"
+
+
+def read_policy(path: Path, watch: Callable[[Path], None]) -> Policy:
+    """`watch` is told of each file before it is read."""
+    watch(path)
+    table = load_config(path)
+    with _within(str(path)):
+        version = table.get("version", _VERSION)
+        if type(version) is not int or version != _VERSION:
+            raise PolicyError(f"version is {show(version)}, and this release reads version {_VERSION}")
+        _keys(table, "issuer", "version revocation_ttl keep_log limits roles oidc clients admins")
+        policy = Policy(
+            issuer=_read(table, "issuer", _name, ""),
+            digest=sha256(json.dumps(table, sort_keys=True, default=str).encode()).hexdigest()[:16],
+            revocation_ttl=_read(table, "revocation_ttl", _duration(2, 7 * _DAY), 900),
+            keep_log=_read(table, "keep_log", _duration(_DAY, 36_500 * _DAY), None),
+            limits=_read(table, "limits", _limits, Limits()),
+        )
+        for name, entry in _section(table, "roles"):
+            with _within(f"roles.{name}"):
+                policy.roles[name] = _role(name, entry)
+        for name, entry in _section(table, "oidc"):
+            with _within(f"oidc.{name}"):
+                policy.providers[name] = _provider(name, entry, path.parent, watch)
+        for name, entry in _section(table, "clients"):
+            with _within(f"clients.{name}"):
+                _keys(entry, "roles", "api_keys oidc")
+                with _within("roles"):
+                    roles = _role_names(entry["roles"], policy)
+                policy.clients[name] = _enrol(policy, Principal(name, False, roles), entry)
+        for name, entry in _section(table, "admins"):
+            with _within(f"admins.{name}"):
+                _keys(entry, "", "api_keys oidc")
+                policy.admins[name] = _enrol(policy, Principal(name, True, ()), entry)
+    return policy
+
+
+def _role(name: str, entry: Any) -> Role:
+    _keys(entry, "allow max_ttl", "max_depth audience ledger")
+    role = Role(
+        name,
+        parse_policy({"allow": entry["allow"]}),
+        max_ttl=_read(entry, "max_ttl", _duration(2, 366 * _DAY), 0),
+        max_depth=_read(entry, "max_depth", _whole(0, _MAX_DEPTH), 0),
+        audience=_read(entry, "audience", _text, None),
+        ledger=_read(entry, "ledger", _ledger_id, None),
+    )
+    # Minting finds what only a whole link shows: its size, and budgets that a pool cannot count.
+    if role.sample().links[0]._needs_ledger() and role.ledger is None:
+        raise PolicyError(
+            'budgets and approvals must be counted in one place: add ledger = "ID", from `amla issuer ledger-id`'
+        )
+    return role
+
+
+def _provider(name: str, entry: Any, folder: Path, watch: Callable[[Path], None]) -> Provider:
+    _keys(entry, "issuer audience jwks_file", "")
+    path = folder / _read(entry, "jwks_file", _text, "")
+    watch(path)
+    try:
+        key_set = load_config(path)
+    except OSError as error:
+        raise PolicyError(f"{path}: {error.strerror}") from None
+    with _within(str(path)):
+        keys = read_keys(key_set)
+    return Provider(name, _read(entry, "issuer", _text, ""), _read(entry, "audience", _text, ""), keys)
+
+
+def _enrol(policy: Policy, principal: Principal, entry: dict[str, Any]) -> Principal:
+    with _within("api_keys"):
+        for index, stored in enumerate(_list(entry.get("api_keys", []))):
+            # The value is never quoted: it may be the key itself, pasted by mistake.
+            if not isinstance(stored, str) or not re.fullmatch(r"sha256:[0-9a-f]{64}", stored):
+                raise PolicyError(f'entry {index} is not "sha256:" and 64 hex digits; see `amla issuer api-key`')
+            digest = stored.removeprefix("sha256:")
+            if (earlier := policy.api_keys.get(digest[:KEY_ID_DIGITS])) is not None:
+                raise PolicyError(f"entry {index} is a key of {earlier[1].name} already")
+            policy.api_keys[digest[:KEY_ID_DIGITS]] = digest, principal
+    with _within("oidc"):
+        policy.workloads += [_workload(policy, principal, each) for each in _list(entry.get("oidc", []))]
+    return principal
+
+
+def _workload(policy: Policy, principal: Principal, entry: Any) -> Workload:
+    _keys(entry, "provider", "subject claims")
+    provider = _read(entry, "provider", _text, "")
+    if provider not in policy.providers:
+        raise PolicyError(f"there is no provider {show(provider)}; {_advice(provider, list(policy.providers))}")
+    with _within("claims"):
+        stated = _table(entry.get("claims", {}))
+        claims = {claim: _read(stated, claim, _text, "") for claim in stated}
+        if reserved := claims.keys() & {"iss", "aud", "sub"}:
+            raise PolicyError(f"{min(reserved)} does not go here: the provider states iss and aud, and subject is sub")
+    if "subject" in entry:
+        claims["sub"] = _read(entry, "subject", _text, "")
+    if not claims:
+        raise PolicyError("give a subject or claims, or every customer of the provider would be let in")
+    for earlier in policy.workloads:
+        if (earlier.provider, earlier.claims) == (provider, claims):
+            raise PolicyError(f"this workload belongs to {earlier.principal.name} already")
+    return Workload(provider, claims, principal)
+
+
+def _role_names(given: Any, policy: Policy) -> tuple[str, ...]:
+    for name in _list(given):
+        if _text(name) not in policy.roles:
+            raise PolicyError(f"there is no role {show(name)}; {_advice(name, list(policy.roles))}")
+    return tuple(dict.fromkeys(given))
+
+
+def _limits(entry: Any) -> Limits:
+    _keys(entry, "", " ".join(each.name for each in fields(Limits)))
+    least = {"holder_revocations": 0}
+    return Limits(**{key: _read(entry, key, _whole(least.get(key, 1), 10**9), 0) for key in entry})
+
+
+@contextmanager
+def _within(place: str) -> Iterator[None]:
+    try:
+        yield
+    except PolicyError as error:
+        raise PolicyError(f"{place}: {error}") from None
+
+
+def _read(table: Mapping[str, Any], key: str, parse: Callable[[Any], _T], default: _T) -> _T:
+    with _within(key):
+        return parse(table[key]) if key in table else default
+
+
+def _section(table: Mapping[str, Any], key: str) -> list[tuple[str, Any]]:
+    with _within(key):
+        return [(_name(name), entry) for name, entry in _table(table.get(key, {})).items()]
+
+
+def _keys(entry: Any, required: str, optional: str) -> None:
+    known = required.split() + optional.split()
+    for key in _table(entry):
+        if key not in known:
+            raise PolicyError(f"unknown key {show(key)}; {_advice(key, known)}")
+    for key in required.split():
+        if key not in entry:
+            raise PolicyError(f'"{key}" is missing')
+
+
+def _advice(word: str, known: list[str]) -> str:
+    if close := difflib.get_close_matches(word[:64].lower(), known, 1):
+        return f'did you mean "{close[0]}"?'
+    return f"expected one of {', '.join(known[:20])}" if known else "none is defined"
+
+
+def _table(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise PolicyError("expected a table")
+    return value
+
+
+def _list(value: Any) -> list[Any]:
+    if not isinstance(value, list):
+        raise PolicyError("expected a list, in square brackets")
+    return value
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str) or not value or value != value.strip() or not value.isprintable():
+        raise PolicyError("expected printable text in quotes, with no white space around it")
+    return value
+
+
+def _name(value: Any) -> str:
+    if not isinstance(value, str) or not re.fullmatch(NAME, value):
+        raise PolicyError(f"{show(value)} is not a name: use up to 64 letters, digits, dots, dashes and underscores")
+    return value
+
+
+def _ledger_id(value: Any) -> str:
+    # Not quoted: a URL here may hold a password.
+    if not re.fullmatch(r"[0-9a-f]{24}", _text(value)):
+        raise PolicyError("expected a ledger's id, not its path or URL; `amla issuer ledger-id` prints it")
+    return str(value)
+
+
+def _whole(least: int, most: int) -> Callable[[Any], int]:
+    def parse(value: Any) -> int:
+        if type(value) is not int or not least <= value <= most:
+            raise PolicyError(f"expected a whole number from {least} to {most:,}, not {show(value)}")
+        return value
+
+    return parse
+
+
+def _duration(least: int, most: int) -> Callable[[Any], int]:
+    def parse(value: Any) -> int:
+        length = parse_duration(value)
+        if not least <= length <= most:
+            raise PolicyError(f"expected from {least:,} seconds to {most // _DAY:,} days, not {show(value)}")
+        return length
+
+    return parse

@@ -1,0 +1,34 @@
+"""Token buckets, in bounded memory."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections import OrderedDict
+from collections.abc import Hashable
+
+from ._policy import Limits
+from ._problems import Problem
+
+_MAX_BUCKETS = 10_000
+
+
+class RateLimiter:
+    """Past its size it forgets the longest idle bucket, which lets that caller in and never shuts one out.
+
+    Each kind of caller has a limiter of its own, so strangers can neither drain nor evict a client's bucket.
+    """
+
+    def __init__(self) -> None:
+        self._buckets: OrderedDict[Hashable, tuple[float, float]] = OrderedDict()
+
+    def take(self, who: Hashable, limits: Limits) -> None:
+        now, rate = time.monotonic(), limits.requests_per_second
+        left, then = self._buckets.pop(who, (limits.burst, now))
+        left = min(limits.burst, left + (now - then) * rate)
+        self._buckets[who] = left - 1 if left >= 1 else left, now
+        if len(self._buckets) > _MAX_BUCKETS:
+            self._buckets.popitem(last=False)
+        if left < 1:
+            detail = f"the limit is {rate} requests a second, in bursts of up to {limits.burst}"
+            raise Problem("rate_limited", detail, {"Retry-After": str(math.ceil((1 - left) / rate))})

@@ -1,0 +1,78 @@
+"""Serving the app with uvicorn."""
+
+from __future__ import annotations
+
+import logging
+import os
+import socket
+import ssl
+import sys
+
+import uvicorn
+
+from .._errors import PolicyError
+from .._issuer_protocol import is_loopback
+from .._text import StrPath
+from ._app import create_app
+
+_BACKLOG = 2048
+_log = logging.getLogger("amla.issuer")
+
+
+def serve(
+    folder: StrPath,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8470,
+    database: StrPath | None = None,
+    ledger: StrPath | None = None,
+    tls_cert: StrPath | None = None,
+    tls_key: StrPath | None = None,
+    behind_proxy: bool = False,
+) -> None:
+    """Print the issuer's URL, and serve until a signal comes. Port 0 takes a free one."""
+    if (tls_cert is None) != (tls_key is None):
+        raise PolicyError("TLS takes both a certificate and its key")
+    if not 0 <= port <= 65535:
+        raise PolicyError(f"{port} is not a port")
+    try:
+        family, kind, protocol, _, address = socket.getaddrinfo(host, port, 0, socket.SOCK_STREAM, socket.IPPROTO_TCP)[
+            0
+        ]
+    except (OSError, UnicodeError):
+        raise PolicyError(f"cannot listen on {host!r}: it is neither an address nor a known host") from None
+    if tls_cert is None and not behind_proxy and not is_loopback(str(address[0])):
+        raise PolicyError(
+            f"{host} is beyond loopback, where credentials need TLS: pass --tls-cert and --tls-key, "
+            "or --behind-proxy if a proxy provides it"
+        )
+
+    config = uvicorn.Config(
+        create_app(folder, database=database, ledger=ledger),
+        ssl_certfile=None if tls_cert is None else os.fspath(tls_cert),
+        ssl_keyfile=None if tls_key is None else os.fspath(tls_key),
+        proxy_headers=behind_proxy,
+        access_log=False,  # It would repeat a secret that a caller put into a URL.
+        log_config=None,
+        server_header=False,
+        ws="none",
+        backlog=_BACKLOG,
+        timeout_graceful_shutdown=10,
+    )
+    try:
+        config.load()
+    except (ssl.SSLError, OSError) as error:
+        raise PolicyError(f"cannot use {tls_cert} with {tls_key} for TLS: {error.strerror}") from None
+
+    with socket.socket(family, kind, protocol) as listener:
+        if sys.platform != "win32":  # There it would let another process take the port.
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            listener.bind(address)
+        except OSError as error:
+            raise PolicyError(f"cannot listen on {host} port {port}: {error.strerror}") from None
+        listener.listen(_BACKLOG)
+        name = f"[{host}]" if ":" in host else host
+        print(f"{'http' if tls_cert is None else 'https'}://{name}:{listener.getsockname()[1]}", flush=True)
+        _log.info("serving the issuer in %s", os.fspath(folder))
+        uvicorn.Server(config).run([listener])

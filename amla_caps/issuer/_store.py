@@ -1,0 +1,305 @@
+"""The issuance log and the revocations.
+
+Writers take turns, across replicas too. So a chain is either logged before its client is disabled, and then revoked
+with the others, or refused; and entries become visible in the order of their numbers.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from .._chain import Chain
+from ._credentials import Caller
+from ._database import Database, Session, marks
+from ._problems import Problem
+
+# What a signed list can hold. Holders may fill half, so that an admin finds room.
+MAX_REVOKED = 100_000
+# An id stays listed this long after its link expires, for verifiers whose clocks lag.
+GRACE = 300
+_SWEEP_BATCH = 2000
+
+LOG_COLUMNS = (
+    "entry",
+    "issued_at",
+    "expires_at",
+    "client",
+    "role",
+    "credential",
+    "holder",
+    "link_id",
+    "role_link_id",
+    "policy",
+    "token",
+    "series",
+    "revoked_at",
+)
+
+
+class Issued(NamedTuple):
+    """A chain that is signed, and may be handed out once it is in the log. The first eleven fields are columns."""
+
+    issued_at: int
+    expires_at: int
+    client: str
+    role: str
+    credential: str
+    holder: str
+    link_id: str
+    role_link_id: str | None
+    policy: str
+    token: str
+    proof: str
+    renews: str | None
+    quota: int
+
+
+class Revoked(NamedTuple):
+    added: int  # How many links this request put on the list.
+    number: int  # The first list that has them.
+
+
+class Store:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def record(self, batch: Sequence[Issued]) -> list[Problem | None]:
+        """Log every chain that may be handed out, in one commit, and say why each other one may not."""
+        outcomes: list[Problem | None] = []
+        with self._database.transaction(write=True) as db:
+            entries, blocked, spent, live = _state_for(db, batch)
+            rows: list[tuple[object, ...]] = []
+            added: Counter[str] = Counter()
+            recounted = set()
+            for each in batch:
+                client = each.client
+                try:
+                    _refuse_blocked(blocked, client, each.credential)
+                    if each.proof in spent:
+                        raise Problem("proof_replayed", "this request was answered before; sign a new one")
+                    series = None if each.renews is None else _series_to_renew(db, each)
+                    if live[client] + added[client] >= each.quota and client not in recounted:
+                        live[client] = _count_live(db, client, each.issued_at)
+                        recounted.add(client)
+                    if live[client] + added[client] >= each.quota:
+                        raise Problem("quota_exceeded", f"a client may have {each.quota:,} unexpired chains at a time")
+                except Problem as problem:
+                    outcomes.append(problem)
+                    continue
+                outcomes.append(None)
+                spent.add(each.proof)
+                added[client] += 1
+                rows.append((entries + len(rows) + 1, *each[:11], series, None))
+            if rows:
+                db.insert("amla_issuer_log", rows)
+                counts = [(client, live[client] + count) for client, count in added.items()]
+                db.insert("amla_issuer_clients", counts, "ON CONFLICT (client) DO UPDATE SET live = excluded.live")
+                latest = max(each.expires_at for each in batch)
+                db.run(
+                    "UPDATE amla_issuer SET entries = ?, horizon = CASE WHEN horizon < ? THEN ? ELSE horizon END",
+                    *(entries + len(rows), latest, latest),
+                )
+        return outcomes
+
+    def require_standing(self, caller: Caller) -> None:
+        """Refuse a disabled client and a revoked API key."""
+        client = "" if caller.principal.is_admin else caller.principal.name
+        with self._database.transaction(write=False) as db:
+            found = db.rows(
+                "SELECT subject FROM amla_issuer_blocked WHERE subject IN (?, ?)", f"client:{client}", caller.credential
+            )
+        _refuse_blocked({subject for (subject,) in found}, client, caller.credential)
+
+    def log(self, client: str | None, after: int, limit: int) -> list[dict[str, Any]]:
+        whose, values = ("", []) if client is None else ("AND client = ?", [client])
+        query = f"SELECT {', '.join(LOG_COLUMNS)} FROM amla_issuer_log WHERE entry > ? {whose} ORDER BY entry LIMIT ?"
+        with self._database.transaction(write=False) as db:
+            return [dict(zip(LOG_COLUMNS, row, strict=True)) for row in db.rows(query, after, *values, limit)]
+
+    def revocations(self, known: int | None) -> tuple[int, frozenset[str] | None]:
+        """The list's number, and its ids unless that number is `known`."""
+        with self._database.transaction(write=False) as db:
+            if (number := _list_number(db)) == known:
+                return number, None
+            return number, frozenset(link_id for (link_id,) in db.rows("SELECT link_id FROM amla_issuer_revoked"))
+
+    def revoke_link(self, link_id: str, by: str, now: float) -> tuple[Revoked, bool]:
+        """An admin's revocation, and whether the link is in the log. A delegated link never is."""
+        with self._database.transaction(write=True) as db:
+            found = db.rows(
+                "SELECT COALESCE(series, link_id), expires_at FROM amla_issuer_log"
+                " WHERE link_id = ? OR role_link_id = ?",
+                *(link_id, link_id),
+            )
+            if found:
+                [(series, expires)] = found
+                return _revoke_chains(db, _IN_SERIES, (series, series), by, now, also={link_id: expires}), True
+            # Whatever chain it is part of ends by the horizon.
+            [(horizon,)] = db.rows("SELECT horizon FROM amla_issuer")
+            return _list(db, {link_id: max(horizon, int(now))}, by, now), False
+
+    def revoke_as_holder(self, chain: Chain, signer: int, target: int, quota: int, now: float) -> Revoked:
+        """Revoke link number `target` for the holder of link number `signer`, which is not below it."""
+        ids = chain.link_ids[: target + 1]
+        with self._database.transaction(write=True) as db:
+            # Nothing to add, and so a revoked holder cannot use up the quota.
+            if db.rows(f"SELECT 1 FROM amla_issuer_revoked WHERE link_id IN ({marks(ids)})", *ids):
+                return Revoked(0, _list_number(db))
+            query = "SELECT client, link_id, COALESCE(series, link_id) FROM amla_issuer_log WHERE link_id IN ({})"
+            found = db.rows(query.format(marks(ids[:2])), *ids[:2])
+            if not found:
+                raise Problem("invalid_token", "the chain is not in this issuer's log")
+            [(client, issued, series)] = found
+
+            # Each depth has a quota of its own, or a worker could use up the one that would revoke it.
+            whose = f"{client}/{signer - ids.index(issued)}"
+            query = "SELECT count(*) FROM amla_issuer_revoked WHERE quota = ? AND expires_at > ?"
+            if db.rows(query, whose, int(now))[0][0] >= quota:
+                detail = f"holders at this depth have revoked {quota:,} of this client's unexpired links; ask an admin"
+                raise Problem("quota_exceeded", detail)
+
+            by = f"holder:{chain.links[signer].holder}"
+            if ids[-1] == issued:
+                return _revoke_chains(db, _IN_SERIES, (series, series), by, now, quota=whose)
+            return _list(db, {ids[-1]: min(link.expires_at for link in chain.links[: target + 1])}, by, now, whose)
+
+    def disable_client(self, client: str, by: str, now: float) -> Revoked:
+        return self._block(f"client:{client}", "client = ?", client, by, now)
+
+    def revoke_api_key(self, key_id: str, by: str, now: float) -> Revoked:
+        # Naming the clients lets the index on them find the unexpired chains.
+        condition = "client IN (SELECT client FROM amla_issuer_clients) AND credential = ?"
+        return self._block(f"key:{key_id}", condition, f"key:{key_id}", by, now)
+
+    def enable_client(self, client: str) -> bool:
+        """Whether it was disabled."""
+        with self._database.transaction(write=True) as db:
+            return db.run("DELETE FROM amla_issuer_blocked WHERE subject = ?", f"client:{client}") > 0
+
+    def has_issued(self, client: str, credential: str, now: float) -> bool:
+        """Whether this client ever had a chain, or an unexpired chain was issued to this credential."""
+        with self._database.transaction(write=False) as db:
+            query = (
+                "SELECT 1 FROM amla_issuer_clients WHERE client = ? UNION ALL SELECT 1 FROM amla_issuer_log"
+                " WHERE client IN (SELECT client FROM amla_issuer_clients) AND credential = ? AND expires_at > ?"
+                " LIMIT 1"
+            )
+            return bool(db.rows(query, client, credential, int(now) - GRACE))
+
+    def sweep(self, keep_log: int | None, now: float) -> bool:
+        """Drop ids that no longer matter and old log entries. True if there may be more."""
+        with self._database.transaction(write=True) as db:
+            _drop_expired(db, now)
+            query = (
+                "DELETE FROM amla_issuer_log WHERE expires_at < ? AND entry IN"
+                f" (SELECT entry FROM amla_issuer_log ORDER BY entry LIMIT {_SWEEP_BATCH})"
+            )
+            return keep_log is not None and db.run(query, int(now) - keep_log) > 0
+
+    def _block(self, subject: str, condition: str, value: str, by: str, now: float) -> Revoked:
+        with self._database.transaction(write=True) as db:
+            db.insert("amla_issuer_blocked", [(subject, int(now), by)], "ON CONFLICT (subject) DO NOTHING")
+            try:
+                return _revoke_chains(db, f"{condition} AND expires_at > ?", (value, int(now) - GRACE), by, now)
+            except Problem as full:
+                # The block is committed all the same.
+                refusal = Problem(full.code, f"it gets no new chains, but those it has are not revoked: {full}")
+        raise refusal
+
+
+_IN_SERIES = "(link_id = ? OR series = ?)"
+
+
+def _state_for(db: Session, batch: Sequence[Issued]) -> tuple[int, set[str], set[str], Counter[str]]:
+    """The last entry's number, who is blocked, which proofs are spent, and the clients' counts: in one round trip."""
+    clients = list({each.client for each in batch})
+    subjects = [*(f"client:{client}" for client in clients), *{each.credential for each in batch}]
+    proofs = [each.proof for each in batch]
+    found: list[dict[str, int]] = [{}, {}, {}, {}]
+    for kind, name, number in db.rows(
+        "SELECT 0, '', entries FROM amla_issuer"
+        f" UNION ALL SELECT 1, subject, 0 FROM amla_issuer_blocked WHERE subject IN ({marks(subjects)})"
+        f" UNION ALL SELECT 2, proof, 0 FROM amla_issuer_log WHERE proof IN ({marks(proofs)})"
+        f" UNION ALL SELECT 3, client, live FROM amla_issuer_clients WHERE client IN ({marks(clients)})",
+        *(*subjects, *proofs, *clients),
+    ):
+        found[kind][name] = number
+    return found[0][""], set(found[1]), set(found[2]), Counter(found[3])
+
+
+def _refuse_blocked(blocked: Collection[str], client: str, credential: str) -> None:
+    if credential in blocked:
+        raise Problem("unauthenticated", "this API key has been revoked")
+    if f"client:{client}" in blocked:
+        raise Problem("client_disabled", f"the client {client} is disabled")
+
+
+def _series_to_renew(db: Session, issued: Issued) -> str:
+    found = db.rows(
+        "SELECT COALESCE(series, link_id), revoked_at FROM amla_issuer_log"
+        " WHERE link_id = ? AND client = ? AND holder = ?",
+        *(issued.renews, issued.client, issued.holder),
+    )
+    if not found:
+        raise Problem("not_renewable", "the log has no such chain of this client and holder")
+    [(series, revoked_at)] = found
+    if revoked_at is not None:
+        raise Problem("revoked", "a revoked chain is not renewed")
+    return str(series)
+
+
+def _count_live(db: Session, client: str, now: int) -> int:
+    return int(db.rows("SELECT count(*) FROM amla_issuer_log WHERE client = ? AND expires_at > ?", client, now)[0][0])
+
+
+def _revoke_chains(
+    db: Session,
+    condition: str,
+    values: Sequence[object],
+    by: str,
+    now: float,
+    quota: str | None = None,
+    also: dict[str, int] | None = None,
+) -> Revoked:
+    """List the logged chains that meet `condition`, and mark them so that they are never renewed."""
+    cutoff = int(now) - GRACE
+    query = f"SELECT link_id, expires_at FROM amla_issuer_log WHERE {condition} AND expires_at > ?"
+    links = dict(db.rows(query, *values, cutoff))
+    links.update({link_id: expires for link_id, expires in (also or {}).items() if expires > cutoff})
+    revoked = _list(db, links, by, now, quota)
+    db.run(f"UPDATE amla_issuer_log SET revoked_at = ? WHERE {condition} AND revoked_at IS NULL", int(now), *values)
+    return revoked
+
+
+def _list(db: Session, links: dict[str, int], by: str, now: float, quota: str | None = None) -> Revoked:
+    """Put links, given with their expiries, on the list: all of them, or none if there is no room."""
+    _drop_expired(db, now)
+    fresh, ids = dict(links), list(links)
+    for start in range(0, len(ids), 1000):
+        some = ids[start : start + 1000]
+        for (listed,) in db.rows(f"SELECT link_id FROM amla_issuer_revoked WHERE link_id IN ({marks(some)})", *some):
+            del fresh[listed]
+    if fresh:
+        room = MAX_REVOKED if quota is None else MAX_REVOKED // 2
+        if db.rows("SELECT count(*) FROM amla_issuer_revoked")[0][0] + len(fresh) > room:
+            advice = "rotate the root key and delete the old one" if quota is None else "ask an admin"
+            raise Problem("revocation_list_full", f"the revocation list has no room for {len(fresh):,} more; {advice}")
+        db.insert("amla_issuer_revoked", [(each, expires, int(now), by, quota) for each, expires in fresh.items()])
+        _renumber(db, now)
+    return Revoked(len(fresh), _list_number(db))
+
+
+def _drop_expired(db: Session, now: float) -> None:
+    if db.run("DELETE FROM amla_issuer_revoked WHERE expires_at <= ?", int(now) - GRACE):
+        _renumber(db, now)
+
+
+def _renumber(db: Session, now: float) -> None:
+    # Following the clock, a database restored from a back-up never uses a number again for other ids.
+    db.run("UPDATE amla_issuer SET list_number = ?", max(_list_number(db) + 1, int(now * 1000)))
+
+
+def _list_number(db: Session) -> int:
+    return int(db.rows("SELECT list_number FROM amla_issuer")[0][0])
