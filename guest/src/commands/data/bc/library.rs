@@ -37,7 +37,9 @@ impl Fixed {
         number.units_at(self.digits).into_owned()
     }
 
+    /// A result within a hair of the next digit, such as the cosine of `4*a(1)`, is taken to reach it.
     fn result(&self, units: BigInt) -> Decimal {
+        let units = units.signum() * power_of_ten(self.digits - self.scale - SPARE_DIGITS / 2) + units;
         Decimal { units, scale: self.digits }.with_scale(self.scale)
     }
 

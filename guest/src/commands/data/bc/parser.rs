@@ -353,6 +353,10 @@ impl Parser<'_> {
                 self.expression(if symbol == "-" { POWER + 1 } else { NOT + 1 })?;
                 self.emit(if symbol == "-" { Instruction::Negate } else { Instruction::Not });
             }
+            (_, "+") => {
+                self.at += 1;
+                self.expression(POWER + 1)?;
+            }
             (_, "++" | "--") => {
                 self.at += 1;
                 let place = self.place()?;

@@ -6,9 +6,9 @@ const SYMBOLS: [&str; 33] = [
     "=", "<", ">", "!", "(", ")", "[", "]", "{", "}", ",", ";", "\n",
 ];
 
-const KEYWORDS: [&str; 20] = [
-    "auto", "break", "continue", "define", "else", "for", "halt", "ibase", "if", "last", "length", "obase", "print",
-    "quit", "read", "return", "scale", "sqrt", "void", "while",
+const KEYWORDS: [&str; 22] = [
+    "auto", "break", "continue", "define", "else", "for", "halt", "ibase", "if", "last", "length", "limits", "obase",
+    "print", "quit", "read", "return", "scale", "sqrt", "void", "warranty", "while",
 ];
 
 pub enum Token {

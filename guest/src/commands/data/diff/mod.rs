@@ -84,7 +84,7 @@ impl Walk<'_> {
                 self.folders([old, new]).await
             }
             (Some(Kind::Dir) | None, Some(Kind::Dir) | None) => {
-                self.say(format!("Common subdirectories: {} and {}", old.name, new.name), 0).await
+                self.say(format!("Common subdirectories: {} and {}", shown(&old.name), shown(&new.name)), 0).await
             }
             (Some(Kind::Dir), _) if is_operand => {
                 self.files([self.side(&within(&old, &new), false)?, new], false).await
@@ -96,7 +96,11 @@ impl Walk<'_> {
             (Some(Kind::Dir), _) | (_, Some(Kind::Dir)) => {
                 let [a, b] =
                     [&old, &new].map(|side| if side.kind == Some(Kind::Dir) { "directory" } else { "regular file" });
-                self.say(format!("File {} is a {a} while file {} is a {b}", old.name, new.name), DIFFERENT).await
+                self.say(
+                    format!("File {} is a {a} while file {} is a {b}", shown(&old.name), shown(&new.name)),
+                    DIFFERENT,
+                )
+                .await
             }
             _ => self.files([old, new], !is_operand).await,
         }
@@ -122,7 +126,9 @@ impl Walk<'_> {
         for name in entries[0].union(&entries[1]) {
             let lacking = (0..2).find(|&at| !entries[at].contains(name) && !self.settings.may_be_absent[at]);
             status = status.max(match lacking {
-                Some(at) => self.say(format!("Only in {}: {name}", sides[1 - at].name), DIFFERENT).await?,
+                Some(at) => {
+                    self.say(format!("Only in {}: {}", shown(&sides[1 - at].name), shown(name)), DIFFERENT).await?
+                }
                 None => {
                     self.carry_on([&vfs::join(&sides[0].name, name), &vfs::join(&sides[1].name, name)], false).await?
                 }
@@ -168,6 +174,7 @@ impl Walk<'_> {
                 formats::print(&comparison, settings, self.out).await?;
             }
         }
+        let [old, new] = [0, 1].map(|at| settings.labels.get(at).cloned().unwrap_or_else(|| shown(&sides[at].name)));
         match differ {
             true if settings.brief => self.say(format!("Files {old} and {new} differ"), DIFFERENT).await,
             true if is_binary => self.say(format!("Binary files {old} and {new} differ"), DIFFERENT).await,
@@ -177,19 +184,31 @@ impl Walk<'_> {
     }
 
     fn headers(&mut self, sides: &[Side; 2]) -> Result<(), Failure> {
-        let (marks, format) = match self.settings.format {
-            Format::Unified => (["---", "+++"], "%Y-%m-%d %H:%M:%S.%N %z"),
-            Format::Context => (["***", "---"], "%a %b %e %T %Y"),
+        let marks = match self.settings.format {
+            Format::Unified => ["---", "+++"],
+            Format::Context => ["***", "---"],
             _ => return Ok(()),
         };
         let zone = time::local_zone(self.process).map_err(Failure::new)?;
         for (at, side) in sides.iter().enumerate() {
-            let modified =
-                Moment::from_microseconds(side.mtime, &zone).map(|moment| time::format(format, &moment, Dialect::Date));
+            let modified = Moment::from_microseconds(side.mtime, &zone)
+                .map(|moment| time::format("%F %T.%N %z", &moment, Dialect::Date));
             let usual = format!("{}\t{}", quoted(&side.name), modified.unwrap_or_default());
             self.out.push(format!("{} {}\n", marks[at], self.settings.labels.get(at).unwrap_or(&usual)).as_bytes());
         }
         Ok(())
+    }
+}
+
+/// A name in a message, as the shell reads it back.
+fn shown(name: &str) -> String {
+    let is_special = |c: char| c.is_control() || " !\"$&'()*;<=>?[\\^`|".contains(c);
+    if name.contains('\'') && !name.contains(['!', '"', '$', '\\', '`']) {
+        format!("\"{name}\"")
+    } else if name.is_empty() || name.starts_with(['#', '~']) || name.contains(is_special) {
+        crate::shell::quote(name)
+    } else {
+        name.to_owned()
     }
 }
 

@@ -4,7 +4,7 @@ use super::templates::Templates;
 use crate::commands::common::pattern::{Flags, Pattern};
 use crate::commands::common::{Failure, Options};
 use crate::process::Process;
-use crate::{shell, vfs};
+use crate::vfs;
 
 const OPTIONS: &str = "normal u unified=? U= c context=? C= e|ed n|rcs y|side-by-side W|width= left-column \
     suppress-common-lines q|brief s|report-identical-files r|recursive N|new-file unidirectional-new-file x|exclude= \
@@ -153,9 +153,7 @@ fn switches(words: &[String], operands: &[String]) -> String {
             words.remove(at);
         }
     }
-    let is_plain =
-        |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "%+,-./:@_".contains(c));
-    words.iter().map(|word| format!(" {}", if is_plain(word) { word.clone() } else { shell::quote(word) })).collect()
+    words.iter().map(|word| format!(" {}", super::shown(word))).collect()
 }
 
 fn excluded(process: &Process, options: &Options) -> Result<Vec<String>, Failure> {

@@ -139,6 +139,12 @@ impl<'a> Inputs<'a> {
     }
 
     async fn json(&mut self) -> Result<Option<Value>, String> {
+        if self.arguments.sequence && self.opened == 0 && self.open_next().await {
+            if self.buffered().first().is_some_and(|first| *first != read::RECORD_SEPARATOR) {
+                warn(self.process, "ignoring parse error: text before the first record separator").await;
+            }
+            self.skip_record().await;
+        }
         loop {
             match self.parse().await {
                 Err(problem) if self.arguments.sequence => {

@@ -26,7 +26,12 @@ pub fn format(pattern: &str, moment: &Moment, dialect: Dialect) -> String {
         out.push_str(&rest[..start]);
         let (directive, after) = Directive::parse(&rest[start + 1..]);
         let mut after = after.chars();
-        let text = after.next().and_then(|letter| directive.convert(letter, moment, dialect));
+        // After flags, a % is no letter, but starts the next directive.
+        let is_cut_short = after.as_str().starts_with('%') && !rest[start..].starts_with("%%");
+        let text = (!is_cut_short)
+            .then(|| after.next())
+            .flatten()
+            .and_then(|letter| directive.convert(letter, moment, dialect));
         let whole = &rest[start..rest.len() - after.as_str().len()];
         out.push_str(&text.unwrap_or_else(|| directive.pad("", whole, 0, '_')));
         rest = after.as_str();
@@ -48,7 +53,13 @@ impl Directive {
             width: after_flags[..after_flags.len() - after_width.len()].parse().ok(),
             colons: after_width.len() - after_colons.len(),
         };
-        (directive, after_colons.strip_prefix(['E', 'O']).unwrap_or(after_colons))
+        // E and O ask for a locale's other numerals, which the C locale lacks. Only some letters take them.
+        let is_modified = match after_colons.as_bytes() {
+            [b'E', letter, ..] => b"cCnpPqrRstTuxXyYzZ".contains(letter),
+            [b'O', letter, ..] => !b"aAcDFxX%".contains(letter),
+            _ => false,
+        };
+        (directive, &after_colons[is_modified.into()..])
     }
 
     fn convert(&self, letter: char, moment: &Moment, dialect: Dialect) -> Option<String> {

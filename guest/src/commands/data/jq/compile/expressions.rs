@@ -51,8 +51,7 @@ impl Compiler<'_> {
             while self.scanner.peek() == "def" {
                 self.definition()?;
             }
-            // A filter of nothing but definitions is the identity.
-            if self.scanner.peek().is_empty() { IDENTITY } else { self.pipe()? }
+            self.pipe()?
         } else if self.scanner.eat("label") {
             let name = self.variable_name()?;
             self.scanner.expect("|")?;

@@ -46,8 +46,7 @@ struct Compiler<'a> {
 pub fn compile(source: &str, globals: &Object, library: Library) -> Compiled<Program> {
     let mut compiler = Compiler::new(Scanner::new(source, "<top-level>"), globals, library);
     compiler.directives(true)?;
-    compiler.program.main =
-        if compiler.scanner.peek().is_empty() { super::program::IDENTITY } else { compiler.pipe()? };
+    compiler.program.main = compiler.pipe()?;
     compiler.end().map(|()| compiler.program)
 }
 

@@ -146,7 +146,7 @@ impl Items {
                 }
                 _ => (hour, minute.value, (0, 0), rest),
             },
-            [Unsigned(hour), ref rest @ ..] => (hour, 0, (0, 0), rest),
+            [Unsigned(hour), Meridian(_) | Signed(_), ..] => (hour, 0, (0, 0), &tokens[1..]),
             _ => return None,
         };
         match *rest {

@@ -50,7 +50,9 @@ fn resolve(items: &Items, now: &Moment, zone: &TimeZone) -> Option<(i64, i64)> {
 
     let (year, (month, day)) = (items.year.unwrap_or(now.year), items.date.unwrap_or((now.month, now.day)));
     let mut days = time::days_from_civil(year, month, day);
-    if time::civil_from_days(days) != (year, month, day) || !locate(days)?.exists {
+    let start = locate(days)?;
+    let start_offset = days * DAY + time_of_day - start.seconds;
+    if time::civil_from_days(days) != (year, month, day) || !start.exists {
         return None;
     }
     if let (Some((which, weekday)), None) = (items.weekday, items.date) {
@@ -59,7 +61,10 @@ fn resolve(items: &Items, now: &Moment, zone: &TimeZone) -> Option<(i64, i64)> {
     }
     // The day of the month overflows: a month after January 31 is in March.
     let ((year, month, day), relative) = (time::civil_from_days(days), items.relative.unwrap_or_default());
-    let seconds = locate(time::days_from_civil(year, month + relative.months, day + relative.days))?.seconds;
+    let days = time::days_from_civil(year, month + relative.months, day + relative.days);
+    // In an hour that the clocks repeat, the offset stays what it was at the start.
+    let (found, unchanged) = (locate(days)?.seconds, days * DAY + time_of_day - start_offset);
+    let seconds = if time::offset_at(unchanged, zone)? == start_offset { unchanged } else { found };
     let total = i128::from(seconds) * SECOND + i128::from(nanoseconds) + relative.nanoseconds;
     Some((total.div_euclid(SECOND).try_into().ok()?, total.rem_euclid(SECOND) as i64))
 }

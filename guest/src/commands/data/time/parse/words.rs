@@ -81,6 +81,9 @@ pub fn split(mut text: &str, local: &dyn Fn(&str) -> Option<i64>) -> Option<Vec<
         let Some(first) = text.chars().next() else { return Some(tokens) };
         let after = &text[first.len_utf8()..];
         match first {
+            '0'..='9' if matches!(tokens.last(), Some(Token::Mark('.'))) => {
+                tokens.push(number(&mut take(&mut text, |c| c.is_ascii_digit()), None)?);
+            }
             '0'..='9' => tokens.push(number(&mut text, None)?),
             '+' | '-' => {
                 // A sign before anything but a number is only a separator.
