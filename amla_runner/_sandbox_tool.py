@@ -8,7 +8,7 @@ from collections import OrderedDict
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
-from amla_caps import Authority, MethodCapability, PolicyError
+from amla_caps import Authority, Chain, MethodCapability, PolicyError
 
 from ._sandbox import Sandbox
 from .tools._extras import require
@@ -64,7 +64,7 @@ class SandboxTool:
         self.name = name
         self._language = _LANGUAGES[default_language]
         self._description_size = description_size
-        self._description: str | None = None
+        self._described: tuple[Chain, str] | None = None
         self._max_threads = max_threads
         self._threads: OrderedDict[str, SandboxTool] = OrderedDict()
         self._lock = threading.Lock()
@@ -79,11 +79,12 @@ class SandboxTool:
     @property
     def description(self) -> str:
         """What a model is told: what the sandbox has, and the tools that the chain allows, with their limits."""
-        if self._description is None:
+        chain = self.sandbox.authority.chain
+        if self._described is None or self._described[0] is not chain:
             from .adapters._prompt import describe
 
-            self._description = describe(self.sandbox, self._description_size)
-        return self._description
+            self._described = chain, describe(self.sandbox, self._description_size)
+        return self._described[1]
 
     @property
     def schema(self) -> dict[str, Any]:

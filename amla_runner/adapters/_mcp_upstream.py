@@ -58,7 +58,9 @@ async def connected(
 async def _transport(server: ServerEntry, env: Mapping[str, str], stack: AsyncExitStack) -> Any:
     if server.transport == "stdio":
         # The SDK passes on only a few harmless variables, so no server sees AMLA_KEY or another's secrets.
-        return StdioServerParameters(command=server.command, args=server.args, env={**server.env, **env}, cwd=server.cwd)
+        return StdioServerParameters(
+            command=server.command, args=server.args, env={**server.env, **env}, cwd=server.cwd
+        )
     if server.transport == "sse":
         return sse_client(server.url, headers=server.headers)
     # The run's own deadline bounds a slow answer.

@@ -35,7 +35,9 @@ def read_call(call: object) -> ToolCall:
     if kind == "function":
         function = _field(call, "function")
         return ToolCall(kind, _field(call, "id"), _field(function, "name"), _decoded(_field(function, "arguments")))
-    raise TypeError(f'dispatch takes a tool call, whose type is "function", "function_call" or "tool_use", not {kind!r}')
+    raise TypeError(
+        f'dispatch takes a tool call, whose type is "function", "function_call" or "tool_use", not {kind!r}'
+    )
 
 
 def _field(holder: object, name: str) -> Any:

@@ -28,7 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--redact", metavar="NAME", action="append", default=[], help="keep this argument out of the log; repeatable"
     )
     parser.add_argument(
-        "--timeout", metavar="SECONDS", type=float, default=Limits().timeout, help="for one script (default: %(default)s)"
+        "--timeout",
+        metavar="SECONDS",
+        type=float,
+        default=Limits().timeout,
+        help="for one script (default: %(default)s)",
     )
     parser.add_argument(
         "--connect-timeout",
@@ -62,7 +66,9 @@ def run(args: argparse.Namespace) -> int:
     return asyncio.run(_serve(args, servers, authority_from(args), {_ANCESTORS: os.pathsep.join(ancestors)}))
 
 
-async def _serve(args: argparse.Namespace, servers: list[ServerEntry], authority: Authority, env: dict[str, str]) -> int:
+async def _serve(
+    args: argparse.Namespace, servers: list[ServerEntry], authority: Authority, env: dict[str, str]
+) -> int:
     from ..adapters._mcp_server import serve_stdio
     from ..adapters._mcp_upstream import connected
 

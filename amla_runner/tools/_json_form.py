@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import dataclasses
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from enum import Enum
+from pathlib import PurePath
 from typing import Any
 
 from pydantic import AliasChoices, AliasPath, AnyUrl, BaseModel, RootModel, Secret, SecretBytes, SecretStr
@@ -20,7 +21,14 @@ from pydantic_core import to_jsonable_python
 _MAX_DEPTH = 100
 _UNPAIRED = object()
 # Their values are immutable, and pydantic writes each as one text.
-_TEXT_MODULES = frozenset({"datetime", "uuid", "pathlib", "ipaddress", "re", "pydantic_core"})
+_TEXT_MODULES = frozenset({"datetime", "uuid", "ipaddress", "re", "pydantic_core"})
+# What a subclass's instance holds, whatever its own methods say.
+_EXACTLY: dict[type, Callable[[Any], Any]] = {
+    str: str.__str__,
+    int: int.__int__,
+    float: float.__float__,
+    Decimal: Decimal,
+}
 
 Path = tuple[str | int, ...]
 
@@ -55,7 +63,7 @@ def json_form(value: Any, sent: Any, path: Path = ()) -> Any:
     if isinstance(value, Mapping):
         return _object_form(((_key_form(key, path), item) for key, item in value.items()), sent, path)
     if isinstance(value, set | frozenset):
-        return _set_form(value, sent, path)
+        return _set_form(value, path)
     if isinstance(value, list | tuple | deque):
         paired = sent if type(sent) is list and len(sent) == len(value) else [_UNPAIRED] * len(value)
         return [json_form(item, paired[index], (*path, index)) for index, item in enumerate(value)]
@@ -78,12 +86,12 @@ def _refuse_coercion(value: object, sent: object, path: Path) -> None:
 
 
 def _leaf_form(value: Any, path: Path) -> Any:
-    for plain, exact in ((str, str.__str__), (int, int.__int__), (float, float.__float__), (Decimal, Decimal)):
+    for plain, exact in _EXACTLY.items():
         if isinstance(value, plain):
-            return exact(value)  # type: ignore[operator]
+            return exact(value)
     if isinstance(value, bytes | bytearray):
         return value.decode(errors="backslashreplace")
-    if isinstance(value, AnyUrl):
+    if isinstance(value, AnyUrl | PurePath):
         return str(value)
     if any(base.__module__.partition(".")[0] in _TEXT_MODULES for base in type(value).__mro__):
         text = to_jsonable_python(value, fallback=lambda unknown: None)
@@ -109,7 +117,7 @@ def _object_form(members: Iterable[tuple[str, Any]], sent: Any, path: Path) -> d
     return form
 
 
-def _set_form(members: Iterable[Any], sent: Any, path: Path) -> list[Any]:
+def _set_form(members: Iterable[Any], path: Path) -> list[Any]:
     # In one order on every run, since an approval is bound to the form.
     form = [json_form(item, _UNPAIRED, path) for item in members]
     return sorted(form, key=lambda item: (0, item) if type(item) in (int, float, Decimal) else (1, repr(item)))
@@ -134,12 +142,21 @@ def _model_form(model: BaseModel, sent: Any, path: Path) -> dict[str, Any]:
     keys = {name: public_name(name, field) if by_alias else name for name, field in fields.items()}
     if type(sent) is dict:
         sent = _under_public_names(sent, fields, keys, path)
-    members = [(key, values[name]) for name, key in keys.items() if name in supplied]
+    members = [
+        (key, values[name])
+        for name, key in keys.items()
+        if name in supplied or _was_replaced(values[name], fields[name])
+    ]
     for key, item in (model.model_extra or {}).items():
         if key in keys or key in keys.values():
             raise Unjudgeable((*path, key), "unknown argument")
         members.append((key, item))
     return _object_form(members, sent, path)
+
+
+def _was_replaced(value: Any, field: FieldInfo) -> bool:
+    """A frozen model's validator sets a field behind pydantic's back."""
+    return field.default_factory is None and value is not field.default and bool(value != field.default)
 
 
 def _under_public_names(

@@ -18,7 +18,7 @@ _ONE_TEXT = {"type": "object", "properties": {"tool_input": {"type": "string"}},
 
 
 @overload
-def from_langchain(tools: BaseTool) -> Tool: ...  # type: ignore[overload-overlap]
+def from_langchain(tools: BaseTool) -> Tool: ...
 @overload
 def from_langchain(tools: Iterable[BaseTool]) -> list[Tool]: ...
 def from_langchain(tools: BaseTool | Iterable[BaseTool]) -> Tool | list[Tool]:
@@ -67,7 +67,9 @@ def _converted(tool: BaseTool) -> Tool:
             raise failure(error) from error
 
     schema, injected = _schema(tool)
-    converted = Tool(call_async if _is_async(tool) else call, name=tool.name, description=tool.description, schema=schema)
+    converted = Tool(
+        call_async if _is_async(tool) else call, name=tool.name, description=tool.description, schema=schema
+    )
     if injected:
         from ._typed import ModelParameters
 
@@ -77,7 +79,9 @@ def _converted(tool: BaseTool) -> Tool:
 
 def _without_validation(tool: BaseTool) -> BaseTool:
     """A copy that takes its arguments as they are. Validated again, they might no longer be what the gate judged."""
-    unchecked = tool.model_copy(update={"args_schema": {"type": "object", "properties": {}}, "handle_tool_error": False})
+    unchecked = tool.model_copy(
+        update={"args_schema": {"type": "object", "properties": {}}, "handle_tool_error": False}
+    )
     # The work is still the original's, which may keep state.
     vars(unchecked).update(_run=tool._run, _arun=tool._arun)
     return unchecked

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from mcp import Client, ClientSession
 
 _MAX_PAGES = 1000
-_CONNECTION_CLOSED = -32000
 _UNFIT = re.compile(r"[^A-Za-z0-9_./-]|(?<![A-Za-z0-9_-])[./]|[./]$")
 
 
@@ -37,7 +36,7 @@ async def from_mcp(client: Client | ClientSession, *, prefix: str | None = None)
         name = _UNFIT.sub("_", definition["name"]) or "_"
         tools.append(
             Tool(
-                _caller(client, definition["name"], is_wrapped, f"the MCP server {prefix or 'of ' + name}"),
+                _caller(client, definition["name"], is_wrapped, f"the MCP server {prefix or ''}".strip()),
                 name=name if prefix is None else f"{prefix}.{name}",
                 description=definition.get("description") or definition.get("title") or "",
                 schema=definition["inputSchema"],
@@ -66,7 +65,7 @@ def _caller(client: Any, name: str, is_wrapped: bool, server: str) -> Callable[.
     import anyio
 
     home = asyncio.get_running_loop()
-    gone = f"{server} is no longer connected, so its tools are unavailable"
+    gone = f"{server} cannot be reached: the connection to it is lost"
 
     async def call(**arguments: Any) -> Any:
         if home.is_closed():
@@ -77,10 +76,10 @@ def _caller(client: Any, name: str, is_wrapped: bool, server: str) -> Callable[.
         except (anyio.ClosedResourceError, anyio.BrokenResourceError) as error:
             raise ToolError(gone, code="server_unavailable") from error
         except Exception as error:
-            report = getattr(error, "error", None)  # The SDK's versions name their exception differently.
+            report: Any = getattr(error, "error", None)  # The SDK's versions name their exceptions differently.
             if not hasattr(report, "code"):
                 raise
-            if report.code == _CONNECTION_CLOSED and "closed" in report.message.lower():
+            if type(error).__name__ == "ConnectionClosedError" or report.message == "Connection closed":
                 raise ToolError(gone, code="server_unavailable") from error
             raise ToolError(f"{server} answered: {report.message}") from error
         return _value(_wire(answer), is_wrapped)
@@ -102,11 +101,9 @@ def _wire(message: Any) -> dict[str, Any]:
 
 
 def _wraps_a_plain_value(schema: Mapping[str, Any]) -> bool:
-    """Structured content must be an object, so the Python SDKs put any other result under "result"."""
+    """Structured content must be an object, so SDKs put any other result under "result"."""
     properties = schema.get("properties")
-    if not isinstance(properties, dict) or list(properties) != ["result"] or not isinstance(properties["result"], dict):
-        return False
-    return bool(schema.get("x-fastmcp-wrap-result")) or str(schema.get("title")).endswith("Output")
+    return isinstance(properties, dict) and list(properties) == ["result"] and isinstance(properties["result"], dict)
 
 
 def _value(answer: dict[str, Any], is_wrapped: bool) -> Any:

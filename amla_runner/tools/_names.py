@@ -20,11 +20,12 @@ _LANGUAGE = """
     URIError Uint16Array Uint32Array Uint8Array Uint8ClampedArray WeakMap WeakRef WeakSet decodeURI decodeURIComponent
     encodeURI encodeURIComponent escape eval globalThis isFinite isNaN parseFloat parseInt undefined unescape
 """
+# Without fetch, which is a common name for a tool and in the guest only says that there is no network.
 _GUEST = """
-    AbortController AbortSignal Blob Buffer CustomEvent DOMException Event EventTarget TextDecoder TextEncoder URL
-    URLSearchParams __dirname __filename atob btoa clearImmediate clearInterval clearTimeout console crypto exports fs
-    global module performance process queueMicrotask require setImmediate setInterval setTimeout shell structuredClone
-    tools
+    AbortController AbortSignal Blob Buffer CustomEvent DOMException Event EventTarget File TextDecoder TextEncoder URL
+    URLSearchParams WebSocket XMLHttpRequest __dirname __filename atob btoa clearImmediate clearInterval clearTimeout
+    console crypto exports fs global module performance process queueMicrotask require setImmediate setInterval
+    setTimeout shell structuredClone tools
 """
 RESERVED = frozenset((_KEYWORDS + _INHERITED + _LANGUAGE + _GUEST).split())
 

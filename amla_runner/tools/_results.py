@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, MappingView
+from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
 from typing import Any
 
 from .._errors import ToolError
@@ -14,7 +14,7 @@ def encode_result(value: Any) -> bytes:
     try:
         try:
             return _encode(value).encode()
-        except TypeError:  # A key such as a date, which `default` is not asked about.
+        except TypeError:  # Something in it is not plain.
             return _encode(_plain(value)).encode()
     except ToolError:
         raise
@@ -35,8 +35,8 @@ def _plain(value: Any) -> Any:
 def _unknown(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
-    if isinstance(value, MappingView | Iterator | range):
-        return list(value)  # type: ignore[call-overload]
+    if isinstance(value, KeysView | ValuesView | ItemsView | Iterator | range):
+        return list(value)
     raise _invalid(f"a value of type {type(value).__name__}")
 
 
@@ -44,4 +44,4 @@ def _invalid(what: str) -> ToolError:
     return ToolError(f"the tool ran, but its result holds {what}", code="invalid_result")
 
 
-_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain).encode
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode

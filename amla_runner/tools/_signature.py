@@ -172,7 +172,6 @@ def _plain_types(annotation: Any) -> frozenset[type]:
     """The types of JSON value that this annotation takes unchanged."""
     if annotation is Any:
         return _JSON_TYPES
-    alternatives = [dict if each == dict[str, Any] else each for each in _alternatives(annotation)]
-    if all(isinstance(each, type) and each in _JSON_TYPES for each in alternatives):
-        return frozenset(alternatives)
-    return _NO_TYPES
+    alternatives: list[Any] = [dict if each == dict[str, Any] else each for each in _alternatives(annotation)]
+    plain = [each for each in alternatives if isinstance(each, type) and each in _JSON_TYPES]
+    return frozenset(plain) if len(plain) == len(alternatives) else _NO_TYPES

@@ -13,7 +13,7 @@ from ._names import is_bare, javascript_name
 from ._tool import Params, PassThrough, Tool
 
 if TYPE_CHECKING:
-    from amla_caps import Authority
+    from amla_caps import Authority, Chain
 
 Entries = list[dict[str, Any]]
 
@@ -29,7 +29,7 @@ class Toolbox:
         self.handler = handler
         self.tools: dict[str, Tool] = {}
         self._passed_through: dict[str, Tool] = {}
-        self._catalogs: WeakKeyDictionary[Authority, dict[str, Entries]] | None = None
+        self._catalogs: WeakKeyDictionary[Authority, tuple[Chain, dict[str, Entries]]] | None = None
         if tools is None:
             return
         for name, tool in collect(tools):
@@ -82,9 +82,10 @@ class Toolbox:
         """For the shell's `tools` and `tool`: every allowed tool if `name` is empty, else that one in full, or none."""
         if self._catalogs is None:
             self._catalogs = WeakKeyDictionary()
-        known = self._catalogs.get(authority)
-        if known is None:
-            known = self._catalogs[authority] = {}
+        chain, known = self._catalogs.get(authority) or (None, {})
+        if chain is not authority.chain:  # An issuer's client renews an authority in place.
+            known = {}
+            self._catalogs[authority] = authority.chain, known
         if name in known:
             return known[name]
         from ._description import catalog_entries, catalog_entry

@@ -67,7 +67,7 @@ class ModelParameters:
             schema |= schema["$defs"][schema.pop("$ref").rpartition("/")[2]]
         hidden = {_REST, *self._withheld.values()}
         properties = {name: each for name, each in schema.get("properties", {}).items() if name not in hidden}
-        kept = {key: schema[key] for key in ("required", "$defs") if key in schema}
+        kept: Schema = {key: schema[key] for key in ("required", "$defs") if key in schema}
         return {"type": "object", "properties": properties, **kept, "additionalProperties": False}
 
     def bind(self, function: Callable[..., Any], params: Params) -> Prepared:
@@ -94,13 +94,14 @@ class FunctionModel(ModelParameters):
     """A function's signature as a model. Fields are numbered, since a parameter may have a name that no field can."""
 
     def __init__(self, signature: Signature) -> None:
-        self._parameters = {f"field_{index}": each for index, each in enumerate(signature.parameters.values())}
+        self._parameters = {f"amla_field_{index}": each for index, each in enumerate(signature.parameters.values())}
         self._notes, self._reserved, self._rest = signature.notes, signature.reserved, signature.rest
-        aliases = {field: each.name for field, each in self._parameters.items()} | {"rest": _REST}
+        aliases = {field: each.name for field, each in self._parameters.items()} | {"amla_rest": _REST}
         fields: dict[str, Any] = {field: (each.annotation, _default(each)) for field, each in self._parameters.items()}
         if self._rest is not Parameter.empty:
-            fields["rest"] = (dict[str, self._rest], Field(default_factory=dict))  # type: ignore[name-defined]
-        config = ConfigDict(alias_generator=aliases.__getitem__, arbitrary_types_allowed=True)
+            fields["amla_rest"] = (dict[str, self._rest], Field(default_factory=dict))  # type: ignore[name-defined]
+        # The generator is also asked about the fields of plain dataclasses within.
+        config = ConfigDict(alias_generator=lambda field: aliases.get(field, field), arbitrary_types_allowed=True)
         try:
             model = create_model("Arguments", __config__=config, **fields)
             model.model_rebuild()
@@ -136,7 +137,7 @@ class FunctionModel(ModelParameters):
             if field in supplied or each.default is Parameter.empty or isinstance(each.default, FieldInfo)
         }
         if self._rest is not Parameter.empty:
-            arguments |= values["rest"]
+            arguments |= values["amla_rest"]
             more = judged.pop(_REST)
             judged |= more
         return judged, arguments
