@@ -117,6 +117,7 @@ xxd -p f | xxd -r -p
 KNOWN = {
     "column -t -s, f": {"NUL"},
     "numfmt -d, --field=2 --from=si --invalid=ignore < f": {"NUL"},
+    "jq -Rsj . f": {"Latin-1"},
     "rev f": {"Latin-1"},
 }
 

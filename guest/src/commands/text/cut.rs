@@ -1,7 +1,7 @@
 //! `cut`: some bytes, characters or fields of each line.
 
 use super::{chars, lines, ranges};
-use crate::commands::common::{Failure, Options, Outcome, Output};
+use crate::commands::common::{Failure, Options, Outcome, Output, pattern};
 use crate::process::Process;
 use std::ops::Range;
 
@@ -21,10 +21,11 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
     let (Some((unit, Some(list))), None) = (lists.next(), lists.next()) else {
         return Err(Failure::new("give exactly one list of bytes (-b), characters (-c) or fields (-f)"));
     };
+    let unit = if *unit == "c" && pattern::is_c_locale(&process.env) { "b" } else { unit };
     let ranges = ranges::parse(list)?;
-    let by_fields = matches!(*unit, "f" | "F");
+    let by_fields = matches!(unit, "f" | "F");
     let separator = separator(&options, by_fields)?;
-    let usual_joiner = match *unit {
+    let usual_joiner = match unit {
         "F" => " ",
         "f" => separator.unwrap_or("\t"),
         _ => "",
@@ -41,7 +42,7 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
     }
     lines::filter(process, &options, out, &mut |block, out| {
         let each = lines::split(block, cut.line_end);
-        match (*unit, separator.map(str::as_bytes)) {
+        match (unit, separator.map(str::as_bytes)) {
             ("b", _) if whole_characters => each.for_each(|line| cut.slices(line, out, &boundary)),
             ("b", _) => each.for_each(|line| cut.slices(line, out, &|line, count| count.min(line.len()))),
             ("c", _) => each.for_each(|line| cut.slices(line, out, &chars::offset)),

@@ -89,19 +89,26 @@ impl Cut {
         Ok(Self { side, count, from_end, line_end: (unit == "n").then(|| lines::delimiter(options)) })
     }
 
+    /// `head` consumes no more than it prints, so the rest can be left for the next reader.
     async fn near_start(&self, input: &mut Input, out: &mut Output) -> Result<(), Failure> {
         let mut wanted = self.count;
-        while wanted > 0 || self.side == Side::Tail {
-            let Some(chunk) = input.chunk().await? else { break };
-            let (before, after) = chunk.split_at(self.take(chunk, &mut wanted));
-            out.write(if self.side == Side::Head { before } else { after }).await?;
+        while wanted > 0 && input.fill().await? {
+            let before = input.consume(self.take(input.buffered(), &mut wanted));
+            if self.side == Side::Head {
+                out.write(before).await?;
+            }
+        }
+        while self.side == Side::Tail
+            && let Some(chunk) = input.chunk().await?
+        {
+            out.write(chunk).await?;
         }
         Ok(())
     }
 
     /// How many of `chunk`'s bytes are among the next `wanted` lines or bytes. Counts them off.
     fn take(&self, chunk: &[u8], wanted: &mut u64) -> usize {
-        let Some(line_end) = self.line_end.filter(|_| *wanted > 0) else {
+        let Some(line_end) = self.line_end else {
             let taken = (*wanted).min(chunk.len() as u64);
             *wanted -= taken;
             return taken as usize;

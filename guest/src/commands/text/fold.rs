@@ -1,7 +1,7 @@
 //! `fold`: breaks long lines.
 
 use super::{chars, lines};
-use crate::commands::common::{Failure, Options, Outcome, Output};
+use crate::commands::common::{Failure, Outcome, Output};
 use crate::process::Process;
 
 #[derive(Clone, Copy, PartialEq)]

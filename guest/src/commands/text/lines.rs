@@ -148,7 +148,8 @@ pub async fn skip(input: &mut Input, count: u64) -> Result<u64, Failure> {
 }
 
 pub fn pad(out: &mut Vec<u8>, byte: u8, count: usize) {
-    out.resize(out.len().saturating_add(count), byte);
+    // More than a `Vec` can hold would be a crash. This way the run ends at its memory limit, and says so.
+    out.resize(out.len().saturating_add(count).min(isize::MAX.unsigned_abs()), byte);
 }
 
 /// Appends `number`, right-aligned.

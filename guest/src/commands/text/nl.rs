@@ -81,7 +81,8 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
 }
 
 fn number_format(options: &Options) -> Result<Spec, Failure> {
-    let width = options.number::<std::num::NonZeroUsize>("w")?.map_or(6, usize::from);
+    let width = usize::try_from(options.number::<i32>("w")?.unwrap_or(6)).ok().filter(|width| *width > 0);
+    let width = width.ok_or_else(|| Failure::new("the width of -w must be above 0"))?;
     match options.value("n").unwrap_or("rn") {
         format @ ("ln" | "rn" | "rz") => {
             Ok(Spec { left: format == "ln", zero: format == "rz", width, ..Spec::default() })

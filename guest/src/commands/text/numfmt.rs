@@ -120,7 +120,10 @@ impl<'a> Format<'a> {
             if !self.fields.iter().any(|range| range.contains(&index)) {
                 out.extend_from_slice(field);
             } else if self.field(field, index, out).is_none() {
-                invalid.push(format!("invalid number '{}' (a suffix needs --from)", String::from_utf8_lossy(field)));
+                invalid.push(format!(
+                    "cannot convert '{}': no number, too large, or its unit needs --from",
+                    String::from_utf8_lossy(field)
+                ));
                 if stop_at_invalid {
                     return;
                 }

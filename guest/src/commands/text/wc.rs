@@ -1,7 +1,7 @@
 //! `wc`: counts lines, words, characters and bytes.
 
 use super::{chars, lines};
-use crate::commands::common::{Failure, Input, Options, Outcome, Output};
+use crate::commands::common::{Failure, Input, Options, Outcome, Output, pattern};
 use crate::process::Process;
 use crate::vfs::{self, Errno, Kind};
 
@@ -38,7 +38,7 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
     let is_named = !options.operands.is_empty() || options.has("files0-from");
     let (mut total, mut status) = (Counts::default(), 0);
     for name in &files {
-        let counts = match Input::try_open(process, name) {
+        let mut counts = match Input::try_open(process, name) {
             Ok(mut input) => match lines::file_size(process, name) {
                 Some(bytes) if shown == COLUMNS.map(|column| column == "c") => Counts { bytes, ..Counts::default() },
                 _ => count(&mut input, shown).await?,
@@ -52,6 +52,9 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
                 Counts::default()
             }
         };
+        if pattern::is_c_locale(&process.env) {
+            counts.chars = counts.bytes;
+        }
         total.add(&counts);
         if show_each {
             counts.print(shown, width, is_named.then_some(name), &mut out.buffer);
