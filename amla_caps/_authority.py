@@ -67,10 +67,9 @@ class Authority:
     def permits(self, method: str) -> bool:
         """Whether every link has a capability whose pattern matches. Arguments, budgets and time may still deny."""
         try:
-            method = canonical_method(method)
+            return all(self._verified.plan(method).rules)
         except PolicyError:
             return False
-        return all(link._matching(method) for link in self.chain._links)
 
     def remaining(self) -> list[Budget]:
         """What is left of each budget of each link. Raises `LedgerError` if the ledger cannot be read."""

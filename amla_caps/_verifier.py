@@ -60,11 +60,14 @@ class Verified:
         self.plans: dict[str, Plan] = {}
 
     def plan(self, method: str) -> Plan:
-        plan = plan_for(self.chain._links, canonical_method(method))
-        if len(self.plans) >= _CACHE_PLANS:
-            self.plans.clear()
-        if type(method) is str:
-            self.plans[method] = plan
+        """Raises `PolicyError` if `method` is no method's name."""
+        if type(method) is not str:  # A subclass could claim to equal a name in the cache.
+            method = canonical_method(method)
+        plan = self.plans.get(method)
+        if plan is None:
+            if len(self.plans) >= _CACHE_PLANS:
+                self.plans.clear()
+            plan = self.plans[method] = plan_for(self.chain._links, canonical_method(method))
         return plan
 
 
@@ -282,7 +285,7 @@ class Verifier:
     ) -> Decision:
         # C1. The call is a method's name and a JSON object.
         try:
-            plan = (type(method) is str and verified.plans.get(method)) or verified.plan(method)
+            plan = verified.plan(method)
         except PolicyError as error:
             return refused("invalid_call", "", str(error))
         if params is None:

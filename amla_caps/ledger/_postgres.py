@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
@@ -73,6 +74,30 @@ FROM (SELECT tree, count(*) AS n FROM gone GROUP BY tree) g WHERE t.tree = g.tre
 _DROP_EMPTY = "DELETE FROM amla_ledger_trees WHERE tree = ANY(%(trees)s::bytea[]) AND row_count = 0; COMMIT"
 
 _Cursor = psycopg.ClientCursor[Any]
+_Result = TypeVar("_Result")
+
+
+class _Connection(psycopg.Connection[Any]):
+    """Gives up on a server that has frozen: it enforces no timeout of its own, and its kernel keeps TCP alive."""
+
+    patience = math.inf
+
+    def wait(self, gen: Generator[Any, Any, _Result], *args: Any, **kwargs: Any) -> _Result:
+        return super().wait(_until(time.monotonic() + self.patience, gen), *args, **kwargs)
+
+
+def _until(deadline: float, steps: Generator[Any, Any, _Result]) -> Generator[Any, Any, _Result]:
+    """psycopg resumes an operation ten times a second even if nothing arrived, which lets this look at the clock."""
+    try:
+        awaited = next(steps)
+        while True:
+            ready = yield awaited
+            if not ready and time.monotonic() > deadline:
+                raise psycopg.OperationalError("the server does not answer")
+            awaited = steps.send(ready)
+    except StopIteration as done:
+        result: _Result = done.value
+        return result
 
 
 class _Connections:
@@ -193,12 +218,17 @@ class PostgresLedger(Ledger):
         finally:
             connections.slots.release()
 
+    def _connect(self) -> psycopg.Connection[Any]:
+        connection = _Connection.connect(autocommit=True, prepare_threshold=None, **self._settings)
+        connection.patience = self._timeout + 1  # A server that works reports its own timeout first.
+        return connection
+
     def _start(self, connections: _Connections, opening: str, values: dict[str, Any]) -> _Cursor:
         while True:
             try:
                 connection, reused = connections.idle.pop(), True
             except IndexError:
-                connection, reused = psycopg.connect(autocommit=True, prepare_threshold=None, **self._settings), False
+                connection, reused = self._connect(), False
             try:
                 cursor = psycopg.ClientCursor(connection).execute(self._begin + opening, values)
             except BaseException as error:

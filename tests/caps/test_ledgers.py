@@ -4,6 +4,7 @@ import contextlib
 import copy
 import multiprocessing
 import os
+import signal
 import sqlite3
 import sys
 import threading
@@ -285,6 +286,21 @@ def test_postgres_going_down_denies_and_coming_back_loses_nothing(postgres, post
         postgres.stop()
         postgres.start()
         assert count_allowed(authority, 5) == 3
+
+
+@pytest.mark.full
+def test_postgres_frozen_denies_rather_than_hangs(postgres_url):  # noqa: F811
+    with open_ledger(postgres_url, timeout=2) as ledger:
+        authority = World(ledger).grant(MethodCapability("pay", max_calls=5))
+        [connection] = ledger._connections.idle
+        backend = connection.info.backend_pid
+        os.kill(backend, signal.SIGSTOP)
+        try:
+            with fails(Denied, "ledger_unavailable", "does not answer"):
+                authority.authorize("pay")
+        finally:
+            os.kill(backend, signal.SIGCONT)
+        assert count_allowed(authority, 6) == 5
 
 
 @pytest.mark.full
