@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import argparse
 import asyncio
+import contextlib
 import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
-from amla_caps import Authority
-
-from .._limits import Limits
+from .._errors import SandboxError
 from .._sandbox_tool import create_sandbox_tool
 from ..adapters._mcp_config import ServerEntry, read_servers
 from ..tools._extras import require
-from ._credentials import add_authority_arguments, authority_from, read_signing_key
+from ._credentials import authority_from, read_signing_key
+from ._sandboxes import _limits, add_sandbox_arguments, pairs
 from ._terminal import UsageError, complain
+from ._tools import load_tools
 
 # The files that the `amla mcp` processes above this one have read.
 _ANCESTORS = "AMLA_MCP_ANCESTORS"
@@ -21,19 +26,7 @@ _ANCESTORS = "AMLA_MCP_ANCESTORS"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("servers", metavar="SERVERS", help="a JSON file with the usual mcpServers")
-    add_authority_arguments(parser)
-    parser.add_argument("--audit", metavar="FILE", help="append every decision to this log")
-    parser.add_argument("--audit-key", metavar="FILE", help="seal the log with this private key")
-    parser.add_argument(
-        "--redact", metavar="NAME", action="append", default=[], help="keep this argument out of the log; repeatable"
-    )
-    parser.add_argument(
-        "--timeout",
-        metavar="SECONDS",
-        type=float,
-        default=Limits().timeout,
-        help="for one script (default: %(default)s)",
-    )
+    add_sandbox_arguments(parser)
     parser.add_argument(
         "--connect-timeout",
         metavar="SECONDS",
@@ -63,33 +56,49 @@ def run(args: argparse.Namespace) -> int:
     if ancestors[-1] in ancestors[:-1]:
         raise UsageError(f"{args.servers} lists amla mcp itself: keep the servers behind it in a file of their own")
     servers = read_servers(args.servers)
-    return asyncio.run(_serve(args, servers, authority_from(args), {_ANCESTORS: os.pathsep.join(ancestors)}))
+    env = {_ANCESTORS: os.pathsep.join(ancestors)}
+    return asyncio.run(_serve(servers, env, args.connect_timeout, _options(args)))
 
 
-async def _serve(
-    args: argparse.Namespace, servers: list[ServerEntry], authority: Authority, env: dict[str, str]
-) -> int:
+def _options(args: argparse.Namespace) -> dict[str, Any]:
+    """For `create_sandbox_tool`. They are read first, so that a wrong one starts no server."""
+    # Standard output is the client's, so a module of tools must not print there.
+    with contextlib.redirect_stdout(sys.stderr), _as_usage_error():
+        return {
+            "authority": authority_from(args),
+            "tools": [load_tools(source) for source in args.tools or ()],
+            "limits": _limits(args),
+            "mounts": pairs(args.mount, "--mount", "/PATH=FOLDER"),
+            "audit": args.audit,
+            "audit_key": read_signing_key(args.audit_key, flag="--audit-key") if args.audit_key else None,
+            "redact": args.redact or (),
+            "record": args.record,
+            "snapshot": Path(args.snapshot).read_bytes() if args.snapshot else None,
+            "description_size": args.description_size,
+        }
+
+
+@contextlib.contextmanager
+def _as_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, SandboxError) as error:
+        raise UsageError(str(error)) from None
+
+
+async def _serve(servers: list[ServerEntry], env: dict[str, str], timeout: float, options: dict[str, Any]) -> int:
     from ..adapters._mcp_server import serve_stdio
     from ..adapters._mcp_upstream import connected
 
-    async with connected(servers, env, args.connect_timeout, complain) as tools:
+    async with connected(servers, env, timeout, complain) as tools:
         if not tools:
             complain("none of the MCP servers could be reached")
             return 1
-        try:
-            tool = create_sandbox_tool(
-                list(tools.values()),
-                authority=authority,
-                description_size=args.description_size,
-                limits=Limits(timeout=args.timeout),
-                audit=args.audit,
-                audit_key=None if args.audit_key is None else read_signing_key(args.audit_key, flag="--audit-key"),
-                redact=args.redact,
-            )
-        except ValueError as error:
-            raise UsageError(str(error)) from None
+        options["tools"] += tools.values()
+        with _as_usage_error():
+            tool = create_sandbox_tool(**options)
         with tool:
-            if not tool.sandbox._toolbox.permitted(authority):
+            if not tool.sandbox._toolbox.permitted(tool.sandbox.authority):
                 example = f'method = "{next(iter(tools))}/**"'
                 complain(f"the chain allows none of the servers' tools; a policy names them as in {example}")
             await serve_stdio(tool)

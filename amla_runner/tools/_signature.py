@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ._tool import Params, Prepared, Schema
     from ._typed import FunctionModel
 
-_JSON_TYPES = frozenset({str, int, float, bool, list, dict, type(None)})
+_JSON_TYPES: frozenset[type] = frozenset({str, int, float, bool, list, dict, type(None)})
 _NO_TYPES: frozenset[type] = frozenset()
 _UNIONS = (typing.Union, types.UnionType)
 

@@ -147,8 +147,12 @@ def test_two_servers_under_a_token_and_one_dies(tmp_path):
 def test_servers_over_http(tmp_path):
     (tmp_path / "policy.toml").write_text('[[allow]]\nmethod = "**"')
 
+    (tmp_path / "local.py").write_text("print('loading')\ndef seven():\n    print('called')\n    return 7")
+    options = ["--policy", "policy.toml", "--tools", "local.py", "--mount", "/here=."]
+
     async def main(servers):
-        async with gateway(tmp_path, servers, "--policy", "policy.toml", env={"KEY": "sesame"}) as (run, _):
+        async with gateway(tmp_path, servers, *options, env={"KEY": "sesame"}) as (run, _):
+            assert await run("tool seven; ls /here/*.py", language="shell") == (False, "7\n/here/local.py")
             assert await run("return [await http.add({a: 1, b: 2}), await sse.add({a: 3, b: 4})]") == (False, "[3,7]")
             for call in ("http.die()", "http.add({a: 1, b: 1})"):
                 failed, said = await run(f"await {call}")
