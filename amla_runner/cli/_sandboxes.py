@@ -6,6 +6,7 @@ import argparse
 import dataclasses
 import re
 from pathlib import Path
+from typing import Any
 
 from amla_caps import Authority
 
@@ -63,20 +64,25 @@ def _limits(args: argparse.Namespace) -> Limits:
     return Limits(**values)  # type: ignore[arg-type]
 
 
+def sandbox_options(args: argparse.Namespace, authority: Authority) -> dict[str, Any]:
+    """The keywords for `Sandbox`."""
+    return {
+        "authority": authority,
+        "tools": [load_tools(source) for source in args.tools or ()],
+        "limits": _limits(args),
+        "mounts": pairs(args.mount, "--mount", "/PATH=FOLDER"),
+        "audit": args.audit,
+        "audit_key": read_signing_key(args.audit_key) if args.audit_key else None,
+        "redact": args.redact or (),
+        "record": args.record,
+        "snapshot": Path(args.snapshot).read_bytes() if args.snapshot else None,
+    }
+
+
 def sandbox_from(args: argparse.Namespace) -> Sandbox:
     # Tools are never callable by default, and a script without tools needs no authority.
     authority = authority_from(args) if args.tools or has_authority(args) else Authority.for_capabilities([])
     try:
-        return Sandbox(
-            authority=authority,
-            tools=[load_tools(source) for source in args.tools] if args.tools else None,
-            limits=_limits(args),
-            mounts=pairs(args.mount, "--mount", "/PATH=FOLDER"),
-            audit=args.audit,
-            audit_key=read_signing_key(args.audit_key) if args.audit_key else None,
-            redact=args.redact or (),
-            record=args.record,
-            snapshot=Path(args.snapshot).read_bytes() if args.snapshot else None,
-        )
+        return Sandbox(**sandbox_options(args, authority))
     except ValueError as error:
         raise UsageError(str(error)) from None

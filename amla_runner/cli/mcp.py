@@ -8,17 +8,15 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from .._errors import SandboxError
 from .._sandbox_tool import create_sandbox_tool
 from ..adapters._mcp_config import ServerEntry, read_servers
 from ..tools._extras import require
-from ._credentials import authority_from, read_signing_key
-from ._sandboxes import _limits, add_sandbox_arguments, pairs
+from ._credentials import authority_from
+from ._sandboxes import add_sandbox_arguments, sandbox_options
 from ._terminal import UsageError, complain
-from ._tools import load_tools
 
 # The files that the `amla mcp` processes above this one have read.
 _ANCESTORS = "AMLA_MCP_ANCESTORS"
@@ -64,18 +62,7 @@ def _options(args: argparse.Namespace) -> dict[str, Any]:
     """For `create_sandbox_tool`. They are read first, so that a wrong one starts no server."""
     # Standard output is the client's, so a module of tools must not print there.
     with contextlib.redirect_stdout(sys.stderr), _as_usage_error():
-        return {
-            "authority": authority_from(args),
-            "tools": [load_tools(source) for source in args.tools or ()],
-            "limits": _limits(args),
-            "mounts": pairs(args.mount, "--mount", "/PATH=FOLDER"),
-            "audit": args.audit,
-            "audit_key": read_signing_key(args.audit_key, flag="--audit-key") if args.audit_key else None,
-            "redact": args.redact or (),
-            "record": args.record,
-            "snapshot": Path(args.snapshot).read_bytes() if args.snapshot else None,
-            "description_size": args.description_size,
-        }
+        return {**sandbox_options(args, authority_from(args)), "description_size": args.description_size}
 
 
 @contextlib.contextmanager
