@@ -58,7 +58,8 @@ impl Engine {
         let hooks = context.with(|ctx| {
             let booted = natives::build(&ctx, &realm)
                 .and_then(|native| library::compile(ctx.clone(), "boot".to_owned())?.call::<_, Object<'_>>((native,)));
-            let hooks = booted.unwrap_or_else(|_| host::stop("crash", &format!("lib/boot.js failed: {:?}", ctx.catch())));
+            let hooks =
+                booted.unwrap_or_else(|_| host::stop("crash", &format!("lib/boot.js failed: {:?}", ctx.catch())));
             Persistent::save(&ctx, hooks)
         });
         Self { hooks, realm, has_tools: Cell::new(false), context }
@@ -154,8 +155,10 @@ fn deliver<'js>(ctx: &Ctx<'js>, callback: &Function<'js>, event: Event) -> Resul
         Event::Timer => callback.call(()),
         Event::Call(_, Ok(json)) => callback.call((ctx.json_parse(json)?,)),
         Event::Call(id, Err(refusal)) => callback.call((refusal.message, refusal.code, id)),
-        Event::Shell(done) => {
-            callback.call((done.status, TypedArray::new(ctx.clone(), done.stdout)?, TypedArray::new(ctx.clone(), done.stderr)?))
-        }
+        Event::Shell(done) => callback.call((
+            done.status,
+            TypedArray::new(ctx.clone(), done.stdout)?,
+            TypedArray::new(ctx.clone(), done.stderr)?,
+        )),
     }
 }

@@ -1,4 +1,5 @@
-// Sets up the globals and the module names. Everything is loaded when a script first touches it.
+// Sets up the globals. Everything is loaded when a script first touches it.
+
 const loaded = new Map();
 
 function loadModule(name) {
@@ -6,47 +7,69 @@ function loadModule(name) {
   return loaded.get(name);
 }
 
-// For each module, the globals that it exports under the same names.
-const GLOBALS = {
-  console: ["console"],
-  tools: ["shell"],
+// Globals that are a whole module.
+const MODULES = {
+  console: "console",
+  crypto: "crypto",
+  fs: "fs_global",
+  Intl: "intl",
+  performance: "performance",
+  process: "process",
+  structuredClone: "clone",
 };
 
-// For each name that `require` knows, the module and, unless it is the whole of it, the export.
-const BUILT_IN = {};
+// For each module, the globals that it exports under the same names.
+const EXPORTS = {
+  blob: ["Blob", "File"],
+  buffer: ["Buffer"],
+  event_target: ["AbortController", "AbortSignal", "CustomEvent", "Event", "EventTarget"],
+  network: ["fetch", "WebSocket", "XMLHttpRequest"],
+  text: ["TextDecoder", "TextEncoder"],
+  timers: ["setTimeout", "setInterval", "setImmediate", "clearTimeout", "clearInterval", "clearImmediate"],
+  tools: ["shell"],
+  url: ["URL", "URLSearchParams"],
+};
 
 // Loaded at build time, and so free for every sandbox.
-const EVERYDAY = ["console", "tools"];
+const EVERYDAY = ["Buffer", "console", "fs", "process", "setTimeout", "shell"];
+const EVERYDAY_MODULES = ["format", "imports", "path", "require"];
 
 function defineGlobal(name, value) {
   Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
   return value;
 }
 
-for (const [module, names] of Object.entries(GLOBALS)) {
-  for (const name of names) {
-    Object.defineProperty(globalThis, name, {
-      get: () => defineGlobal(name, loadModule(module)[name]),
-      set: (value) => defineGlobal(name, value),
-      configurable: true,
-    });
-  }
+function defineGetter(name, get) {
+  Object.defineProperty(globalThis, name, {
+    get,
+    set: (value) => defineGlobal(name, value),
+    enumerable: false,
+    configurable: true,
+  });
 }
 
-function requireBuiltIn(name) {
-  const bare = String(name).replace(/^node:/, "");
-  if (!Object.hasOwn(BUILT_IN, bare)) throw new Error(`Cannot find module '${name}'`);
-  const [module, part] = BUILT_IN[bare];
-  return part ? loadModule(module)[part] : loadModule(module);
+for (const [name, module] of Object.entries(MODULES)) defineGetter(name, () => defineGlobal(name, loadModule(module)));
+for (const [module, names] of Object.entries(EXPORTS)) {
+  for (const name of names) defineGetter(name, () => defineGlobal(name, loadModule(module)[name]));
 }
 
+// These depend on the script, so they are never fixed.
+const main = () => loadModule("require").main();
+defineGetter("module", main);
+for (const [name, key] of Object.entries({
+  require: "require",
+  exports: "exports",
+  __filename: "filename",
+  __dirname: "path",
+})) {
+  defineGetter(name, () => main()[key]);
+}
 defineGlobal("global", globalThis);
-defineGlobal("require", requireBuiltIn);
-// QuickJS seeds its own generator once, which would fix it in the starting image.
-Math.random = native.random;
 
-const run = loadModule("run");
-run.lifecycle.warm.push(() => {
-  for (const module of EVERYDAY) for (const name of GLOBALS[module] ?? []) void globalThis[name];
-});
-return run;
+loadModule("builtins");
+loadModule("lifecycle").warm = () => {
+  for (const name of EVERYDAY) void globalThis[name];
+  for (const name of EVERYDAY_MODULES) loadModule(name);
+};
+
+return loadModule("run");

@@ -1,40 +1,84 @@
 // Lets a script that is a function's body use `import` and `export`, by rewriting them in place, line for line.
-const SOURCE = String.raw`(?:"[^"\n]*"|'[^'\n]*')`;
-const IMPORT = String.raw`import\s*(?:(?<clause>[\w$\s,*]*(?:\{[^{}]*\})?)\s*from\s*)?(?<source>${SOURCE})(?:\s*(?:with|assert)\s*\{[^{}]*\})?`;
-const EXPORT = String.raw`export(?:\s+default\b|\s*\{[^{}]*\}|(?=\s+(?:async|function|class|const|let|var)\b))`;
-const STATEMENT = new RegExp(String.raw`(?<![\w$.])(?:${IMPORT}|${EXPORT}|import\.meta\b)`, "g");
 
-function bindings(clause, source) {
-  const module = `require(${source})`;
-  const [, plain, named] = /^([^{]*)(\{[^}]*\})?/.exec(clause);
-  const names = plain.split(",").map((part) => part.replace(/\*\s*as\b/, "").trim());
-  const declared = names.filter(Boolean).map((name) => `${name} = ${module}`);
-  if (named) declared.push(`${named.replace(/\/\/.*/g, "").replace(/\s+as\s+/g, ": ")} = ${module}`);
-  return `const ${declared.join(", ")};`;
+// The function's parameter, which is given `linkage` of lib/require.js.
+const LINK = "__linkage";
+const SOURCE = String.raw`(?<source>"[^"\n]*"|'[^'\n]*')`;
+const IMPORT = String.raw`import\s*(?:(?<clause>[\w$\s,*]*(?:\{[^{}]*\})?)\s*from\s*)?${SOURCE}(?:\s*(?:with|assert)\s*\{[^{}]*\})?`;
+const DECLARATION = String.raw`(?:async\s+function|function|class|const|let|var)\b[\s*]*(?<declared>(?!extends\b)[\w$]+|[{[][^=]*)?`;
+const EXPORT_LIST = String.raw`export\s*(?<list>\{[^{}]*\}|\*(?:\s*as\s+[\w$]+)?)(?:\s*from\s*${SOURCE.replace("source", "origin")})?`;
+const EXPORT = String.raw`export\s+(?<isDefault>default\b\s*)?(?:(?=${DECLARATION})|(?<=default\s*))`;
+const STATEMENT = new RegExp(String.raw`(?<![\w$.])(?:${IMPORT}|${EXPORT_LIST}|${EXPORT}|import\.meta\b)`, "g");
+
+/** `{ a, b as c }` as [["a", "a"], ["b", "c"]]. */
+function pairsOf(list) {
+  const items = list.replace(/\/\/.*|\/\*[^]*?\*\/|[{}]/g, "").split(",");
+  return items
+    .map((item) => item.trim().split(/\s+as\s+/))
+    .filter(([name]) => name)
+    .map(([name, alias = name]) => [name, alias]);
 }
 
-function rewrite({ 0: text, groups: { clause, source } }) {
-  let code = "";
-  if (source) code = clause ? bindings(clause, source) : `require(${source});`;
-  else if (text === "import.meta") code = "({ url: `file://${__filename}`, filename: __filename, dirname: __dirname })";
-  return code.replace(/\n/g, " ") + text.replace(/[^\n]/g, "");
+function rewriteImport(clause, source) {
+  const [, plain, named = ""] = /^([^{]*)(\{[^}]*\})?/.exec(clause);
+  const whole = /\*\s*as\s+([\w$]+)/.exec(plain)?.[1];
+  const first = /^\s*([\w$]+)/.exec(plain)?.[1];
+  const pairs = [...(first ? [["default", first]] : []), ...pairsOf(named)];
+  const module = `${LINK}.namespace(${source}, ${JSON.stringify(pairs.map(([name]) => name))})`;
+  return `const {${pairs.map((pair) => pair.join(": "))}} = ${module}${whole ? `, ${whole} = ${module}` : ""};`;
+}
+
+/** The code that takes a statement's place, and the code that must run at the end of the module. */
+function rewrite({ 0: text, groups: { clause = "", source, list, origin, isDefault, declared } }) {
+  if (source) return [rewriteImport(clause, source), ""];
+  if (text === "import.meta") return [`${LINK}.meta`, ""];
+  const exporting = (pairs) => `;${LINK}.export({${pairs.map(([value, name]) => `${name}: ${value}`)}});`;
+  if (list === "*") return [`${LINK}.exportAll(${origin});`, ""];
+  if (list?.startsWith("*")) return [exporting([[`${LINK}.namespace(${origin})`, /[\w$]+$/.exec(list)[0]]]), ""];
+  if (origin)
+    return [exporting(pairsOf(list).map(([name, alias]) => [`${LINK}.namespace(${origin}).${name}`, alias])), ""];
+  if (list) return ["", exporting(pairsOf(list))];
+  if (isDefault) return declared ? ["", exporting([[declared, "default"]])] : [`${LINK}.export({}).default = `, ""];
+  return ["", exporting((declared?.match(/[\w$]+(?![\w$]|\s*:)/g) ?? []).map((name) => [name, name]))];
 }
 
 // The parser says which look-alikes are code and which are text: only one on the line of its error is rewritten, and
 // then it is asked again.
-function compileModule(source, evaluate) {
+function withoutStatements(source, evaluate) {
+  let ending = "";
   for (;;) {
     try {
-      return evaluate(source);
+      return [source + ending, evaluate(source + ending, LINK)];
     } catch (error) {
-      const line = Number(/:(\d+):\d+/.exec(error.stack)?.[1]);
+      const line = Number(/^ +at .*:(\d+):\d+/m.exec(error.stack)?.[1]);
       const lineAt = (index) => source.slice(0, index).split("\n").length;
       const onLine = (found) => lineAt(found.index) <= line && line <= lineAt(found.index + found[0].length);
       const found = source.matchAll(STATEMENT).find(onLine);
       if (!found) throw error;
-      source = source.slice(0, found.index) + rewrite(found) + source.slice(found.index + found[0].length);
+      const [code, last] = rewrite(found);
+      source =
+        source.slice(0, found.index) +
+        found[0].replace(/[^\n]/g, "") +
+        code +
+        source.slice(found.index + found[0].length);
+      if (last) ending = (ending || "\n") + last;
     }
   }
 }
 
-return { compileModule };
+/** `evaluate` takes a function's body and the name of its parameter, and only compiles it. */
+function compile(original, evaluate) {
+  const [source, compiled] = withoutStatements(original, evaluate);
+  // An `import(` is code if a stray sign before it breaks the script, which it does not in a string or a comment.
+  const isCall = (at) => {
+    try {
+      evaluate(`${source.slice(0, at)}@${source.slice(at)}`, LINK);
+      return false;
+    } catch {
+      return true;
+    }
+  };
+  const rewritten = source.replace(/(?<![\w$.])import(?=\s*\()/g, (word, at) => (isCall(at) ? `${LINK}.import` : word));
+  return rewritten === source ? compiled : evaluate(rewritten, LINK);
+}
+
+return { compile };

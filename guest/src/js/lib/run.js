@@ -1,45 +1,25 @@
 // Runs a script as the body of an async function, and decides how it ended.
 const { stringify } = JSON;
 const then = Function.prototype.call.bind(Promise.prototype.then);
-const OPENING = "(async function () {";
-
-// Where other modules take part in a run.
-const lifecycle = {
-  // At build time.
-  warm: [],
-  // Before each script, to forget the last one.
-  begin: [],
-  // With an error and whether it was a rejection. Returning true means that the script has handled it.
-  uncaught: [],
-  // With the status, when the script is about to end. One may return another status.
-  exit: [],
-  // What `process.exitCode` sets.
-  exitCode: undefined,
-  // The script's path, if it has one.
-  file: undefined,
-};
+const lifecycle = load("lifecycle");
+const ticks = load("ticks");
 
 // The id of the call that each tool error came from, which a script cannot alter.
 const failedCalls = new WeakMap();
 let script;
 
 function compile(source, name) {
+  const evaluate = (text, parameter) => native.evaluate(`(async function (${parameter}) {${text}\n})`, name);
   const body = source.replace(/^\ufeff?#!/, "//");
-  const evaluate = (text) => native.evaluate(`${OPENING}${text}\n})`, name);
-  try {
-    return evaluate(body);
-  } catch (error) {
-    if (!/\b(import|export)\b/.test(body)) throw error;
-    return load("imports").compileModule(body, evaluate);
-  }
+  if (!body.includes("import") && !body.includes("export")) return evaluate(body, "");
+  const main = load("imports").compile(body, evaluate);
+  return () => main(load("require").linkage(load("require").main()));
 }
 
 function run(source, file, mode, tools) {
-  if (mode === "warm") for (const act of lifecycle.warm) act();
   script = { name: file ?? "script.js", source, isMain: mode === "main", settled: false, ending: false };
-  lifecycle.exitCode = undefined;
-  lifecycle.file = file;
-  for (const act of lifecycle.begin) act();
+  lifecycle.begin(file);
+  if (mode === "warm") lifecycle.warm();
   if (tools) load("tools").install(JSON.parse(tools));
   const main = mode === "print" ? async () => native.evaluate(source, script.name) : compile(source, script.name);
   const current = script;
@@ -47,10 +27,11 @@ function run(source, file, mode, tools) {
   const whileCurrent = (act) => (value) => void (script === current && act(value));
   const onValue = (value) => {
     script.settled = true;
-    if (mode === "print") load("console").console.log(value);
+    if (mode === "print") load("console").log(value);
     else if (script.isMain && value !== undefined) printReturned(value);
   };
   then(main(), whileCurrent(onValue), whileCurrent(onThrow));
+  ticks.drain();
 }
 
 function printReturned(value) {
@@ -59,15 +40,15 @@ function printReturned(value) {
   } catch {
     script.value = undefined;
   }
-  if (script.value === undefined) load("console").console.log(value);
+  if (script.value === undefined) load("console").log(value);
   else if (typeof value !== "string") native.write(1, `${script.value}\n`);
   else native.write(1, value.endsWith("\n") ? value : `${value}\n`);
 }
 
 // The script's own frames, innermost first.
 function framesOf(error) {
-  const lines = typeof error?.stack === "string" ? error.stack.split("\n") : [];
-  return lines.filter((line) => /^\s+at .*:\d+:\d+\)?$/.test(line) && !/[ (]node:/.test(line));
+  const lines = typeof error?.stack === "string" ? error.stack.replace(`: ${error.message}`, "").split("\n") : [];
+  return lines.filter((line) => /^\s+at .*:\d+:\d+\)?$/.test(line));
 }
 
 function lineOf(error) {
@@ -78,9 +59,7 @@ function lineOf(error) {
 
 function describe(error) {
   if (!(error instanceof Error)) return `Uncaught ${stringify(error) ?? String(error)}`;
-  const missing = /^(fetch|XMLHttpRequest|WebSocket) is not defined/.test(error.message);
-  const hint = missing ? " (there is no network here: call a tool)" : "";
-  return `${error.name}: ${error.message}${hint}`;
+  return `${error.name}: ${error.message}`;
 }
 
 function fail(error, prefix) {
@@ -102,16 +81,25 @@ function end(status, fault) {
   }
   if (!script.ending) {
     script.ending = true;
-    for (const act of lifecycle.exit) status = act(status) ?? status;
+    if (lifecycle.process) {
+      lifecycle.exitCode = status;
+      lifecycle.process.emit("exit", status);
+      status = lifecycle.exitCode ?? 0;
+    }
   }
   if (fault) fault.message = fault.message.toWellFormed();
-  native.end(status, script.value, fault && stringify(fault));
+  native.end(status & 255, script.value, fault && stringify(fault));
 }
 
 function report(error, isRejection) {
-  if (!lifecycle.uncaught.some((handle) => handle(error, isRejection))) {
-    fail(error, isRejection ? "Unhandled rejection: " : "");
+  const { process } = lifecycle;
+  try {
+    if ((isRejection && process?.emit("unhandledRejection", error)) || process?.emit("uncaughtException", error))
+      return;
+  } catch (thrown) {
+    return fail(thrown, "");
   }
+  fail(error, isRejection ? "Unhandled rejection: " : "");
 }
 
 function onThrow(error) {
@@ -125,12 +113,12 @@ function idle() {
   else end(13, { kind: "script", message: "the script awaits a promise that can never settle" });
 }
 
-function exit(status) {
-  end(status ?? lifecycle.exitCode ?? 0);
+function exit() {
+  end(lifecycle.exitCode ?? 0);
   native.unwind();
 }
 
 const uncaught = (error) => report(error, false);
 const unhandled = (error) => report(error, true);
 
-return { run, idle, uncaught, unhandled, exit, lifecycle, failedCalls };
+return { run, idle, uncaught, unhandled, exit, failedCalls };

@@ -26,7 +26,11 @@ fn write(realm: &Realm, stream: i32, bytes: Vec<u8>) {
 }
 
 /// `options` may have `cwd`, `env` and `input`.
-fn child_shell(realm: &Realm, script: Text, options: &Object<'_>) -> Result<impl Future<Output = shell::Captured> + use<>> {
+fn child_shell(
+    realm: &Realm,
+    script: Text,
+    options: &Object<'_>,
+) -> Result<impl Future<Output = shell::Captured> + use<>> {
     let (cwd, env): (Option<Text>, Option<Env>) = (options.get("cwd")?, options.get("env")?);
     let input = options.get::<_, Option<Bytes>>("input")?.map(|bytes| bytes.0).unwrap_or_default();
     let (own_env, own_cwd) = realm.surroundings().clone();
@@ -83,7 +87,10 @@ pub fn install<'js>(native: &Object<'js>, realm: &Rc<Realm>) -> Result<()> {
     define!(native, realm, "shellSync", |ctx, script: Text, options: Object<'js>| {
         let child = child_shell(&realm, script, &options)?;
         let Some(done) = calls::withdrawn_after(|| Task::new(child).settle()) else {
-            return Err(Exception::throw_message(&ctx, "a command that calls a tool or sleeps needs `await shell(command)`"));
+            return Err(Exception::throw_message(
+                &ctx,
+                "a command that calls a tool or sleeps needs `await shell(command)`",
+            ));
         };
         Ok(List((done.status, TypedArray::new(ctx.clone(), done.stdout)?, TypedArray::new(ctx, done.stderr)?)))
     });

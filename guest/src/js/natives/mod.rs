@@ -1,8 +1,12 @@
 //! The `native` object: all that lib/ can ask of Rust. Scripts never see it, but nothing depends on that.
 
+mod codecs;
 mod control;
 mod files;
 mod text;
+mod urls;
+mod values;
+mod zones;
 
 use super::realm::Realm;
 use rquickjs::{Ctx, Error, Exception, Object, Result, qjs};
@@ -12,7 +16,9 @@ pub fn build<'js>(ctx: &Ctx<'js>, realm: &Rc<Realm>) -> Result<Object<'js>> {
     let native = Object::new(ctx.clone())?;
     control::install(&native, realm)?;
     files::install(&native, realm)?;
-    text::install(&native)?;
+    for install in [codecs::install, text::install, urls::install, values::install, zones::install] {
+        install(&native)?;
+    }
     Ok(native)
 }
 

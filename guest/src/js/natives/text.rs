@@ -4,11 +4,23 @@ use rquickjs::function::Func;
 use rquickjs::{Ctx, Exception, FromJs, Object, Result, TypedArray, Value, qjs};
 
 /// A string as UTF-8, with U+FFFD for a lone surrogate.
+fn utf8(value: Value<'_>) -> Result<Vec<u8>> {
+    let text = value.get::<rquickjs::String<'_>>()?.to_cstring()?;
+    let mut bytes = text.as_bytes().to_vec();
+    // QuickJS writes a lone surrogate as if it were a character: three bytes, from ED A0 80 up.
+    for at in memchr::memchr_iter(0xed, text.as_bytes()) {
+        if let Some(sequence @ [_, 0xa0..=0xbf, _]) = bytes.get_mut(at..at + 3) {
+            sequence.copy_from_slice("\u{fffd}".as_bytes());
+        }
+    }
+    Ok(bytes)
+}
+
 pub struct Text(pub String);
 
 impl<'js> FromJs<'js> for Text {
-    fn from_js(ctx: &Ctx<'js>, value: Value<'js>) -> Result<Self> {
-        rquickjs::String::from_js(ctx, value)?.to_string_lossy().map(Self)
+    fn from_js(_: &Ctx<'js>, value: Value<'js>) -> Result<Self> {
+        Ok(Self(String::from_utf8(utf8(value)?).unwrap_or_default()))
     }
 }
 
@@ -18,7 +30,7 @@ pub struct Bytes(pub Vec<u8>);
 impl<'js> FromJs<'js> for Bytes {
     fn from_js(ctx: &Ctx<'js>, value: Value<'js>) -> Result<Self> {
         if value.is_string() {
-            return Text::from_js(ctx, value).map(|text| Self(text.0.into_bytes()));
+            return utf8(value).map(Self);
         }
         let array = TypedArray::<u8>::from_js(ctx, value)?;
         // SAFETY: the bytes are copied before any JavaScript runs.
