@@ -31,10 +31,13 @@ REDACTED = "[redacted]"
 _SEAL_EVERY = 1000
 
 
-def _exactly(value: object) -> str:
+def _exactly(value: object) -> int | float | str:
+    """A Decimal as a JSON number if that loses nothing, and otherwise as text."""
     if not isinstance(value, Decimal):
         raise TypeError(f"{type(value).__name__} is not JSON")
-    return str(value)
+    if not value.is_finite() or Decimal(repr(float(value))) != value:
+        return str(value)
+    return int(value) if value == int(value) else float(value)
 
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=_exactly).encode
