@@ -2,17 +2,21 @@
 
 mod perl;
 mod posix;
+mod required;
 
 pub use posix::escaped_byte;
+pub use required::Required;
 
 use super::Failure;
 use crate::process::Env;
 use fancy_regex::BytesMode;
+use foldhash::fast::FixedState;
 use memchr::memmem::Finder;
 use regex_automata::util::primitives::NonMaxUsize;
 use regex_automata::util::syntax;
 use regex_automata::{Anchored, Input, MatchKind, meta};
 use std::cell::{OnceCell, RefCell};
+use std::collections::HashSet;
 use std::ops::Range;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -93,6 +97,7 @@ struct Translation {
     /// It has `|` or a repeated group. Without those, the greedy match is also the longest.
     ambiguous: bool,
     backtracks: bool,
+    names_high_bytes: bool,
 }
 
 struct Automaton {
@@ -108,7 +113,7 @@ impl Automaton {
             .match_kind(kind)
             .utf8_empty(false)
             .line_terminator(line_end)
-            .nfa_size_limit(None)
+            .nfa_size_limit(Some(256 << 20))
             .hybrid_cache_capacity(32 << 20);
         let regex = meta::Builder::new().syntax(syntax).configure(config).build(text).map_err(|error| {
             match error.syntax_error() {
@@ -131,6 +136,8 @@ impl Automaton {
 
 enum Engine {
     Literal(Box<Finder<'static>>),
+    /// Fixed strings that must fill the text, as when one file's lines are looked up in another.
+    Set(HashSet<Vec<u8>, FixedState>),
     /// The crate prefers the first alternative where POSIX wants the longest. So `first` finds where a match starts,
     /// and `longest`, which keeps going through every alternative, where it ends.
     Automata {
@@ -153,9 +160,13 @@ impl Pattern {
 
     /// Matches where any of `sources` does.
     pub fn any_of(sources: &[&[u8]], flags: Flags) -> Result<Self, Failure> {
+        if (flags.syntax, flags.extent, flags.ignore_case) == (Syntax::Fixed, Extent::Everything, false) {
+            let engine = Engine::Set(sources.iter().map(|source| source.to_vec()).collect());
+            return Ok(Self { engine, translation: Translation::default(), flags });
+        }
         let mut translation = match (flags.syntax, sources) {
             (_, []) => Translation { text: "[a&&b]".to_owned(), ..Translation::default() },
-            (Syntax::Perl, [source]) => perl::translate(source)?,
+            (Syntax::Perl, [source]) => perl::translate(source, flags.bytes)?,
             (Syntax::Perl, _) => return Err(Failure::new("a Perl expression must be a single pattern")),
             _ => posix::translate(sources, flags).map_err(invalid)?,
         };
@@ -171,7 +182,8 @@ impl Pattern {
             Some(literal) if !flags.ignore_case && flags.extent == Extent::Anything => {
                 Engine::Literal(Box::new(Finder::new(literal).into_owned()))
             }
-            _ if translation.backtracks => {
+            // fancy-regex cannot name a byte above 127, so such a Perl pattern has to do without look-around.
+            _ if translation.backtracks && !translation.names_high_bytes => {
                 let regex = fancy_regex::RegexBuilder::new(&translation.text)
                     .bytes_mode(if flags.bytes { BytesMode::Ascii } else { BytesMode::UnicodeBytes })
                     .case_insensitive(flags.ignore_case)
@@ -187,14 +199,20 @@ impl Pattern {
         Ok(Self { engine, translation, flags })
     }
 
+    /// As they are written: with `Flags::ignore_case`, a match may hold them in another case.
+    pub fn required(&self) -> Option<Required> {
+        let config = syntax::Config::new().utf8(false).unicode(!self.flags.bytes);
+        Required::of(&syntax::parse_with(&self.translation.text, &config).ok()?)
+    }
+
     /// How many groups a POSIX pattern has, not counting the whole match.
     pub fn group_count(&self) -> usize {
         self.translation.groups
     }
 
     /// Whether it has to be tried on one line at a time, since it may not respect `Flags::line_end`.
-    pub fn backtracks(&self) -> bool {
-        self.translation.backtracks
+    pub fn needs_single_lines(&self) -> bool {
+        self.translation.backtracks || matches!(self.engine, Engine::Set(_))
     }
 
     #[inline]
@@ -214,6 +232,7 @@ impl Pattern {
     /// The first match that starts at or after `from`. Anchors see all of `text`.
     pub fn find(&self, text: &[u8], from: usize) -> Result<Option<Range<usize>>, Failure> {
         match &self.engine {
+            Engine::Set(texts) => Ok((from == 0 && texts.contains(text)).then_some(0..text.len())),
             Engine::Literal(finder) => {
                 Ok(finder.find(&text[from..]).map(|at| from + at..from + at + finder.needle().len()))
             }
@@ -237,7 +256,9 @@ impl Pattern {
         groups.0.clear();
         groups.0.resize(2 * self.group_count() + 2, None);
         match &self.engine {
-            Engine::Literal(_) => return Ok(self.find(text, from)?.inspect(|found| groups.set(0, found.clone()))),
+            Engine::Literal(_) | Engine::Set(_) => {
+                return Ok(self.find(text, from)?.inspect(|found| groups.set(0, found.clone())));
+            }
             Engine::Automata { first, .. } if !self.translation.ambiguous => {
                 first.groups(&Input::new(text).range(from..), groups);
             }

@@ -2,7 +2,7 @@
 
 use super::{Failure, Translation, invalid};
 
-pub fn translate(source: &[u8]) -> Result<Translation, Failure> {
+pub fn translate(source: &[u8], bytes: bool) -> Result<Translation, Failure> {
     let mut rest = str::from_utf8(source).map_err(invalid)?;
     let mut text = String::new();
     let mut in_class = false;
@@ -38,11 +38,19 @@ pub fn translate(source: &[u8]) -> Result<Translation, Failure> {
             }
             '[' => match rest.split_once(":]").filter(|_| rest.starts_with(':')) {
                 Some((name, after)) => {
-                    text += &format!("[{name}:]");
+                    match name {
+                        ":alpha" if !bytes => text += r"\p{L}",
+                        ":alnum" if !bytes => text += r"\p{L}\p{N}",
+                        ":upper" if !bytes => text += r"\p{Lu}",
+                        ":lower" if !bytes => text += r"\p{Ll}",
+                        _ => text += &format!("[{name}:]"),
+                    }
                     rest = after;
                 }
                 None => text += r"\[",
             },
+            '(' if !in_class && rest.starts_with("?R)") => return Err(invalid("recursion is not supported")),
+            '-' if in_class && text.ends_with('-') => text += r"\-",
             '&' | '~' if in_class => text.extend(['\\', next]),
             _ => {
                 in_class &= next != ']';
@@ -50,7 +58,9 @@ pub fn translate(source: &[u8]) -> Result<Translation, Failure> {
             }
         }
     }
-    Ok(Translation { text, backtracks: true, ..Translation::default() })
+    let is_high = |escape: &str| escape.trim_start_matches('{').starts_with(|digit| "89abcdefABCDEF".contains(digit));
+    let names_high_bytes = bytes && text.split(r"\x").skip(1).any(is_high);
+    Ok(Translation { text, backtracks: true, names_high_bytes, ..Translation::default() })
 }
 
 fn take(rest: &mut &str) -> Option<char> {
