@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from . import _operators as op
 from ._capability import ALLOWED_PARAMS, APPROVERS, CONSTRAINTS, PATTERN, PER, Fields, limits_of, name_of
+from ._cbor import encode
 from ._decision import Budget
 from ._keys import PublicKey
 from ._link import CAPABILITIES, Link, needs_ledger
@@ -15,7 +17,7 @@ from ._values import Number, plain, show
 from ._words import Words, constraint_words, counted, joined, listing, period_words, render, time_words
 
 # Comparing capabilities with one another is quadratic, and a stranger may have written the chain.
-_MAX_COMPARISONS = 20_000
+_MAX_WORK = 500_000
 
 
 def _phrases(capabilities: Sequence[Fields], *, brief: bool) -> list[Words]:
@@ -65,8 +67,14 @@ def limit_words(links: Sequence[Link], method: str) -> Words:
 
 
 def _is_too_tangled(links: Sequence[Link]) -> bool:
-    alike = sum(len(link._patterns()[1]) + max(map(len, link._patterns()[0].values()), default=0) for link in links)
-    return alike * sum(len(link._fields[CAPABILITIES]) for link in links) > _MAX_COMPARISONS
+    """A capability is read again for each that it might cover: any if it has a star, else those of its pattern."""
+    capabilities = [each for link in links for each in link._fields[CAPABILITIES]]
+    namesakes = Counter(each[PATTERN] for each in capabilities)
+    work = sum(
+        len(encode(each)) * (len(capabilities) if "*" in each[PATTERN] else namesakes[each[PATTERN]] - 1)
+        for each in capabilities
+    )
+    return work > _MAX_WORK
 
 
 def methods_in_effect(links: Sequence[Link]) -> list[str]:

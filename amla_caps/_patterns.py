@@ -82,6 +82,7 @@ def covers(pattern: str, other: str) -> bool:
     return at <= end
 
 
+@lru_cache(maxsize=4096)
 def _segment_covers(glob: str, segment: str) -> bool:
     if "*" not in glob or segment == "**":
         return glob == segment

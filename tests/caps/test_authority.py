@@ -263,7 +263,7 @@ def test_explain(world, worker):
             ["a/x: any arguments", "any other method that matches a pattern in every link, within those links' limits"],
         ),
         (
-            [f"a{n}/*" for n in range(200)],
+            [f"a{n}/*" for n in range(400)],
             ["**"],
             ["what every link above allows; there are too many patterns to sum up"],
         ),
