@@ -110,7 +110,7 @@ def main():
         api_key = init_folder(folder).api_key
         policy = Path(folder, "policy.toml")
         limits = r"(?m)^(requests_per_second|burst|live_chains) = \d+"
-        policy.write_text(re.sub(limits, r"\1 = 100000000", policy.read_text()))
+        policy.write_text(re.sub(limits, r"\1 = 100000", policy.read_text()))
         issuer_port = stack.enter_context(server("-m", "amla_runner.cli", "issuer", "serve", folder, "--port", "0"))
         empty_port = stack.enter_context(server("-c", EMPTY_SERVER))
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))

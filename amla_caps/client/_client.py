@@ -135,6 +135,7 @@ class IssuerClient:
 
     def verifier(self) -> Verifier:
         """The verifier that this client keeps up to date, as a tool server needs one."""
+        self._transport.require_open()
         if self._thread is None:
             # A cached list may lack the latest revocations, so it serves only if the issuer does not.
             cached = self._trust.seconds_left() > 0

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import httpx
 
+from .. import _forks
 from .._errors import AmlaError, PolicyError
 from .._issuer_protocol import ISSUE, PROOF_HEADER, is_loopback, proof_message
 from .._keys import SigningKey
@@ -66,6 +67,7 @@ class Transport:
         self._timeout = timeout
         self._retries = retries
         self._issuer: str | None = None
+        self._generation = _forks.generation
         self._http = httpx.Client(
             base_url=base,
             timeout=timeout,
@@ -78,6 +80,13 @@ class Transport:
     def close(self) -> None:
         self.closed.set()
         self._http.close()
+
+    def require_open(self) -> None:
+        if self.closed.is_set():
+            raise PolicyError("the client is closed")
+        # The child shares the parent's connections, and has no thread to bring it revocations.
+        if self._generation != _forks.generation:
+            raise PolicyError("the client was made before a fork; make one in each process")
 
     def request(
         self,
@@ -156,8 +165,7 @@ class Transport:
         return name
 
     def _send(self, request: httpx.Request) -> Answer:
-        if self.closed.is_set():
-            raise PolicyError("the client is closed")
+        self.require_open()
         deadline, content = time.monotonic() + self._timeout, bytearray()
         try:
             response = self._http.send(request, stream=True)

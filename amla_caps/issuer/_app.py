@@ -1,5 +1,6 @@
 """The routes. Each authenticates before it reads a body, and leaves every decision to the service."""
 
+import asyncio
 import json
 import time
 from collections.abc import AsyncIterator
@@ -41,7 +42,9 @@ def create_app(
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        watcher = asyncio.create_task(_watch(service))
         yield
+        watcher.cancel()
         service.close()
 
     app = FastAPI(
@@ -62,6 +65,13 @@ def create_app(
     _add_probes(app, service, metrics)
     _openapi.complete(app)
     return app
+
+
+async def _watch(service: Service) -> None:
+    """Requests look for changes themselves. This is so that an idle issuer, too, reports a broken policy."""
+    while True:
+        await asyncio.sleep(0.5)
+        service.folder.is_current()
 
 
 def _address(request: Request) -> str:
@@ -86,15 +96,16 @@ async def _admin(service: Service, request: Request) -> Caller:
 
 
 def _add_client_routes(app: FastAPI, service: Service) -> None:
-    refusals = "role_not_allowed exceeds_role proof_replayed not_renewable revoked quota_exceeded"
-
-    @app.post("/v1/issue", **describe(_models.Issuance, refusals, body=_models.IssueRequest, credential=True))
     async def issue(request: Request) -> Response:
         """Get a chain for a role, or for less. It is in the log before it is handed out."""
         caller, bearer = _admit(service, request)
         asked, body = await read_body(request, _models.IssueRequest)
         issuance = await service.issue(caller, bearer, asked, body, request.headers.get(PROOF_HEADER, ""))
         return Response(json.dumps(issuance), headers=_NO_STORE, media_type=_JSON)
+
+    refusals = "role_not_allowed exceeds_role proof_replayed not_renewable revoked quota_exceeded"
+    described = describe(_models.Issuance, refusals, body=_models.IssueRequest, credential=True)
+    app.router.add_api_route("/v1/issue", issue, methods=["POST"], route_class_override=_http.BareRoute, **described)
 
     refusals = "invalid_token ledger_unavailable"
 
@@ -184,7 +195,6 @@ def _add_probes(app: FastAPI, service: Service, metrics: _http.Metrics) -> None:
     @app.get("/healthz", **describe(_models.Health))
     async def health() -> Any:
         """The process answers. This does not look at the database."""
-        service.folder.is_current()  # So that an idle issuer, too, reports a broken policy.
         return {"status": "ok"}
 
     @app.get("/readyz", **describe(_models.Readiness, "database_unavailable"))

@@ -52,8 +52,9 @@ class DryRuns:
             return self._ledger
 
     def close(self) -> None:
-        if self._ledger is not None:
-            self._ledger.close()
+        ledger, self._ledger = self._ledger, None
+        if ledger is not None:
+            ledger.close()
 
     def inspect(self, chain: Chain, published: Published) -> Inspection:
         with self._verifier(chain, published) as (verifier, counted):

@@ -58,7 +58,7 @@ class Watched(Generic[_T]):
         self._stamps = {}
         try:
             value = self._read(self._path, self._watch)
-        except (PolicyError, OSError) as error:
+        except Exception as error:
             self.error = plain(str(error))
             _log.error("the change to the %s is refused, and the last good one stays: %s", self._what, self.error)
             return

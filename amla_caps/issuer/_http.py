@@ -5,11 +5,12 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from typing import Any, TypeVar
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
@@ -25,6 +26,13 @@ BODY_TIMEOUT = 10
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _log = logging.getLogger("amla.issuer")
+
+
+class BareRoute(APIRoute):
+    """For an endpoint from a request to a response. It skips FastAPI's search for parameters, which has a cost."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
 
 
 async def read_body(request: Request, model: type[_Model]) -> tuple[_Model, bytes]:

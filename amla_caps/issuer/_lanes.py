@@ -7,6 +7,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from .._errors import PolicyError
@@ -27,7 +28,8 @@ class Lane:
     """Threads for one kind of work, so that no kind can queue in front of another."""
 
     def __init__(self, name: str, threads: int) -> None:
-        self._threads = ThreadPoolExecutor(threads, f"amla-issuer-{name}")
+        self._new_threads = partial(ThreadPoolExecutor, threads, f"amla-issuer-{name}")
+        self._threads = self._new_threads()
         self._next_complaint = 0.0
 
     async def run(self, work: Callable[..., _Result], *arguments: Any) -> _Result:
@@ -41,7 +43,9 @@ class Lane:
             raise Problem("database_unavailable", "the issuer's database is not available; try again") from None
 
     def close(self) -> None:
+        """Wait for the threads to end. An app that is started again gets new ones."""
         self._threads.shutdown(cancel_futures=True)
+        self._threads = self._new_threads()
 
 
 class Batches(Generic[_Item, _Result]):
@@ -53,28 +57,31 @@ class Batches(Generic[_Item, _Result]):
     def __init__(self, lane: Lane, work: Callable[[list[_Item]], Sequence[_Result]]) -> None:
         self._lane = lane
         self._work = work
-        self._waiting: list[tuple[_Item, asyncio.Future[_Result]]] = []
-        self._task: asyncio.Task[None] | None = None
+        # One queue for each event loop, since a test client may run each request in a loop of its own.
+        self._queues: dict[asyncio.AbstractEventLoop, tuple[list[Any], asyncio.Task[None]]] = {}
 
     async def submit(self, item: _Item) -> _Result:
-        future: asyncio.Future[_Result] = asyncio.get_running_loop().create_future()
-        self._waiting.append((item, future))
-        if self._task is None or self._task.done():
-            self._task = asyncio.create_task(self._drain())
+        loop = asyncio.get_running_loop()
+        if loop not in self._queues:
+            self._queues[loop] = [], loop.create_task(self._drain(loop))
+        future: asyncio.Future[_Result] = loop.create_future()
+        self._queues[loop][0].append((item, future))
         return await future
 
-    async def _drain(self) -> None:
-        while self._waiting:
-            batch, self._waiting = self._waiting[:_MAX_BATCH], self._waiting[_MAX_BATCH:]
-            try:
+    async def _drain(self, loop: asyncio.AbstractEventLoop) -> None:
+        await asyncio.sleep(0)  # An eager task factory starts this before the queue is there.
+        waiting = self._queues[loop][0]
+        try:
+            while batch := waiting[:_MAX_BATCH]:
                 results = await self._lane.run(self._work, [item for item, _ in batch])
-            except Exception as error:
-                # Those behind fail too, or the queue would grow for as long as the database hangs.
-                batch, self._waiting = batch + self._waiting, []
-                for _, future in batch:
-                    if not future.done():
-                        future.set_exception(error)
-            else:
                 for (_, future), result in zip(batch, results, strict=True):
                     if not future.done():
                         future.set_result(result)
+                del waiting[: len(batch)]
+        except Exception as error:
+            # Those behind fail too, or the queue would grow for as long as the database hangs.
+            for _, future in waiting:
+                if not future.done():
+                    future.set_exception(error)
+        finally:
+            del self._queues[loop]

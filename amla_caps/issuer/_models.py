@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from .._cbor import MAX_INTEGER, MAX_TIME
 from ._policy import NAME
@@ -29,6 +29,12 @@ class Request(BaseModel):
 class SignedRequest(Request):
     holder: Key = Field(description="The key that signed this request.")
     signed_at: Moment = Field(description="Unix seconds, within 60 of the issuer's clock.")
+
+    @field_validator("signed_at", "ttl", "max_depth", mode="before", check_fields=False)
+    @classmethod
+    def _whole(cls, value: object) -> object:
+        """In JSON Schema 60.0 is an integer, and some languages write no other kind."""
+        return int(value) if type(value) is float and value.is_integer() else value
 
 
 class IssueRequest(SignedRequest):

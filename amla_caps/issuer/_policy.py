@@ -23,6 +23,7 @@ from ._oidc import Provider, read_keys
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 KEY_ID_DIGITS = 16
+MAX_REVOKED = 100_000  # What a signed list can hold.
 
 _VERSION = 1
 _DAY = 86400
@@ -106,9 +107,8 @@ def read_policy(path: Path, watch: Callable[[Path], None]) -> Policy:
     watch(path)
     table = load_config(path)
     with _within(str(path)):
-        version = table.get("version", _VERSION)
-        if type(version) is not int or version != _VERSION:
-            raise PolicyError(f"version is {show(version)}, and this release reads version {_VERSION}")
+        if (version := _read(table, "version", _whole(1, 1000), _VERSION)) != _VERSION:
+            raise PolicyError(f"version is {version}, and this release reads version {_VERSION}")
         _keys(table, "issuer", "version revocation_ttl keep_log limits roles oidc clients admins")
         policy = Policy(
             issuer=_read(table, "issuer", _name, ""),
@@ -211,8 +211,9 @@ def _role_names(given: Any, policy: Policy) -> tuple[str, ...]:
 
 def _limits(entry: Any) -> Limits:
     _keys(entry, "", " ".join(each.name for each in fields(Limits)))
-    least = {"holder_revocations": 0}
-    return Limits(**{key: _read(entry, key, _whole(least.get(key, 1), 10**9), 0) for key in entry})
+    # A client's chains must fit on the revocation list, or it could not be disabled.
+    ranges = {"live_chains": (1, MAX_REVOKED), "holder_revocations": (0, MAX_REVOKED)}
+    return Limits(**{key: _read(entry, key, _whole(*ranges.get(key, (1, 10**9))), 0) for key in entry})
 
 
 @contextmanager

@@ -13,10 +13,9 @@ from typing import Any, NamedTuple
 from .._chain import Chain
 from ._credentials import Caller
 from ._database import Database, Session, marks
+from ._policy import MAX_REVOKED
 from ._problems import Problem
 
-# What a signed list can hold. Holders may fill half, so that an admin finds room.
-MAX_REVOKED = 100_000
 # An id stays listed this long after its link expires, for verifiers whose clocks lag.
 GRACE = 300
 _SWEEP_BATCH = 2000
@@ -135,10 +134,11 @@ class Store:
             )
             if found:
                 [(series, expires)] = found
-                return _revoke_chains(db, _IN_SERIES, (series, series), by, now, also={link_id: expires}), True
-            # Whatever chain it is part of ends by the horizon.
-            [(horizon,)] = db.rows("SELECT horizon FROM amla_issuer")
-            return _list(db, {link_id: max(horizon, int(now))}, by, now), False
+                added = _list_chains(db, _IN_SERIES, (series, series), by, now)
+            else:
+                # Whatever chain it is part of ends by the horizon.
+                added, expires = 0, max(db.rows("SELECT horizon FROM amla_issuer")[0][0], int(now))
+            return _conclude(db, added + _list_link(db, link_id, expires, by, now), now), bool(found)
 
     def revoke_as_holder(self, chain: Chain, signer: int, target: int, quota: int, now: float) -> Revoked:
         """Revoke link number `target` for the holder of link number `signer`, which is not below it."""
@@ -162,8 +162,11 @@ class Store:
 
             by = f"holder:{chain.links[signer].holder}"
             if ids[-1] == issued:
-                return _revoke_chains(db, _IN_SERIES, (series, series), by, now, quota=whose)
-            return _list(db, {ids[-1]: min(link.expires_at for link in chain.links[: target + 1])}, by, now, whose)
+                added = _list_chains(db, _IN_SERIES, (series, series), by, now, whose)
+            else:
+                expires = min(link.expires_at for link in chain.links[: target + 1])
+                added = _list_link(db, ids[-1], expires, by, now, whose)
+            return _conclude(db, added, now, by_holder=True)
 
     def disable_client(self, client: str, by: str, now: float) -> Revoked:
         return self._block(f"client:{client}", "client = ?", client, by, now)
@@ -199,14 +202,15 @@ class Store:
             return keep_log is not None and db.run(query, int(now) - keep_log) > 0
 
     def _block(self, subject: str, condition: str, value: str, by: str, now: float) -> Revoked:
+        # Committed first, so that it stands whatever becomes of the longer task.
         with self._database.transaction(write=True) as db:
             db.insert("amla_issuer_blocked", [(subject, int(now), by)], "ON CONFLICT (subject) DO NOTHING")
-            try:
-                return _revoke_chains(db, f"{condition} AND expires_at > ?", (value, int(now) - GRACE), by, now)
-            except Problem as full:
-                # The block is committed all the same.
-                refusal = Problem(full.code, f"it gets no new chains, but those it has are not revoked: {full}")
-        raise refusal
+        try:
+            with self._database.transaction(write=True) as db:
+                added = _list_chains(db, f"{condition} AND expires_at > ?", (value, int(now) - GRACE), by, now)
+                return _conclude(db, added, now)
+        except Problem as full:
+            raise Problem(full.code, f"it gets no new chains, but those it has are not revoked: {full}") from None
 
 
 _IN_SERIES = "(link_id = ? OR series = ?)"
@@ -254,41 +258,37 @@ def _count_live(db: Session, client: str, now: int) -> int:
     return int(db.rows("SELECT count(*) FROM amla_issuer_log WHERE client = ? AND expires_at > ?", client, now)[0][0])
 
 
-def _revoke_chains(
-    db: Session,
-    condition: str,
-    values: Sequence[object],
-    by: str,
-    now: float,
-    quota: str | None = None,
-    also: dict[str, int] | None = None,
-) -> Revoked:
-    """List the logged chains that meet `condition`, and mark them so that they are never renewed."""
-    cutoff = int(now) - GRACE
-    query = f"SELECT link_id, expires_at FROM amla_issuer_log WHERE {condition} AND expires_at > ?"
-    links = dict(db.rows(query, *values, cutoff))
-    links.update({link_id: expires for link_id, expires in (also or {}).items() if expires > cutoff})
-    revoked = _list(db, links, by, now, quota)
+def _list_chains(
+    db: Session, condition: str, values: Sequence[object], by: str, now: float, quota: str | None = None
+) -> int:
+    """List the logged chains that meet `condition`, mark them so that they are never renewed, and count the new ids."""
+    added = db.run(
+        "INSERT INTO amla_issuer_revoked SELECT link_id, expires_at, ?, ?, ? FROM amla_issuer_log"
+        f" WHERE {condition} AND revoked_at IS NULL AND expires_at > ? ON CONFLICT (link_id) DO NOTHING",
+        *(int(now), by, quota, *values, int(now) - GRACE),
+    )
     db.run(f"UPDATE amla_issuer_log SET revoked_at = ? WHERE {condition} AND revoked_at IS NULL", int(now), *values)
-    return revoked
+    return added
 
 
-def _list(db: Session, links: dict[str, int], by: str, now: float, quota: str | None = None) -> Revoked:
-    """Put links, given with their expiries, on the list: all of them, or none if there is no room."""
-    _drop_expired(db, now)
-    fresh, ids = dict(links), list(links)
-    for start in range(0, len(ids), 1000):
-        some = ids[start : start + 1000]
-        for (listed,) in db.rows(f"SELECT link_id FROM amla_issuer_revoked WHERE link_id IN ({marks(some)})", *some):
-            del fresh[listed]
-    if fresh:
-        room = MAX_REVOKED if quota is None else MAX_REVOKED // 2
-        if db.rows("SELECT count(*) FROM amla_issuer_revoked")[0][0] + len(fresh) > room:
-            advice = "rotate the root key and delete the old one" if quota is None else "ask an admin"
-            raise Problem("revocation_list_full", f"the revocation list has no room for {len(fresh):,} more; {advice}")
-        db.insert("amla_issuer_revoked", [(each, expires, int(now), by, quota) for each, expires in fresh.items()])
+def _list_link(db: Session, link_id: str, expires: int, by: str, now: float, quota: str | None = None) -> int:
+    if expires <= int(now) - GRACE:
+        return 0
+    statement = "INSERT INTO amla_issuer_revoked VALUES (?, ?, ?, ?, ?) ON CONFLICT (link_id) DO NOTHING"
+    return db.run(statement, link_id, expires, int(now), by, quota)
+
+
+def _conclude(db: Session, added: int, now: float, *, by_holder: bool = False) -> Revoked:
+    """Give the longer list a new number. If it is too long, the refusal rolls the whole revocation back."""
+    if added:
+        _drop_expired(db, now)
+        # Holders may fill half, so that an admin finds room.
+        room = MAX_REVOKED // 2 if by_holder else MAX_REVOKED
+        if db.rows("SELECT count(*) FROM amla_issuer_revoked")[0][0] > room:
+            advice = "ask an admin" if by_holder else "rotate the root key and delete the old one"
+            raise Problem("revocation_list_full", f"the revocation list has no room for {added:,} more; {advice}")
         _renumber(db, now)
-    return Revoked(len(fresh), _list_number(db))
+    return Revoked(added, _list_number(db))
 
 
 def _drop_expired(db: Session, now: float) -> None:

@@ -10,12 +10,22 @@ def home(tmp_path):
     return Home(tmp_path / "issuer")
 
 
+@pytest.fixture(scope="module")
+def stopping():
+    """uvicorn takes a moment to stop, so it is waited for once a module and not once a test."""
+    servers = []
+    yield servers
+    for server in servers:
+        server.stop()
+
+
 @pytest.fixture
-def started():
+def started(stopping):
     servers = []
     yield lambda server: servers.append(server) or server
     for server in servers:
         server.stop(wait=False)
+    stopping += servers
 
 
 @pytest.fixture

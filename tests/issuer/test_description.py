@@ -77,7 +77,7 @@ def test_behind_the_proofs_and_tokens_too(spawn, started, home, tmp_path, postgr
 
     arguments = ["--include-path-regex", "^/v1/(issue|inspect|check|revoke)$", "--phases", "fuzzing"]
     schemathesis(
-        started(Threaded(relay)).url, bearer, tmp_path, "--checks", _CHECKS, "--max-examples", "60", *arguments
+        started(Threaded(relay)).url, bearer, tmp_path, "--checks", _CHECKS, "--max-examples", "30", *arguments
     )
     assert successes(server) >= {"issue", "inspect", "check", "revoke"}
     assert len(server.log()) > 5

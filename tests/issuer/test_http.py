@@ -108,3 +108,12 @@ def test_the_app_can_be_mounted(home, started):
         assert authority.check("shop/orders/list").allowed
         client.revoke(authority.chain, by=authority)
         assert authority.check("shop/orders/list").code == "revoked"
+
+
+def test_one_app_can_be_started_twice(home, started):
+    app = create_app(home.path)
+    for _ in range(2):
+        server = started(Threaded(app))
+        with IssuerClient(server.url, home.keys["alice"], ledger=home.ledger) as client:
+            assert client.inspect(client.authority().chain)["budgets"][0]["left"] == 3
+        server.stop()

@@ -43,7 +43,7 @@ def test_ttl_and_depth_are_cut_to_the_role(issuer, runner, asked):
     last = runner.verify(chain, key).delegate(ORDERS).delegate(ORDERS)
     with pytest.raises(PolicyError, match="max_depth"):
         last.delegate(ORDERS)
-    shallow, _ = issuer.chain(ttl=30, max_depth=0, **asked)
+    shallow, _ = issuer.chain(ttl=30.0, max_depth=0, **asked)
     assert (shallow.links[-1].max_depth, shallow.expires_at <= issuer.now() + 30) == (0, True)
 
 
@@ -69,6 +69,7 @@ def test_refusals(issuer):
         ("alice", {"alow": []}, (422, "invalid_request")),
         ("alice", {"pool": "test/bob"}, (422, "invalid_request")),
         ("alice", {"ttl": "60"}, (422, "invalid_request")),
+        ("alice", {"ttl": 60.5}, (422, "invalid_request")),
         ("alice", {"ttl": 0}, (422, "invalid_request")),
         ("admin", {"role": "support"}, (403, "forbidden")),
         (None, {}, (401, "unauthenticated")),

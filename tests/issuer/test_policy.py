@@ -67,13 +67,18 @@ def test_a_change_applies_and_a_broken_one_is_reported(issuer, home, caplog):
     issuer.change_policy()
     assert issuer.chain()[0].expires_at <= issuer.now() + 60
 
+    def reports():
+        # The issuer of an earlier test may still be shutting down.
+        return [text for _, level, text in caplog.record_tuples if level == logging.ERROR and str(home.path) in text]
+
     for damage in (lambda path: write_settled(path, "[roles"), Path.unlink):
         caplog.clear()
         damage(home.path / "policy.toml")
-        eventually(lambda: not issuer.call("GET", "/readyz").json()["current"])
+        eventually(reports)
+        assert not issuer.call("GET", "/readyz").json()["current"]
         assert "amla_issuer_policy_current 0.0" in issuer.call("GET", "/metrics").text
         assert issuer.chain()[0].expires_at <= issuer.now() + 60
-        [report] = [each.getMessage() for each in caplog.records if each.levelno == logging.ERROR]
+        [report] = reports()
         assert "the last good one stays" in report
         assert "policy.toml" in report
         home.save()

@@ -156,7 +156,8 @@ def test_the_list_has_an_etag_and_is_signed_again_before_it_expires(home, serve)
     )
 
 
-def test_a_full_list_is_said_to_be_full_and_keeps_room_for_admins(issuer, monkeypatch):
+def test_a_full_list_is_said_to_be_full_and_keeps_room_for_admins(either, monkeypatch):
+    issuer = either
     monkeypatch.setattr(_store, "MAX_REVOKED", 4)
     chains = [issuer.chain() for _ in range(6)]
     assert [issuer.revoke(*each).status_code for each in chains[:3]] == [200, 200, 409]
