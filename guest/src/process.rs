@@ -2,12 +2,14 @@
 
 use crate::executor;
 use crate::vfs::{self, Errno, Reader};
-use bashkit::{CommandContext, CommandInput, CommandOutput, FileSystem};
+use bashkit::{CommandContext, CommandOutput, FileSystem};
 use futures_util::FutureExt;
 use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
+
+pub use crate::shell::Stdin;
 
 pub type Env = HashMap<String, String>;
 
@@ -32,7 +34,7 @@ impl Process {
             args: context.args.to_vec(),
             env: context.env.clone(),
             cwd: context.cwd.to_string_lossy().into_owned(),
-            stdin: Stdin(context.stdin),
+            stdin: Stdin::new(context.stdin),
             stdout: Sink(Destination::Stream(context.stdout)),
             stderr: Sink(Destination::Stream(context.stderr)),
             shell_view: context.fs,
@@ -62,19 +64,6 @@ impl Process {
             }
             _ => None,
         }
-    }
-}
-
-/// Clones share one position.
-#[derive(Clone)]
-pub struct Stdin(CommandInput);
-
-impl Stdin {
-    /// Appends some bytes to `buffer` and says how many: none at the end of the input.
-    pub async fn read(&self, buffer: &mut Vec<u8>) -> Result<usize, Errno> {
-        let chunk = self.0.read_chunk().await.map_err(|_| Errno::Io)?.unwrap_or_default();
-        buffer.extend_from_slice(&chunk);
-        Ok(chunk.len())
     }
 }
 

@@ -1,15 +1,7 @@
-//! Commands that are left out, since here they could only pretend, and what to say when a script wants one.
+//! What to say when a script wants a command that is not here.
 
 use bashkit::{Builtin, BuiltinContext, CommandResolver, ExecResult, Result, async_trait};
 use std::sync::Arc;
-
-const LEFT_OUT: &[&str] = &[
-    "curl", "wget", "http", "sudo", "ps", "pgrep", "pkill", "df", "free", "uptime", "who", "users", "watch", "mkfifo",
-];
-
-pub fn is_left_out(name: &str) -> bool {
-    LEFT_OUT.contains(&name)
-}
 
 pub struct Hints;
 
@@ -21,6 +13,12 @@ impl CommandResolver for Hints {
             }
             "python" | "python3" | "perl" | "ruby" => "use `node`, `awk` or `jq`",
             "pip" | "pip3" | "npm" | "npx" | "apt" | "apt-get" => "nothing can be installed here",
+            "rg" => "use `grep -r`",
+            "patch" | "ed" | "vi" | "vim" | "nano" => "use `sed -i`, or write the file anew",
+            "less" | "more" => "use `cat`",
+            "man" | "help" => "`COMMAND --help` lists a command's options",
+            "openssl" => "use `sha256sum`, `base64`, `uuidgen` or `node`",
+            "sudo" => "there is one user here",
             _ => return None,
         };
         Some(Arc::new(NotFound(format!("bash: {name}: command not found: {hint}\n"))))

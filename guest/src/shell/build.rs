@@ -1,9 +1,12 @@
 //! Assembles a bashkit shell with our files and commands, and none of its own limits.
 
-use super::{absent, files::Files, printing, timeout::Timeout};
+use super::{absent, files::Files, kept, printing, programs, reading, scripts, timeout::Timeout};
 use crate::commands;
 use crate::process::{Env, Process};
-use bashkit::{Bash, CommandContext, CommandStatus, ExecutionLimits, MemoryLimits, Result, SessionLimits, async_trait};
+use bashkit::{
+    Bash, BashBuilder, CommandContext, CommandStatus, ExecutionLimits, FileSystem, MemoryLimits, Result, SessionLimits,
+    async_trait,
+};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -14,6 +17,23 @@ const MANY: usize = usize::MAX / 4;
 const AGES: Duration = Duration::from_secs(1 << 32);
 
 pub fn build(env: &Env, cwd: &str) -> Bash {
+    let mut builder = bare(env, cwd, Arc::new(Files))
+        .builtin_filter(programs::is_taken_from_bashkit)
+        .command_resolver(Arc::new(absent::Hints))
+        .before_tool(Box::new(printing::mend))
+        .before_tool(Box::new(scripts::before_command))
+        .builtin("timeout", Box::new(Timeout))
+        .command("__stdin", reading::Issue)
+        .builtin("__copy", Box::new(reading::Copy))
+        .builtin("__read", Box::new(reading::Read));
+    for kept in kept::ALL {
+        builder = builder.command(kept.name, kept);
+    }
+    commands::all().fold(builder, |builder, command| builder.command(command.name, Ours(command))).build()
+}
+
+/// With all of bashkit's commands and none of ours.
+pub fn bare(env: &Env, cwd: &str, files: Arc<dyn FileSystem>) -> BashBuilder {
     let limits = ExecutionLimits {
         max_work_units: u64::MAX,
         max_aggregate_input_bytes: u64::MAX,
@@ -33,22 +53,17 @@ pub fn build(env: &Env, cwd: &str) -> Bash {
         max_background_jobs: MANY,
         ..ExecutionLimits::default()
     };
-    let mut builder = Bash::builder()
-        .fs(Arc::new(Files))
+    let builder = Bash::builder()
+        .fs(files)
         .rootfs(false)
         .follow_symlinks(false)
+        .username("sandbox")
+        .hostname("sandbox")
         .cwd(cwd)
         .limits(limits)
         .session_limits(SessionLimits::unlimited())
-        .memory_limits(MemoryLimits::unlimited())
-        .builtin_filter(|name| !absent::is_left_out(name))
-        .command_resolver(Arc::new(absent::Hints))
-        .before_tool(Box::new(printing::mend))
-        .builtin("timeout", Box::new(Timeout));
-    for command in commands::all() {
-        builder = builder.command(command.name, Ours(command));
-    }
-    env.iter().fold(builder, |builder, (name, value)| builder.env(name, value)).build()
+        .memory_limits(MemoryLimits::unlimited());
+    env.iter().fold(builder, |builder, (name, value)| builder.env(name, value))
 }
 
 struct Ours(&'static commands::Command);
@@ -62,7 +77,7 @@ impl bashkit::Command for Ours {
     }
 }
 
-struct OneThread<F>(Pin<Box<F>>);
+pub struct OneThread<F>(pub Pin<Box<F>>);
 
 // SAFETY: the guest has a single thread.
 unsafe impl<F> Send for OneThread<F> {}

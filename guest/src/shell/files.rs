@@ -1,5 +1,6 @@
 //! Our file system, as bashkit wants to see it.
 
+use super::{programs, scripts};
 use crate::vfs::{self, Errno, Kind, Stat};
 use bashkit::time::{SystemTime, UNIX_EPOCH};
 use bashkit::{DirEntry, FileSystem, FileSystemExt, FileType, Metadata, Result, async_trait};
@@ -29,9 +30,18 @@ fn lift<T>(result: std::result::Result<T, Errno>) -> Result<T> {
     })
 }
 
+fn or_program(path: &str, look: fn(&str) -> std::result::Result<Stat, Errno>) -> std::result::Result<Stat, Errno> {
+    match programs::at(path) {
+        Some(script) => Ok(Stat { kind: Kind::File, size: script.len() as u64, mode: 0o755, mtime: 0 }),
+        None => look(path),
+    }
+}
+
 fn metadata(stat: Stat) -> Metadata {
     let file_type = match stat.kind {
-        Kind::File | Kind::Device => FileType::File,
+        Kind::File => FileType::File,
+        // The nearest that bashkit has: `test -f` must not take it for a file.
+        Kind::Device => FileType::Fifo,
         Kind::Dir => FileType::Directory,
         Kind::Link => FileType::Symlink,
     };
@@ -44,7 +54,9 @@ impl FileSystemExt for Files {}
 #[async_trait]
 impl FileSystem for Files {
     async fn read_file(&self, path: &Path) -> Result<Vec<u8>> {
-        lift(vfs::read(&text(path)))
+        let path = text(path);
+        let bytes = vfs::read(&path).or_else(|errno| programs::at(&path).map(String::into_bytes).ok_or(errno));
+        lift(bytes.map(|bytes| scripts::as_read(&path, bytes)))
     }
 
     async fn write_file(&self, path: &Path, content: &[u8]) -> Result<()> {
@@ -64,11 +76,14 @@ impl FileSystem for Files {
     }
 
     async fn stat(&self, path: &Path) -> Result<Metadata> {
-        lift(vfs::stat(&text(path)).map(metadata))
+        let stat = or_program(&text(path), vfs::stat);
+        scripts::note_stat(&text(path), stat.is_ok_and(|stat| stat.kind == Kind::File && stat.mode & 0o111 != 0));
+        lift(stat.map(metadata))
     }
 
     async fn lstat(&self, path: &Path) -> Result<Metadata> {
-        lift(vfs::lstat(&text(path)).map(metadata))
+        scripts::note_lstat(&text(path));
+        lift(or_program(&text(path), vfs::lstat).map(metadata))
     }
 
     async fn read_dir(&self, path: &Path) -> Result<Vec<DirEntry>> {
@@ -77,7 +92,7 @@ impl FileSystem for Files {
     }
 
     async fn exists(&self, path: &Path) -> Result<bool> {
-        Ok(vfs::stat(&text(path)).is_ok())
+        Ok(or_program(&text(path), vfs::stat).is_ok())
     }
 
     async fn rename(&self, from: &Path, to: &Path) -> Result<()> {

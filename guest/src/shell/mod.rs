@@ -3,7 +3,13 @@
 mod absent;
 mod build;
 mod files;
+mod input;
+mod kept;
 mod printing;
+mod programs;
+mod reading;
+mod rewrite;
+mod scripts;
 mod state;
 mod timeout;
 mod waiting;
@@ -14,9 +20,13 @@ use crate::process::Env;
 use crate::session::{Ending, Fault};
 use crate::{commands, random};
 use bashkit::{Bash, Error, ExecOptions, ShellState};
+use input::Shared;
+use rewrite::rewrite;
 use state::Saved;
 use std::cell::RefCell;
 use std::future::ready;
+
+pub use input::Stdin;
 
 const HOME: &str = "/workspace";
 const ENV: [(&str, &str); 5] =
@@ -75,6 +85,7 @@ pub async fn run(script: String) -> Ending {
             ready(Ok(()))
         }
     };
+    let script = rewrite(&script);
     let execution = session.bash.execute(&script).stdout_fn(to(Request::Stdout)).stderr_fn(to(Request::Stderr));
     let ending = match waiting::without_spinning(execution.into_future()).await {
         Ok(result) => {
@@ -86,6 +97,7 @@ pub async fn run(script: String) -> Ending {
             Ending { status, error: Some(fault), value: None }
         }
     };
+    input::end_run();
     let saved = Saved::of(&session.bash.shell_state(), &session.new);
     if saved != session.saved {
         host::frame(Frame::Shell, 0, &[&serde_json::to_vec(&saved).unwrap_or_default()]);
@@ -113,7 +125,8 @@ pub struct Captured {
 /// Runs a script in a child shell, as `bash -c` would.
 pub async fn capture(script: &str, env: &Env, cwd: &str, stdin: Vec<u8>) -> Captured {
     let mut bash = Box::new(build::build(env, cwd));
-    match Box::pin(bash.exec_with_options(script, ExecOptions::new().stdin(stdin))).await {
+    let (script, stdin) = (rewrite(script), Shared::of_bytes(stdin).into_ticket("child"));
+    match Box::pin(bash.exec_with_options(&script, ExecOptions::new().stdin(stdin))).await {
         Ok(result) => Captured {
             status: result.exit_code,
             stdout: result.stdout.as_bytes().to_vec(),

@@ -1,5 +1,6 @@
 //! The shell's lasting state, in a form of our own that outlives any version of bashkit.
 
+use super::rewrite::{original, rewrite};
 use bashkit::ShellState;
 use bashkit::parser::{Command, Parser};
 use serde::{Deserialize, Serialize};
@@ -72,7 +73,11 @@ impl Saved {
         Self {
             cwd: state.cwd.to_string_lossy().into_owned(),
             variables: changed.map(|name| (name.clone(), variable(state, name))).collect(),
-            functions: state.functions.iter().filter_map(|(n, f)| Some((n.clone(), f.source.clone()?))).collect(),
+            functions: state
+                .functions
+                .iter()
+                .filter_map(|(n, f)| Some((n.clone(), original(f.source.as_ref()?))))
+                .collect(),
             aliases: state.aliases.clone().into_iter().collect(),
         }
     }
@@ -82,7 +87,7 @@ impl Saved {
         state.cwd = self.cwd.into();
         state.aliases = self.aliases.into_iter().collect();
         for (name, source) in self.functions {
-            if let Ok(script) = Parser::new(&source).parse()
+            if let Ok(script) = Parser::new(&rewrite(&source)).parse()
                 && let [Command::Function(function)] = &script.commands[..]
             {
                 state.functions.insert(name, function.clone());

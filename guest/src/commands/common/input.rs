@@ -108,3 +108,12 @@ impl Input {
         Ok(std::mem::take(&mut self.buffer))
     }
 }
+
+/// What a command has not consumed is there for the next one, as in `{ head -1; sort; } < file`.
+impl Drop for Input {
+    fn drop(&mut self) {
+        if let Source::Stdin(stdin) = &self.source {
+            stdin.give_back(self.buffer.get(self.taken..).unwrap_or_default());
+        }
+    }
+}

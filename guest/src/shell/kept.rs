@@ -1,0 +1,63 @@
+//! Utilities of bashkit's that are right as they are, each held to the options that were compared with the real one.
+
+use super::{build, quote, scripts};
+use crate::commands::common::{Failure, Input, Options, Outcome};
+use crate::executor::Task;
+use crate::process::Process;
+use crate::vfs::Errno;
+use bashkit::{Command, CommandContext, CommandStatus, ExecOptions, FileSystem, Result, async_trait};
+use std::sync::Arc;
+
+pub struct Kept {
+    pub name: &'static str,
+    options: &'static str,
+}
+
+pub const ALL: &[Kept] = &[
+    Kept { name: "b2sum", options: "" },
+    Kept { name: "bunzip2", options: "c k f" },
+    Kept { name: "bzcat", options: "" },
+    Kept { name: "bzip2", options: "c d k f" },
+    Kept { name: "cksum", options: "" },
+    Kept { name: "factor", options: "" },
+    Kept { name: "strings", options: "a n= t=" },
+    Kept { name: "tsort", options: "" },
+];
+
+impl Kept {
+    async fn run(&self, process: &Process, files: Arc<dyn FileSystem>) -> Outcome {
+        let options = Options::parse(process, self.options)?;
+        let mut stdin = Vec::new();
+        if options.files().iter().any(|file| ["-", "/dev/stdin"].contains(file)) {
+            stdin = Input::open(process, "-")?.read_all().await?;
+        }
+        let mut bash = build::bare(&process.env, &process.cwd, files).build();
+        let words: Vec<String> = std::iter::once(&process.name).chain(&process.args).map(|word| quote(word)).collect();
+        let script = words.join(" ");
+        let running = bash.exec_with_options(&script, ExecOptions::new().stdin(stdin));
+        let result = scripts::as_utility(|| Task::new(running).settle()).ok_or_else(|| Failure::new(Errno::Io))?;
+        let result = result.map_err(Failure::new)?;
+        for (sink, bytes) in [(&process.stdout, result.stdout), (&process.stderr, result.stderr)] {
+            sink.write(bytes.as_bytes()).await.map_err(|errno| match errno {
+                Errno::Pipe => Failure::BrokenPipe,
+                _ => Failure::file("write error", errno),
+            })?;
+        }
+        Ok(result.exit_code)
+    }
+}
+
+#[async_trait]
+impl Command for &'static Kept {
+    async fn execute(&self, context: CommandContext<'_>) -> Result<CommandStatus> {
+        let running = build::OneThread(Box::pin(async move {
+            let files = context.fs.clone();
+            let process = Process::new(context);
+            match self.run(&process, files).await {
+                Ok(status) => status,
+                Err(failure) => failure.report(&process, 1).await,
+            }
+        }));
+        Ok(CommandStatus::with_code(running.await))
+    }
+}
