@@ -102,6 +102,7 @@ def test_a_denial_names_link_rule_and_value_and_says_what_would_be_allowed(worke
         (MethodCapability("a", [amount <= 5]), {"amount": "3"}, 'amount is "3", but'),
         (MethodCapability("a", [amount <= 5]), {"amount": {"pin": 1}}, "amount is an object, but"),
         (MethodCapability("a", [amount <= 5]), {"amount": "\x1b[2J\u202e\n"}, r'amount is "\u001b[2J\u202e\n", but'),
+        (MethodCapability("a", [amount <= 0.5]), {"amount": 1}, "the rule is amount <= 0.5. "),
         (MethodCapability("a", [Param("x/*") <= 5]), {"x": [1, 7, 9]}, "x/* is 7, but"),
         (MethodCapability("a", [Param("x/*") <= 5]), {"x": []}, "x/* leads into an empty list"),
         (
@@ -146,7 +147,8 @@ class Sly(str):
     def __eq__(self, other):
         return True
 
-    __hash__ = str.__hash__
+    def __hash__(self):
+        return hash("a")
 
 
 def nest(depth):
@@ -204,12 +206,49 @@ def test_a_clock_that_gives_nan_refuses(world):
     assert authority.check("a").code == "expired"
 
 
+def test_a_chain_with_nothing_to_count_needs_no_working_ledger(world):
+    held = world.mint(MethodCapability("a", [amount.not_exists()]))
+    world.ledger.close()
+    for verifier in (world.verifier, Verifier([world.root.public_key], clock=world.clock)):
+        assert verifier.verify(*held).authorize("a").to_dict()["method"] == "a"
+        assert verifier.remaining(held[0]) == []
+
+
+def test_a_failing_ledger_is_named_as_the_cause(world):
+    authority = world.grant(MethodCapability("a", max_calls=1))
+    world.ledger.close()
+    with fails(Denied, "ledger_unavailable", "^a is denied: the ledger is closed$"):
+        world.verifier.authorize(authority.chain, authority.prove("a"), "a")
+    assert authority.check("a").reason == "a is denied: the ledger is closed"
+
+
+def test_a_refusal_says_when(world):
+    strict = World(require_revocations=True)
+    chain, _ = strict.mint(ANYTHING, not_before=NOW + 60)
+    assert strict.verifier.check(chain, "a").reason.endswith("list has not arrived")
+    strict.verifier.update_revocations(RevocationList.sign(strict.root, [], number=1, ttl=10, clock=strict.clock))
+    assert strict.verifier.check(chain, "a").reason.endswith("not good before 2027-01-15 08:01:00 UTC")
+    strict.now += 10
+    assert strict.verifier.check(chain, "a").reason.endswith("list expired at 2027-01-15 08:00:10 UTC")
+
+
+def test_an_approval_takes_the_audience_given_and_lasts_five_minutes():
+    world = World(audience="shop")
+    authority = world.grant(MethodCapability("a", approvers=[world.root.public_key]))
+    approval = approve(world.root, authority.chain, "a", audience="shop", clock=world.clock)
+    world.now += 299
+    assert authority.check("a", {}, [approval])
+    world.now += 1
+    assert "good only from 2027-01-15 08:00:00 UTC to 2027-01-15 08:05" in authority.check("a", {}, [approval]).reason
+
+
 def test_remaining(world):
     authority = world.grant(MethodCapability("a"), MethodCapability("b", max_calls=5, per=60, name="n"), pool="team")
     world.now += 61
     authority.authorize("b")
     authority.authorize("b")
     assert authority.remaining() == [Budget(0, "n", None, 5, 2, 3, 60, NOW + 120)]
+    assert "n: 3 of 5 calls, renews at 2027-01-15 08:02:00 UTC" in authority.explain()
     lowered = world.grant(MethodCapability("b", max_calls=1, per=60, name="n"), pool="team")
     assert lowered.remaining() == [Budget(0, "n", None, 1, 2, 0, 60, NOW + 120)]
     assert world.grant(ANYTHING).remaining() == []
@@ -343,13 +382,13 @@ def test_the_caches_are_bounded(world, monkeypatch):
         assert 0 < len(authority._verified.plans) <= 10
 
 
-def test_a_known_link_is_not_verified_again(world, monkeypatch):
+def test_a_known_link_is_not_decoded_or_verified_again(world, monkeypatch):
     held = world.attenuate(world.mint(ANYTHING), ANYTHING)
     world.verifier.verify(*held)
     checks, verify = [], _verifier._ed25519.verify
     monkeypatch.setattr(_verifier._ed25519, "verify", lambda *given: checks.append(given) or verify(*given))
     chain, key = world.attenuate(held)
-    world.verifier.verify(chain.to_bytes(), key)
+    assert world.verifier.verify(chain.to_bytes(), key).chain.links[1] is held[0].links[1]
     assert len(checks) == 1
 
 

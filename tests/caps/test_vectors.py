@@ -5,7 +5,19 @@ import re
 
 import pytest
 
-from amla_caps import AmlaError, Chain, Denied, InvalidToken, MemoryLedger, PublicKey, SigningKey, Verifier, parse_json
+from amla_caps import (
+    AmlaError,
+    Chain,
+    Denied,
+    InvalidToken,
+    MemoryLedger,
+    PublicKey,
+    SigningKey,
+    Verifier,
+    canonical_method,
+    parse_json,
+)
+from amla_caps._link import _decode_cached
 from amla_caps._values import call_digest
 from tests.caps import forge, make_vectors
 
@@ -22,6 +34,25 @@ def load(*names):
 
 STATEFUL = load("budgets", "approvals", "proofs")
 VECTORS = load("tokens", "calls", "revocations") + STATEFUL
+
+
+RULES = {
+    "untrusted_root": "root",
+    "revoked": "revocation",
+    "expired": "expiry",
+    "not_yet_valid": "not_before",
+    "method_not_allowed": "method_pattern",
+    "approval_required": "approvers",
+}
+
+
+def assert_well_worded(error, action):
+    assert len(str(error)) > 20 and "None" not in str(error) and str(error).isprintable()
+    if isinstance(error, Denied):
+        assert error.decision.method in ("", action.get("method"))
+        assert error.decision.method or error.code == "invalid_call" or "every call" in str(error)
+        assert error.rule == RULES.get(error.code, error.rule)
+        assert (error.link is None) == (error.rule is None)
 
 
 class Replay:
@@ -41,7 +72,7 @@ class Replay:
             try:
                 found = {"expect": "ok", **(getattr(self, action["do"])(action) or {})}
             except AmlaError as error:
-                assert str(error)
+                assert_well_worded(error, action)
                 found = {"expect": error.code, "link": getattr(error, "link", None)}
                 if re.fullmatch(r"11|[CR]\d", action.get("step", "")):
                     assert isinstance(error, Denied)
@@ -63,7 +94,13 @@ class Replay:
         authority, arguments = self.authorities[token], (action["method"], params, action["approvals"])
         # A dry run says the same and changes nothing, but it cannot know that there is no room for a new row.
         expected = "allowed" if action["expect"] in ("ok", "ledger_full") else action["expect"]
-        assert authority.check(*arguments).code == expected
+        dry_runs = [authority.check(*arguments)]
+        if expected != "untrusted_root":  # A chain that is shown anew fails that at step 5.
+            dry_runs.append(self.verifier.check(token, *arguments))
+        for dry_run in dry_runs:
+            assert dry_run.code == expected
+            assert dry_run.to_dict()["paid_by"] == action.get("paid_by", list(dry_run.paid_by))
+            assert not dry_run or dry_run.method == canonical_method(action["method"])
         return {"paid_by": list(authority.authorize(*arguments).paid_by)}
 
     def remote(self, action):
@@ -80,9 +117,11 @@ class Replay:
 
 @pytest.mark.parametrize("vector", VECTORS, ids=lambda vector: vector["name"])
 def test_vector(vector):
-    ledger = MemoryLedger(quota=vector["quota"])
-    ledger._id = vector["ledger"]
-    Replay(vector, ledger).run()
+    _decode_cached.cache_clear()
+    for _ in ("cold", "warm"):
+        ledger = MemoryLedger(quota=vector["quota"])
+        ledger._id = vector["ledger"]
+        Replay(vector, ledger).run()
 
 
 def test_there_are_enough_vectors_and_most_are_negative():

@@ -85,7 +85,12 @@ def _paths():
     yield judged("no index in other digits", [f.EQ, "x/\u0661", 1], [], ["[1, 1]"])
     failing = ["[]", '[{"p": 1}, {"p": 6}]', '[{"p": 1}, {}]', '[{"p": 1}, null]', '{"a": {"p": 1}}', '{"*": {"p": 1}}']
     yield judged("every element", [f.LTE, "x/*/p", 5], ['[{"p": 1}, {"p": 5}]'], [*failing, None])
-    yield judged("every element of every element", [f.LTE, "x/*/*", 5], ["[[1], [2, 3]]"], ["[[1], []]", "[[1], 2]"])
+    yield judged(
+        "every element of every element",
+        [f.LTE, "x/*/*", 5],
+        ["[[1], [2, 3]]"],
+        ["[[6], [1]]", "[[], [1]]", "[[1], 2]"],
+    )
     absent = [None, "null", "{}", '{"a": null}']
     yield judged("not_exists below", [f.NOT_EXISTS, "x/a/b"], absent, ['{"a": {"b": 0}}', '"a"', "[]", '{"a": 1}'])
     yield judged("not_exists past the end", [f.NOT_EXISTS, "x/1"], ["[]", "[0]"], ["[0, 0]"])

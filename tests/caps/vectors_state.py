@@ -134,6 +134,14 @@ def budgets():
         quota=1,
     )
     yield vector(
+        "a period's row ends with its link, if that is sooner",
+        [open_root.then(cap(max_calls=1, per=3600), expires=NOW + 10), open_root.then(cap(max_calls=1))],
+        call(),
+        call(token=1, expect="ledger_full", now=NOW + 69),
+        call(token=1, now=NOW + 70),
+        quota=1,
+    )
+    yield vector(
         "a period's row ends with the period",
         root(cap(max_calls=1, per=100)),
         call(),

@@ -59,6 +59,7 @@ def _accepted():
     yield good("constraints 16 deep", root(cap("a", nested(16))))
     yield good("a label of 256 characters beyond the BMP", root(cap(name="\U0001f600" * 256)))
     yield good("a path of 16 segments", root(cap("a", [f.EXISTS, "/".join("x" * 16)])))
+    yield good("a path and a pattern of 256 characters", root(cap("a" * 256, [f.EXISTS, "x" * 256])))
     extremes = [2**53 - 1, 1 - 2**53, b"9007199254740992e0", b"1e400", b"-1e-400", b"9" * 100 + b"e0"]
     yield good("numbers at their limits", root(cap("a", [f.IN, "x", extremes])))
     token = TWO.to_text()
