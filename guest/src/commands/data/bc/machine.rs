@@ -136,11 +136,10 @@ impl Machine {
             _ if is_void && !matches!(instruction, Instruction::Discard) => {
                 return Err("A void function has no value".into());
             }
-            Instruction::Constant(digits, decimal) => match &self.calls[..] {
-                [_, .., Call { input_base: 10, .. }] => decimal.clone(),
-                [_, .., Call { input_base, .. }] => numbers::parse(digits, *input_base),
-                _ => numbers::parse(digits, self.input_base),
-            },
+            Instruction::Constant(digits, decimal) => {
+                let base = if let [_, .., call] = &self.calls[..] { call.input_base } else { self.input_base };
+                if base == 10 { decimal.clone() } else { numbers::parse(digits, base) }
+            }
             Instruction::Push(small) => Decimal::whole(*small),
             Instruction::Load(place) => self.load(*place)?,
             Instruction::Store(place) => self.store(*place)?,

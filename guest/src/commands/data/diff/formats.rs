@@ -6,12 +6,17 @@ use super::settings::{Format, Settings};
 use crate::commands::common::{Failure, Output};
 use std::ops::Range;
 
+const TITLE_LENGTH: usize = 40;
+
 type Printed = Result<(), Failure>;
 
 struct Printer<'a> {
     lines: &'a [Vec<&'a [u8]>; 2],
     settings: &'a Settings,
     out: &'a mut Output,
+    /// How many old lines have been searched for the start of a section, and the last one found.
+    searched: usize,
+    section: Option<&'a [u8]>,
 }
 
 pub async fn print(comparison: &Comparison<'_>, settings: &Settings, out: &mut Output) -> Printed {
@@ -23,7 +28,7 @@ pub async fn print(comparison: &Comparison<'_>, settings: &Settings, out: &mut O
         Format::Ed => hunks.reverse(),
         _ => {}
     }
-    let mut printer = Printer { lines: &comparison.lines, settings, out };
+    let mut printer = Printer { lines: &comparison.lines, settings, out, searched: 0, section: None };
     for hunk in hunks {
         match settings.format {
             Format::Unified => printer.unified(hunk).await?,
@@ -60,6 +65,25 @@ fn letter([old, new]: &[Range<usize>; 2]) -> char {
 impl Printer<'_> {
     fn heading(&mut self, text: String) {
         self.out.push((text + "\n").as_bytes());
+    }
+
+    /// A hunk's heading, with the section in which the hunk starts.
+    fn titled(&mut self, heading: &str, start: usize) -> Printed {
+        if let Some(pattern) = &self.settings.section {
+            for line in self.lines[0].iter().take(start).skip(self.searched) {
+                if pattern.is_match(line.strip_suffix(b"\n").unwrap_or(line))? {
+                    self.section = Some(line.trim_ascii_start());
+                }
+            }
+            self.searched = start;
+        }
+        self.out.push(heading.as_bytes());
+        if let Some(line) = self.section {
+            self.out.push(b" ");
+            self.out.push(line[..line.len().min(TITLE_LENGTH)].trim_ascii_end());
+        }
+        self.out.push(b"\n");
+        Ok(())
     }
 
     async fn marked(&mut self, mark: &str, side: usize, range: Range<usize>) -> Printed {
@@ -108,7 +132,7 @@ impl Printer<'_> {
             1 => range.end.to_string(),
             count => format!("{},{count}", range.start + 1),
         });
-        self.heading(format!("@@ -{old} +{new} @@"));
+        self.titled(&format!("@@ -{old} +{new} @@"), extent[0].start)?;
         let mut done = extent[0].start;
         for Change { ranges: [old, new], .. } in hunk {
             self.marked(" ", 0, done..old.start).await?;
@@ -120,7 +144,7 @@ impl Printer<'_> {
     }
 
     async fn context(&mut self, hunk: &[Change]) -> Printed {
-        self.out.push(b"***************\n");
+        self.titled("***************", self.extent(hunk)[0].start)?;
         for (side, extent) in self.extent(hunk).into_iter().enumerate() {
             let (rule, alone) = [("****", "-"), ("----", "+")][side];
             self.heading(format!("{} {} {rule}", &rule[1..], span(&extent)));

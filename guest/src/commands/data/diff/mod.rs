@@ -66,7 +66,8 @@ impl Walk<'_> {
 
     fn side(&self, name: &str, may_be_absent: bool) -> Result<Side, Failure> {
         let (kind, mtime) = match vfs::stat(&self.process.path(name)) {
-            _ if is_stdin(name) => (Some(Kind::File), crate::clock::now()),
+            // A process substitution is no part of the file system.
+            _ if is_stdin(name) || name.starts_with("/dev/fd/") => (Some(Kind::File), crate::clock::now()),
             Ok(stat) => (Some(stat.kind), stat.mtime),
             Err(Errno::NoEntry) if may_be_absent => (None, 0),
             Err(errno) => return Err(Failure::file(name, errno)),

@@ -10,8 +10,9 @@ const OPTIONS: &str = "normal u unified=? U= c context=? C= e|ed n|rcs y|side-by
     suppress-common-lines q|brief s|report-identical-files r|recursive N|new-file unidirectional-new-file x|exclude= \
     X|exclude-from= from-file= to-file= a|text i|ignore-case w|ignore-all-space b|ignore-space-change \
     Z|ignore-trailing-space B|ignore-blank-lines I|ignore-matching-lines= strip-trailing-cr L|label= t|expand-tabs \
-    T|initial-tab tabsize= d|minimal color=? speed-large-files line-format= old-line-format= new-line-format= \
-    unchanged-line-format= old-group-format= new-group-format= changed-group-format= unchanged-group-format=";
+    p|show-c-function F|show-function-line= T|initial-tab tabsize= d|minimal color=? speed-large-files line-format= \
+    old-line-format= new-line-format= unchanged-line-format= old-group-format= new-group-format= \
+    changed-group-format= unchanged-group-format=";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -40,6 +41,8 @@ pub struct Settings {
     pub format: Format,
     pub context: usize,
     pub templates: Templates,
+    /// Finds the line to name each hunk after.
+    pub section: Option<Pattern>,
     pub labels: Vec<String>,
     pub width: usize,
     pub left_column: bool,
@@ -70,7 +73,6 @@ impl Settings {
         let positive = |key, usual| {
             Ok::<_, Failure>(options.number::<std::num::NonZeroU16>(key)?.map_or(usual, |n| n.get().into()))
         };
-        let patterns: Vec<_> = options.values("I").map(str::as_bytes).collect();
         let spaces = [("w", Space::All), ("b", Space::Amount), ("Z", Space::Trailing)];
         let format = format(&options)?;
         Ok(Self {
@@ -79,6 +81,7 @@ impl Settings {
             format,
             context: if matches!(format, Format::Unified | Format::Context) { context(&options)? } else { 0 },
             templates: Templates::new(&options)?,
+            section: any_of(options.values("F").chain(options.has("p").then_some("^[[:alpha:]$_]")))?,
             labels: options.values("L").map(String::from).collect(),
             width: positive("W", 130)?,
             left_column: options.has("left-column"),
@@ -96,9 +99,7 @@ impl Settings {
             space: spaces.into_iter().find(|(key, _)| options.has(key)).map_or(Space::None, |(_, space)| space),
             ignore_case: options.has("i"),
             ignore_blank: options.has("B"),
-            ignore_matching: (!patterns.is_empty())
-                .then(|| Pattern::any_of(&patterns, Flags::default()))
-                .transpose()?,
+            ignore_matching: any_of(options.values("I"))?,
             strip_carriage_returns: options.has("strip-trailing-cr"),
         })
     }
@@ -112,6 +113,11 @@ impl Settings {
     }
 }
 
+fn any_of<'a>(sources: impl Iterator<Item = &'a str>) -> Result<Option<Pattern>, Failure> {
+    let sources: Vec<_> = sources.map(str::as_bytes).collect();
+    (!sources.is_empty()).then(|| Pattern::any_of(&sources, Flags::default())).transpose()
+}
+
 fn format(options: &Options) -> Result<Format, Failure> {
     let mut chosen = options.given.iter().filter_map(|(name, _)| match *name {
         "normal" => Some(Format::Normal),
@@ -122,7 +128,7 @@ fn format(options: &Options) -> Result<Format, Failure> {
         "y" => Some(Format::Columns),
         _ => name.ends_with("-format").then_some(Format::Templates),
     });
-    let first = chosen.next().unwrap_or(Format::Normal);
+    let first = chosen.next().unwrap_or(if options.has("p") { Format::Context } else { Format::Normal });
     if chosen.all(|other| other == first) { Ok(first) } else { Err(Failure::new("conflicting output style options")) }
 }
 

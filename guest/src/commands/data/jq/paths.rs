@@ -109,8 +109,8 @@ fn splice(target: &mut Value, bounds: &Object, part: &Value) -> Fallible<()> {
         *target = Vec::new().into();
     }
     let Value::Array(items) = target else { return fail("Cannot update string slices") };
-    let Some(part) = part.items() else { return fail("A slice of an array can only be assigned another array") };
     let range = slice(bounds, items.len())?;
+    let Some(part) = part.items() else { return fail("A slice of an array can only be assigned another array") };
     Rc::make_mut(items).splice(range, part.iter().cloned());
     Ok(())
 }

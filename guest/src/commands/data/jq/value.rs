@@ -12,7 +12,9 @@ pub type Text = Rc<String>;
 /// Any value can be thrown.
 pub type Fallible<T = Value> = Result<T, Value>;
 
+/// The wide tag aligns every payload, so that a value is moved as two words.
 #[derive(Clone, Default)]
+#[repr(u64)]
 pub enum Value {
     #[default]
     Null,

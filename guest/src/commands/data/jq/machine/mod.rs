@@ -5,13 +5,15 @@
 //! can pause anywhere to let its driver wait. A fork is dropped as early as possible: while it lives, it shares values
 //! that could otherwise be changed in place.
 
+mod operations;
+mod state;
+
 use super::builtins::Context;
 use super::list::List;
-use super::object::Object;
-use super::operators::Operator;
 use super::paths;
-use super::program::{Depth, EMPTY, IDENTITY, Id, Node, Operation, Program};
+use super::program::{Depth, EMPTY, IDENTITY, Id, Node, Program};
 use super::value::{Fallible, Text, Value, fail};
+use state::{Binding, Choice, Fork, Frame, Next, Scope, Trail};
 use std::cell::Cell;
 use std::mem::take;
 use std::rc::Rc;
@@ -25,88 +27,6 @@ pub enum Event {
     Halt(i32),
     Failed(Value),
     Done,
-}
-
-type Scope = List<Binding>;
-
-#[derive(Clone)]
-enum Binding {
-    Value(Value),
-    Closure(Id, Scope),
-    State(Rc<Cell<Value>>),
-}
-
-/// Inside `path(f)`, each key followed so far with the value it led to, down to the root. Otherwise empty.
-type Trail = List<(Value, Value)>;
-
-/// What to do with an output. `fork` and `forks` are heights of the stack of forks.
-#[derive(Clone)]
-enum Frame {
-    Pipe(Id, Scope),
-    Key { target: Id, optional: bool, scope: Scope, input: Value },
-    Index { key: Value, optional: bool },
-    Each { optional: bool },
-    Right { operator: Operator, left: Id, scope: Scope, input: Value },
-    Left { operator: Operator, right: Value },
-    Operand { node: Id, operands: Vec<Value>, scope: Scope, input: Value },
-    Branch { yes: Id, no: Id, scope: Scope, input: Value },
-    Bind { body: Id, scope: Scope, input: Value },
-    Fold { body: Id, is_reduce: bool, scope: Scope, input: Value },
-    Store { state: Depth, extract: Id, scope: Scope },
-    Try { forks: usize, handler: Id, scope: Scope, trail: Trail },
-    Label { forks: usize, label: Value },
-    KeepTrue { fork: usize },
-    Append { fork: usize },
-    Modified { fork: usize },
-    Cut { forks: usize },
-    Resume(Trail),
-    Path(Trail),
-}
-
-enum Choice {
-    Run(Id, Scope, Value),
-    /// Taken on an error only.
-    Fallback(Id, Scope, Value),
-    Each(Value, usize),
-    Range {
-        next: f64,
-        end: f64,
-        step: f64,
-    },
-    Collected(Vec<Value>),
-    Reduced(Rc<Cell<Value>>),
-    /// Taken if the update gave nothing.
-    Modify(Box<Modification>),
-    Spent,
-}
-
-struct Fork {
-    choice: Choice,
-    frames: List<Frame>,
-    trail: Trail,
-}
-
-/// A `|=` under way.
-struct Modification {
-    root: Value,
-    paths: Value,
-    done: usize,
-    deleted: Vec<Value>,
-    update: Id,
-    scope: Scope,
-}
-
-impl Modification {
-    fn path(&self) -> Option<Value> {
-        self.paths.items()?.get(self.done).cloned()
-    }
-}
-
-enum Next {
-    Run(Id, Scope, Value),
-    Yield(Value),
-    Backtrack,
-    Pause(Event),
 }
 
 pub struct Machine<'a> {
@@ -171,9 +91,10 @@ impl<'a> Machine<'a> {
                 Some(right) => self.left_operand(operator, left, right, scope, input)?,
                 None => self.aside(right, scope, input, |scope, input| Frame::Right { operator, left, scope, input }),
             },
-            Node::If(test, yes, no) => {
-                self.aside(test, scope, input, |scope, input| Frame::Branch { yes, no, scope, input })
-            }
+            Node::If(test, yes, no) => match self.peek(test, &scope, &input) {
+                Some(truth) => Next::Run(if truth.is_true() { yes } else { no }, scope, input),
+                None => self.aside(test, scope, input, |scope, input| Frame::Branch { yes, no, scope, input }),
+            },
             Node::Alternative(first, second) => {
                 self.fork(Choice::Run(second, scope.clone(), input.clone()));
                 self.enter(Frame::KeepTrue { fork: forks }, first, scope, input)
@@ -229,9 +150,22 @@ impl<'a> Machine<'a> {
         })
     }
 
-    /// The one output of a node so plain that it needs no frames.
+    /// The one output of a node so plain that it needs no frames. None leaves it, and any error, to the usual way.
+    #[inline]
     fn peek(&self, id: Id, scope: &Scope, input: &Value) -> Option<Value> {
-        let plain = |id: Id| match &self.program.nodes[id] {
+        match self.program.nodes[id] {
+            Node::Binary(operator, left, right) => {
+                let (right, left) = (self.part(right, scope, input)?, self.part(left, scope, input)?);
+                operator(left, &right).ok()
+            }
+            _ => self.part(id, scope, input),
+        }
+    }
+
+    /// `peek` for what computes nothing: `.`, a literal, a variable or a field of one of those.
+    #[inline]
+    fn part(&self, id: Id, scope: &Scope, input: &Value) -> Option<Value> {
+        let atom = |id: Id| match &self.program.nodes[id] {
             Node::Identity => Some(input),
             Node::Literal(value) => Some(value),
             Node::Variable(depth) | Node::Parameter(depth) => match scope.skip(*depth).head() {
@@ -241,8 +175,8 @@ impl<'a> Machine<'a> {
             _ => None,
         };
         match self.program.nodes[id] {
-            Node::Index { target, key, .. } => paths::index(plain(target)?, plain(key)?).ok(),
-            _ => plain(id).cloned(),
+            Node::Index { target, key, .. } => paths::index(atom(target)?, atom(key)?).ok(),
+            _ => atom(id).cloned(),
         }
     }
 
@@ -404,175 +338,6 @@ impl<'a> Machine<'a> {
             }
         }
         next
-    }
-
-    fn is_on_trail(&self, value: &Value) -> bool {
-        self.trail.head().is_none_or(|(_, reached)| reached.is(value))
-    }
-
-    fn follow(&mut self, key: Value, reached: &Value) {
-        if !self.trail.is_empty() {
-            self.trail.push((key, reached.clone()));
-        }
-    }
-
-    fn index(&mut self, target: &Value, key: Value, optional: bool) -> Fallible<Next> {
-        if !self.is_on_trail(target) {
-            let (key, target) = (key.excerpt(), target.excerpt());
-            return fail(format!("Invalid path expression near attempt to access element {key} of {target}"));
-        }
-        match paths::index(target, &key) {
-            Err(_) if optional => Ok(Next::Backtrack),
-            found => {
-                let found = found?;
-                self.follow(key, &found);
-                Ok(Next::Yield(found))
-            }
-        }
-    }
-
-    fn each(&mut self, mut container: Value, at: usize) -> Fallible<Next> {
-        let count = container.child_count()?;
-        let (key, child) = match &mut container {
-            // An array that nobody else holds gives its elements away, so that they too can be changed in place.
-            Value::Array(items) if at < count => match Rc::get_mut(items) {
-                Some(items) => (at.into(), take(&mut items[at])),
-                None => (at.into(), items[at].clone()),
-            },
-            Value::Object(object) => match object.entry_at(at) {
-                Some((key, child)) => (key.clone().into(), child.clone()),
-                None => return Ok(Next::Backtrack),
-            },
-            _ => return Ok(Next::Backtrack),
-        };
-        if at + 1 < count {
-            self.fork(Choice::Each(container, at + 1));
-        }
-        self.follow(key, &child);
-        Ok(Next::Yield(child))
-    }
-
-    fn range(&mut self, current: Value, end: f64, step: f64) -> Next {
-        match current.number() {
-            Some(at) if (step > 0.0 && at < end) || (step < 0.0 && at > end) => {
-                self.fork(Choice::Range { next: at + step, end, step });
-                Next::Yield(current)
-            }
-            _ => Next::Backtrack,
-        }
-    }
-
-    fn left_operand(
-        &mut self,
-        operator: Operator,
-        left: Id,
-        right: Value,
-        scope: Scope,
-        input: Value,
-    ) -> Fallible<Next> {
-        if let Some(left) = self.peek(left, &scope, &input) {
-            drop(input);
-            return operator(left, &right).map(Next::Yield);
-        }
-        self.frames.push(Frame::Left { operator, right });
-        self.leave_trail();
-        Ok(Next::Run(left, scope, input))
-    }
-
-    /// Runs the next operand of an `Apply`, or the operation once it has them all.
-    fn gather(&mut self, node: Id, mut operands: Vec<Value>, scope: Scope, input: Value) -> Fallible<Next> {
-        let Node::Apply(operation, ref wanted) = self.program.nodes[node] else { return Ok(Next::Backtrack) };
-        while let Some(&operand) = wanted.get(operands.len()) {
-            match self.peek(operand, &scope, &input) {
-                Some(value) => operands.push(value),
-                None => {
-                    return Ok(self.aside(operand, scope, input, |scope, input| Frame::Operand {
-                        node,
-                        operands,
-                        scope,
-                        input,
-                    }));
-                }
-            }
-        }
-        self.apply(operation, operands, scope, input)
-    }
-
-    fn apply(
-        &mut self,
-        operation: Operation,
-        mut operands: Vec<Value>,
-        scope: Scope,
-        mut input: Value,
-    ) -> Fallible<Next> {
-        Ok(Next::Yield(match operation {
-            Operation::Native(native) => {
-                operands.reverse();
-                native(&mut self.context, input, &operands)?
-            }
-            Operation::Math(function) => function(super::builtins::number(&input)?).into(),
-            Operation::Object => {
-                let mut object = Object::Small(Vec::with_capacity(operands.len() / 2));
-                for pair in operands.chunks_exact_mut(2) {
-                    object.insert(super::builtins::object_key(take(&mut pair[0]))?, take(&mut pair[1]));
-                }
-                object.into()
-            }
-            Operation::Concatenate => operands.iter().rev().filter_map(Value::text).collect::<String>().into(),
-            Operation::Range => match [0, 1, 2].map(|at| operands[at].number()) {
-                [Some(_), Some(end), Some(step)] => return Ok(self.range(take(&mut operands[0]), end, step)),
-                _ => return fail("Range bounds must be numeric"),
-            },
-            Operation::GetPath => {
-                let steps = paths::steps(&operands[0])?;
-                let found = paths::get(&input, steps)?;
-                if self.is_on_trail(&input) {
-                    steps.iter().for_each(|key| self.follow(key.clone(), &found));
-                }
-                found
-            }
-            Operation::Assign(operator) => {
-                for path in operands[1].children()? {
-                    paths::change(&mut input, paths::steps(path)?, &mut |old| operator(old, &operands[0]))?;
-                }
-                input
-            }
-            Operation::Modify(update) => {
-                let paths = take(&mut operands[0]);
-                return self.modify(Box::new(Modification {
-                    root: input,
-                    paths,
-                    done: 0,
-                    deleted: Vec::new(),
-                    update,
-                    scope,
-                }));
-            }
-            Operation::Input => return Ok(Next::Pause(Event::Input)),
-            Operation::Report => {
-                self.next = Ok(Next::Yield(input));
-                return Ok(Next::Pause(Event::Report(operands[0].to_text())));
-            }
-            Operation::Halt => return Ok(Next::Pause(Event::Halt(super::builtins::number(&operands[0])? as i32))),
-        }))
-    }
-
-    fn modify(&mut self, mut job: Box<Modification>) -> Fallible<Next> {
-        let Some(path) = job.path() else { return paths::delete(job.root, job.deleted).map(Next::Yield) };
-        let steps = paths::steps(&path)?;
-        let old = paths::get(&job.root, steps)?;
-        // With no other path to see the gap, a container is lifted out, and the update can change it in place.
-        let is_container = matches!(old, Value::Array(_) | Value::Object(_));
-        if is_container
-            && job.paths.child_count()? == 1
-            && steps.iter().all(|key| !matches!(key, Value::Array(_) | Value::Object(_)))
-        {
-            paths::set(&mut job.root, steps, &Value::Null)?;
-        }
-        let (update, scope, fork) = (job.update, job.scope.clone(), self.forks.len());
-        self.fork(Choice::Modify(job));
-        self.trail = Trail::default();
-        Ok(self.enter(Frame::Modified { fork }, update, scope, old))
     }
 }
 
