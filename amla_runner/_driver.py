@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import json
 import os
 from functools import partial
 from time import monotonic, time_ns
@@ -38,27 +37,22 @@ class Driver:
         self.deadline = float("inf")
         self._jobs = Jobs(event_loop)
         self._open: dict[int, tuple[CallContext, float]] = {}
-        self._ready: list[Call] = []
+        self._approved: list[Call] = []
         self._approvals_awaited = 0
-        self._approval_time = sandbox.limits.approval
+        self._limits = sandbox.limits
+        self._approval_time = self._limits.approval
 
     def begin(self, script: str, language: int, on_output: OutputCallback | None) -> None:
         box = self.sandbox
-        self.loop = StepLoop(box._guest, script, language, os.urandom(32), self._catalog, on_output)
+        self.loop = StepLoop(box._guest, script, language, os.urandom(32), box._catalog, on_output)
         self.trail = box._audit.begin(box, script, language, box._scope or self.caller) if box._audit else None
         self.run_id = self.trail.run_id if self.trail else None
         self._gate = Gate(box.authority, box._toolbox, self.trail, box._redact, by_hand=self.by_hand)
-        self._writers = [writer for writer in (self.trail, box._guest.recorder) if writer]
+        self._writers = [*filter(None, (self.trail, box._guest.recorder))]
         self._idle_since = monotonic()
-        self.deadline = self._idle_since + box.limits.timeout
+        self.deadline = self._idle_since + self._limits.timeout
         if box._scope:
             self.deadline = min(self.deadline, box._scope._driver.deadline)
-
-    def _catalog(self, name: str) -> bytes:
-        answer = json.dumps(self.sandbox._toolbox.catalog(self.sandbox.authority, name)).encode()
-        if recorder := self.sandbox._guest.recorder:
-            recorder.catalog(name, answer)
-        return answer
 
     def interrupt(self) -> None:
         self.interrupted = True
@@ -71,7 +65,7 @@ class Driver:
         if self.interrupted:
             raise CutOff("cancelled", "the run was cancelled")
         if monotonic() >= self.deadline:
-            raise CutOff("timeout", f"the run did not end within its limit of {self.sandbox.limits.timeout:g} s")
+            raise CutOff("timeout", f"the run did not end within its limit of {self._limits.timeout:g} s")
 
     def _flush(self) -> None:
         for writer in self._writers:
@@ -83,7 +77,7 @@ class Driver:
 
     def pump(self, reply: tuple[Call, Any, BaseException | None] | None = None) -> Call | None:
         """Runs to the end; or, when driven by hand, to the next call that passes the gate."""
-        loop, jobs, concurrency = self.loop, self._jobs, self.sandbox.limits.concurrency
+        loop, jobs, by_hand, concurrency = self.loop, self._jobs, self.by_hand, self._limits.concurrency
         try:
             if reply:
                 self._finish_call(*reply)
@@ -91,16 +85,13 @@ class Driver:
                 self.trail.flush()
             while loop.result is None:
                 self._check()
-                if self._ready:
-                    call = self._ready.pop()
-                    if not self._admit(call):
-                        continue
-                    if self.by_hand:
-                        return call
-                    context = self._open[call._request.id][0]
-                    jobs.start(call._invoke, call._is_async, context, partial(self._finish_call, call))
-                elif loop.requests and jobs.running < concurrency and not (loop.news and self.by_hand):
-                    self._prepare(loop.requests.popleft())
+                # By hand, the script hears of each answer before the caller is given the next call.
+                if self._approved or (loop.requests and jobs.running < concurrency and not (by_hand and loop.news)):
+                    call = self._approved.pop() if self._approved else self._prepare(loop.requests.popleft())
+                    if call and (context := self._admit(call)):
+                        if by_hand:
+                            return call
+                        jobs.start(call._invoke, call._is_async, context, partial(self._finish_call, call))
                 elif loop.news or (loop.delay is not None and self._until_timer() <= 0):
                     if jobs.running:
                         jobs.collect(0)
@@ -129,13 +120,14 @@ class Driver:
         if for_approval:
             self._excuse(since)
 
-    def _prepare(self, request: Request) -> None:
+    def _prepare(self, request: Request) -> Call | None:
         try:
-            self._ready.append(self._gate.prepare(request))
+            return self._gate.prepare(request)
         except Stopped as stop:
-            self.loop.refuse(request, stop.method, stop.outcome, stop.code, stop.message)
+            self._stop(request, stop)
+            return None
 
-    def _admit(self, call: Call) -> bool:
+    def _admit(self, call: Call) -> CallContext | None:
         try:
             self._gate.admit(call)
         except Stopped as stop:
@@ -143,22 +135,23 @@ class Driver:
             if stop.code == "approval_required" and len(call._approvals) < len(self.sandbox.authority.chain.links):
                 self._seek_approval(call, stop)
             else:
-                self._stop(call, stop)
-            return False
+                self._stop(call._request, stop)
+            return None
         request = call._request
         self.loop.started(request, call.method)
-        self._open[request.id] = (CallContext(self, request.id, call.method), monotonic())
+        context = CallContext(self, request.id, call.method)
+        self._open[request.id] = (context, monotonic())
         if self._writers:
             self._flush()
-        return True
+        return context
 
-    def _stop(self, call: Call, stop: Stopped) -> None:
-        self.loop.refuse(call._request, stop.method, stop.outcome, stop.code, stop.message)
+    def _stop(self, request: Request, stop: Stopped) -> None:
+        self.loop.refuse(request, stop.method, stop.outcome, stop.code, stop.message)
 
     def _seek_approval(self, call: Call, stop: Stopped) -> None:
         approver, authority = self.sandbox._approver, self.sandbox.authority
         if approver is None or stop.decision is None:
-            return self._stop(call, stop)
+            return self._stop(call._request, stop)
         # A copy, so that the approver cannot alter what the tool gets.
         params = copy.deepcopy(call.params)
         request = ApprovalRequest(authority.chain, call.method, params, authority.audience, stop.decision.approvers)
@@ -169,9 +162,9 @@ class Driver:
                 log_failure(f"the approver failed for {call.method}", error)
             if isinstance(approval, (str, bytes)) and approval and approval not in call._approvals:
                 call._approvals = (*call._approvals, approval)
-                self._ready.append(call)
+                self._approved.append(call)
             else:
-                self._stop(call, stop)
+                self._stop(call._request, stop)
 
         self._approvals_awaited += 1
         self._flush()

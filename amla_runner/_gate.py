@@ -20,6 +20,7 @@ from ._result import Outcome
 
 if TYPE_CHECKING:
     from ._audit import Trail
+    from .tools import Tool
     from .tools._toolbox import Toolbox
 
 
@@ -59,7 +60,7 @@ class Stopped(Exception):
 
 
 class Gate:
-    __slots__ = ("_authority", "_by_hand", "_redact", "_toolbox", "_trail")
+    __slots__ = ("_authority", "_by_hand", "_known", "_redact", "_toolbox", "_trail")
 
     def __init__(
         self, authority: Authority, toolbox: Toolbox, trail: Trail | None, redact: Collection[str], *, by_hand: bool
@@ -67,22 +68,21 @@ class Gate:
         self._authority, self._toolbox, self._trail, self._redact = authority, toolbox, trail, redact
         self._by_hand = by_hand
         """The caller answers the calls, so a method needs no tool."""
+        self._known: dict[str, tuple[str, Tool]] = {}
+        """The names that this run has already looked up. No decision is kept."""
 
     def prepare(self, request: Request) -> Call:
         """Steps 1 and 2."""
         method, params = request.name, None
         try:
-            method = canonical_method(method)
+            method, tool = self._known.get(method) or (canonical_method(method), None)
             params = parse_json(request.arguments)
             if type(params) is not dict:
                 raise ToolError(f"{request.name} takes one object of named arguments", code="invalid_arguments")
-            tool = self._toolbox.find(method)
-            if tool is None and not self._by_hand:
-                raise ToolError(self._toolbox.suggest(self._authority, method), code="unknown_tool")
-            # A tool's validators are its own code, which a forbidden call must not reach either.
-            if tool is None or not self._authority.permits(method):
+            if (tool := tool or self._look_up(request.name, method)) is None:
                 return Call(request, method, params, _no_tool, False)
-            return Call(request, method, *tool.prepare(params), tool.is_async)
+            judged, invoke = tool.prepare(params)
+            return Call(request, method, judged, invoke, tool.is_async)
         except (AmlaError, ToolError) as error:
             stopped = Stopped(method, "refused", error.code, str(error))
         except Exception as error:
@@ -91,6 +91,16 @@ class Gate:
         if self._trail:
             self._trail.refused(request.id, method, params, stopped.code)
         raise stopped
+
+    def _look_up(self, name: str, method: str) -> Tool | None:
+        tool = self._toolbox.find(method)
+        if tool is None and not self._by_hand:
+            raise ToolError(self._toolbox.suggest(self._authority, method), code="unknown_tool")
+        # A tool's validators are its own code, which a forbidden call must not reach either.
+        if tool is None or not self._authority.permits(method):
+            return None
+        self._known[name] = method, tool
+        return tool
 
     def admit(self, call: Call) -> None:
         """Steps 3 and 4."""

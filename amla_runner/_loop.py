@@ -10,7 +10,7 @@ import contextlib
 import json
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from . import _cache, _threads, _wasm
 from . import _protocol as wire
@@ -29,12 +29,13 @@ _STACK_NEEDED = _wasm.STACK + (1 << 20)
 _MAX_NAME = 1024
 
 
-class Request(NamedTuple):
+class Request:
     """A call as the guest asked for it. Nothing in it has been judged."""
 
-    id: int
-    name: str
-    arguments: bytes
+    __slots__ = ("arguments", "id", "name")
+
+    def __init__(self, number: int, name: str, arguments: bytes) -> None:
+        self.id, self.name, self.arguments = number, name, arguments
 
 
 class Guest:
@@ -160,7 +161,8 @@ class StepLoop:
             self._recorder.add("call", request.id, method, request.arguments)
 
     def answer(self, number: int, result: bytes) -> None:
-        self._calls[number] = (*self._calls[number][:2], "ok", None, None)
+        method, arguments, _, _, _ = self._calls[number]
+        self._calls[number] = (method, arguments, "ok", None, None)
         self._answered += 1
         self.news += HEADER.pack(wire.RESULT, number, len(result)), result
         if self._recorder:

@@ -17,7 +17,7 @@ from amla_caps import Authority, MethodCapability, PolicyError, SigningKey
 from . import _threads
 from ._context import CallContext
 from ._driver import Driver
-from ._errors import SandboxError
+from ._errors import SandboxError, log_failure
 from ._exchange import OutputCallback
 from ._files import Change, Files, Folder, HostFolder, Tree
 from ._gate import ApprovalRequest
@@ -121,6 +121,16 @@ class Sandbox:
         self._guest.tree.apply([change])
         if recorder := self._guest.recorder:
             recorder.host_change(self._guest.tree.visits, change)
+
+    def _catalog(self, name: str) -> bytes:
+        try:
+            answer = json.dumps(self._toolbox.catalog(self._authority, name)).encode()
+        except Exception as error:
+            log_failure("a tool could not be described", error)
+            answer = b"[]"
+        if recorder := self._guest.recorder:
+            recorder.catalog(name, answer)
+        return answer
 
     def execute(self, code: str, language: str = "javascript", *, on_output: OutputCallback | None = None) -> Result:
         """Runs a script to its end. `on_output(stream, text)` hears of "stdout" and "stderr" as they are written."""

@@ -137,11 +137,12 @@ if hasattr(os, "register_at_fork"):
 class _Turn:
     """What the callbacks know of the step in progress. It does not refer to the instance between steps."""
 
-    __slots__ = ("check", "failure", "serve")
+    __slots__ = ("check", "failure", "instance", "serve")
 
     def __init__(self) -> None:
-        self.serve: Callable[[], None] | None = None
-        self.check: Callable[[], None] | None = None
+        self.instance: Any = None
+        self.serve: Any = None
+        self.check: Any = None
         self.failure: BaseException | None = None
 
     def requests(self) -> Generator[int | None, None, None]:
@@ -150,7 +151,8 @@ class _Turn:
             try:
                 while True:
                     yield trap
-                    self.serve()  # type: ignore[misc]
+                    if (answer := self.serve(*self.instance._outbox())) is not None:
+                        self.instance._fill_inbox(answer)
             except GeneratorExit:
                 return
             except BaseException as failure:
@@ -162,7 +164,7 @@ class _Turn:
             try:
                 while True:
                     (yield error)[0] = 1  # ticks until the next call
-                    self.check()  # type: ignore[misc]
+                    self.check()
             except GeneratorExit:
                 return
             except BaseException as failure:
@@ -214,14 +216,8 @@ class Instance:
 
         Whatever either raises stops the guest and is raised here. A view of guest memory must not be kept.
         """
-
-        def serve_request() -> None:
-            answer = serve(*self._outbox())
-            if answer is not None:
-                self._fill_inbox(answer)
-
         turn = self._turn
-        turn.serve, turn.check = serve_request, check
+        turn.instance, turn.serve, turn.check = self, serve, check
         try:
             _ticker.stepping.add(self)
             if not _ticker.running:
@@ -230,7 +226,7 @@ class Instance:
             self._invoke(self._step, 0)
         finally:
             _ticker.stepping.discard(self)
-            turn.serve = turn.check = None
+            turn.instance = turn.serve = turn.check = None
         return self._outbox()[1]
 
     def _invoke(self, function: int, values: int) -> None:
@@ -262,7 +258,7 @@ class Instance:
 
     def _outbox(self) -> tuple[int, memoryview]:
         request, start, length, _, _, _ = _MAILBOX.unpack_from(self._memory, self._mailbox)
-        if length:
+        if length and start + length > self._size:
             self._checked(start, length)
         return request, self._memory[start : start + length]
 

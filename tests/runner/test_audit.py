@@ -132,7 +132,7 @@ def test_redacted_arguments_are_nowhere_in_the_log_or_the_denials():
         result.error.message for result in results if result.error and result.error.kind == "denied"
     )
     assert written[1]["params"] == {"pin": "[redacted]"}
-    assert "pin < 10" in written[1]["decision"]["reason"]
+    assert "pin is [redacted]" in written[1]["decision"]["reason"]
 
 
 def test_a_whole_log_verifies(log):
@@ -216,7 +216,8 @@ WRITER = """
     from amla_runner import MethodCapability, Sandbox
     log, key, count, *record = sys.argv[1:]
     tools = {"f": lambda n: os.write(1, b"%d\\n" % n)}
-    box = Sandbox(capabilities=[MethodCapability("f")], tools=tools, audit=log, audit_key=SigningKey.load(key), record=record[0] if record else None)
+    logging = {"audit": log, "audit_key": SigningKey.load(key), "record": record[0] if record else None}
+    box = Sandbox(capabilities=[MethodCapability("f")], tools=tools, **logging)
     box.execute("return 'first'")
     box.execute(f"for (let n = 0; n < {count}; n++) await f({{n}})")
 """
@@ -288,7 +289,7 @@ def test_the_command_says_what_its_verification_is_worth(log):
 def test_a_scripts_text_never_reaches_the_terminal_as_control_codes(tmp_path):
     box = sandbox(capabilities=[MethodCapability("*", [Param("a") == 1])], tool_handler=print, audit=tmp_path / "log")
     box.execute(
-        r"const bad = '\x1b[2J\x9b\r\n\u202e\x7f'; await Promise.allSettled([tools[bad](), tools.f({a: bad, [bad]: 1})])"
+        r"let bad = '\x1b[2J\x9b\r\n\u202e\x7f'; tools[bad]().catch(() => {}); await tools.f({a: bad, [bad]: 1})"
     )
     for options, lines in (((), 3), (("--calls",), 2)):
         shown = amla("audit", tmp_path / "log", *options).stdout

@@ -140,7 +140,7 @@ def test_the_prompt_keeps_its_history_and_shows_no_control_codes(tmp_path):
         terminal = Terminal("shell", XDG_STATE_HOME=str(tmp_path))
         terminal.expect("/workspace$ ", keys)
         terminal.expect("\\x1b[2Jmark42")
-        terminal.expect("/workspace$ ", "exit\n")
+        terminal.expect("/workspace$ ", "\x04")
         terminal.finish()
 
 

@@ -241,7 +241,8 @@ def test_the_overlay_agrees_with_a_real_file_system_and_survives_a_snapshot(tmp_
             assert box.execute(f"process.chdir('/data'); const ok = []; {script} return ok").value == expected
             script, expected = "", []
             continue
-        script += f"try {{ const a = '{a}', b = '{b}'; {IN_JAVASCRIPT[operation]}; ok.push(true) }} catch {{ ok.push(false) }}"
+        script += f"try {{ const a = '{a}', b = '{b}'; {IN_JAVASCRIPT[operation]}; "
+        script += "ok.push(true) } catch { ok.push(false) }"
         try:
             on_disk(operation, real / a, real / b, b)
             expected.append(True)

@@ -13,12 +13,14 @@ from amla_runner import _cache, _wasm
 from amla_runner import _protocol as wire
 from tests.runner.helpers import output, sandbox
 
-# It carries out the orders that a test puts in its memory: each is a request's kind (0: the step's answer), a length, and the bytes.
+# It carries out the orders that a test puts in its memory.
+# Each is a request's kind (0: the step's answer), a length, and the bytes.
 PUPPET = """(module
   (import "amla" "request" (func $request))
   (memory (export "memory") 40)
   (func (export "mailbox") (result i32) (i32.const 16))
-  (func (export "reserve") (param i32) (i32.store (i32.const 28) (i32.const 65536)) (i32.store (i32.const 32) (i32.const 65536)))
+  (func (export "reserve") (param i32)
+    (i32.store (i32.const 28) (i32.const 65536)) (i32.store (i32.const 32) (i32.const 65536)))
   (func (export "step") (local $at i32) (local $length i32)
     (local.set $at (i32.const 1048576))
     (loop $orders

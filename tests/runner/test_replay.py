@@ -146,7 +146,8 @@ def recording(tmp_path):
     box = sandbox({"price": lambda item: 5}, [MethodCapability("price", max_calls=2)], record=tmp_path / "r")
     box.execute("return 'first'")
     box.execute(
-        "const a = await price({item: 'x'}); console.log('\\x1b[2J', a); fs.writeFileSync('f', `${await price({item: a})}`)"
+        "const a = await price({item: 'x'}); console.log('\\x1b[2J', a);"
+        "fs.writeFileSync('f', `${await price({item: a})}`)"
     )
     return tmp_path / "r"
 
@@ -217,7 +218,7 @@ def test_any_changed_byte_is_a_clear_error(recording):
     whole = recording.read_bytes()
     for place in range(0, len(whole), 5):
         recording.write_bytes(whole[:place] + bytes([whole[place] ^ 0x10]) + whole[place + 1 :])
-        with pytest.raises(SandboxError, match="not a recording|damaged|version"):
+        with pytest.raises(SandboxError, match=r"not a recording|damaged|version"):
             replay(recording)
 
 

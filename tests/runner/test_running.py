@@ -124,13 +124,15 @@ def test_timers_really_wait_and_the_clock_shows_it(box, code, language):
 
 
 def test_the_clock_moves_within_a_run(box):
-    code = "const t = Date.now(); await new Promise(r => setTimeout(r, 50)); while (Date.now() - t < 70); return Date.now() - t"
+    code = """const t = Date.now(); await new Promise(r => setTimeout(r, 50));
+        while (Date.now() - t < 70); return Date.now() - t"""
     assert int(output(box, code)) >= 70
 
 
 def test_timers_fire_in_order_however_late_the_host_is():
     code = """const log = [];
-        setTimeout(() => log.push('c'), 30); setTimeout(() => { log.push('a'); setTimeout(() => log.push('b'), 5) }, 10);
+        setTimeout(() => log.push('c'), 30);
+        setTimeout(() => { log.push('a'); setTimeout(() => log.push('b'), 5) }, 10);
         await slow(); return log.join('')"""
     assert output(sandbox({"slow": lambda: time.sleep(0.1)}), code) == "abc"
 

@@ -1,0 +1,80 @@
+# Each target installs what it needs, into .venv and .tools. `demo` and `test` need only Python 3.11 and make.
+PYTHON ?= python3
+BIN := .venv/bin
+PINS := requirements-dev.txt
+INSTALL := -m pip install --quiet --disable-pip-version-check
+WITH_NODE := PATH="$(CURDIR)/.tools/reference/bin:$$PATH"
+
+.PHONY: demo test test-all test-full lint guest check-guest check-wheel reference bench
+
+demo: .venv/runtime
+	@$(BIN)/amla demo
+
+test: .venv/test
+	$(BIN)/amla precompile
+	$(BIN)/python -m pytest -q -m "not full"
+
+test-all: test test-full check-guest check-wheel
+
+# These also need PostgreSQL's server programs and Chromium, on Linux. .ci/run shows how to install them.
+test-full: .venv/dev .tools/crewai/installed web/node_modules/installed
+	$(BIN)/amla precompile
+	$(BIN)/python -m pytest -q -m full --durations=5
+
+lint: .venv/dev web/node_modules/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	cd web && $(WITH_NODE) npm run --silent lint
+	$(BIN)/python guest/build.py --lint
+
+guest: .venv/created
+	$(BIN)/python guest/build.py
+
+check-guest: .venv/created
+	$(BIN)/python guest/build.py --check
+
+check-wheel: .venv/dev
+	PYTHON=$(CURDIR)/$(BIN)/python bash .ci/check-wheel
+
+reference: .venv/created
+	@$(BIN)/python guest/toolchain.py reference
+
+bench: .venv/dev .tools/bench/installed reference
+	$(BIN)/amla precompile
+	.tools/bench/bin/python benchmarks/peers.py --chart .tools/bench/performance.svg
+	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/ledgers.py
+	$(BIN)/python benchmarks/issuer.py
+
+.venv/created:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+	@touch $@
+
+.venv/runtime: .venv/created pyproject.toml $(PINS)
+	$(BIN)/python $(INSTALL) -c $(PINS) -e .
+	@touch $@
+
+.venv/test: .venv/created pyproject.toml $(PINS)
+	$(BIN)/python $(INSTALL) -c $(PINS) -e ".[issuer,client]" hypothesis pytest
+	@touch $@ .venv/runtime
+
+.venv/dev: .venv/test
+	$(BIN)/python $(INSTALL) -r $(PINS)
+	@touch $@
+
+# CrewAI needs an older MCP SDK than `amla mcp` does, and the peers are no dependencies: each gets an environment.
+.tools/crewai/installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python $(INSTALL) --no-compile -e . crewai==1.15.44
+	@touch $@
+
+.tools/bench/installed: pyproject.toml benchmarks/peers.txt $(PINS)
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python $(INSTALL) -c $(PINS) -e . -r benchmarks/peers.txt
+	@touch $@
+
+web/node_modules/installed: web/package-lock.json | reference
+	cd web && $(WITH_NODE) npm ci --silent
+	@touch $@

@@ -1,0 +1,138 @@
+"""Authorizing and verifying, against Biscuit, tenuo and bare signature checks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+import biscuit_auth as biscuit
+import nacl.signing
+import tenuo
+from race import Race
+
+from amla_caps import Authority, Chain, MemoryLedger, MethodCapability, Param, SigningKey, Verifier, mint
+
+METHOD = "shop/refunds/create"
+CURRENCIES = ["EUR", "USD"]
+ROOT = SigningKey.generate()
+TURNS, ROUNDS = 20, 21
+
+
+def bound(link: int) -> int:
+    return 5000 - 100 * link
+
+
+def capabilities(link: int, budget: int | None = None) -> list[MethodCapability]:
+    return [MethodCapability(METHOD, [Param("amount") <= bound(link), Param("currency").is_in(CURRENCIES)], budget)]
+
+
+def extended(chain: Chain, key: SigningKey) -> tuple[Chain, SigningKey]:
+    holder = SigningKey.generate()
+    return chain.attenuate(key, holder=holder.public_key, capabilities=capabilities(len(chain.links))), holder
+
+
+def new_chain(links: int, budget: int | None = None) -> tuple[Chain, SigningKey]:
+    key = SigningKey.generate()
+    held = mint(ROOT, holder=key.public_key, capabilities=capabilities(0, budget), ttl=86_400), key
+    for _ in range(links - 1):
+        held = extended(*held)
+    return held
+
+
+def new_verifier() -> Verifier:
+    return Verifier([ROOT.public_key], ledger=MemoryLedger())
+
+
+def new_authority(links: int) -> Authority:
+    """Each link bounds the amount and the currency, and the root has a budget."""
+    return new_verifier().verify(*new_chain(links, budget=10**15))
+
+
+def authorizing(links: int) -> Race:
+    authority, keys = new_authority(links), biscuit.KeyPair()
+    rules = "amount($a), $a <= {bound}, currency($c), {currencies}.contains($c)"
+    values = {"method": METHOD, "currencies": CURRENCIES}
+    token = biscuit.BiscuitBuilder(f"right({{method}}); check if {rules};", values | {"bound": bound(0)}).build(
+        keys.private_key
+    )
+    for link in range(1, links):
+        token = token.append(
+            biscuit.BlockBuilder(f"check if method({{method}}), {rules};", values | {"bound": bound(link)})
+        )
+    token = biscuit.Biscuit.from_bytes(bytes(token.to_bytes()), keys.public_key)
+    policy = biscuit.Policy("allow if method($m), right($m)")
+    # Its default of a millisecond would fail a turn that the scheduler interrupts.
+    limits = biscuit.AuthorizerBuilder().limits()
+    limits.max_time = timedelta(seconds=10)
+
+    def theirs(turn: int) -> bool:
+        builder = biscuit.AuthorizerBuilder(
+            'method({m}); amount({a}); currency("EUR");', {"m": METHOD, "a": turn % 1000}
+        )
+        builder.add_policy(policy)
+        builder.set_limits(limits)
+        return builder.build(token).authorize() == 0
+
+    def ours(turn: int) -> bool:
+        return authority.authorize(METHOD, {"amount": turn % 1000, "currency": "EUR"}).allowed
+
+    return Race(f"`authorize`, {links} link{'s' * (links > 1)}", "Biscuit", 0.2, ours, theirs, True, turns=200)
+
+
+def verifying(links: int) -> Race:
+    tokens = [(chain.to_bytes(), key) for chain, key in (new_chain(links) for _ in range(TURNS * (ROUNDS + 1)))]
+    verifier = new_verifier()
+
+    def signed(size: int) -> tuple[nacl.signing.VerifyKey, bytes]:
+        key = nacl.signing.SigningKey.generate()
+        return key.verify_key, key.sign(bytes(size))
+
+    messages = [[signed(len(token) // links) for _ in range(links)] for token, _ in tokens]
+    return Race(
+        f"Verify a new chain, {links} links",
+        "its libsodium checks",
+        1.3,
+        lambda turn: len(verifier.verify(*tokens[turn]).chain.links),
+        lambda turn: len([key.verify(message) for key, message in messages[turn]]),
+        links,
+        TURNS,
+        ROUNDS,
+    )
+
+
+def verifying_a_last_link() -> Race:
+    prefix, verifier = new_chain(7), new_verifier()
+    verifier.verify(*prefix)
+    tokens = [(chain.to_bytes(), key) for chain, key in (extended(*prefix) for _ in range(TURNS * (ROUNDS + 1)))]
+
+    root = key = tenuo.SigningKey.generate()
+    warrants = []
+    for link in range(8):
+        holder = tenuo.SigningKey.generate()
+        builder = warrants[-1].grant_builder() if warrants else tenuo.Warrant.mint_builder()
+        builder = builder.capability(
+            "refund", amount=tenuo.Range.max_value(bound(link)), currency=tenuo.OneOf(CURRENCIES)
+        )
+        builder = builder.holder(holder.public_key).ttl(3600 - 10 * link)
+        warrants.append(builder.grant(key) if warrants else builder.mint(key))
+        key = holder
+    encoded, authorizer = (
+        [bytes(each.to_bytes()) for each in warrants],
+        tenuo.Authorizer(trusted_roots=[root.public_key]),
+    )
+    return Race(
+        "Verify a new last link of 8",
+        "tenuo, cold",
+        0.35,
+        lambda turn: len(verifier.verify(*tokens[turn]).chain.links),
+        lambda _: authorizer.verify_chain([tenuo.Warrant.from_bytes(each) for each in encoded]).chain_length,
+        8,
+        TURNS,
+        ROUNDS,
+    )
+
+
+def races() -> Iterator[Race]:
+    yield from map(authorizing, (1, 3, 8))
+    yield from map(verifying, (3, 8))
+    yield verifying_a_last_link()
