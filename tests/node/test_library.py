@@ -111,6 +111,11 @@ def test_lines_stay_true_after_imports(box):
     assert result.error.line == 5
 
 
+def test_the_line_of_an_own_error_class_is_where_it_is_thrown(box):
+    script = "class A extends Error {}\nclass B extends A { constructor() { super('b') } }\nthrow new B()"
+    assert box.execute(script).error.line == 3
+
+
 def test_a_message_cannot_pass_for_a_line(box):
     assert box.execute("\nthrow new Error('x\\n    at f (script.js:1:1)')").error.line == 2
 
@@ -157,7 +162,8 @@ def test_node_as_a_command_has_the_library(box):
 def test_a_child_is_stopped_at_its_timeout(box):
     script = """
         const { exec } = require('child_process');
-        return new Promise((resolve) => exec('sleep 20', {timeout: 20}, (error) => resolve([error.killed, error.signal])));
+        const error = await new Promise((resolve) => exec('sleep 20', {timeout: 20}, resolve));
+        return [error.killed, error.signal];
     """
     assert value(box, script) == [True, "SIGTERM"]
 

@@ -18,6 +18,11 @@ const { captureStackTrace } = Error;
 function stackText(error, raw) {
   if (typeof raw !== "string" || !(raw === "" || raw.startsWith("    at "))) return raw;
   const frames = raw.split("\n").filter((line) => line && !/[ (]node:|\(native\)$/.test(line));
+  // The place of an error is where `new` stands, not inside the constructors of its class.
+  const classes = [];
+  for (let type = error.constructor; typeof type === "function"; type = Object.getPrototypeOf(type))
+    classes.push(type.name);
+  while (classes.some((name) => frames[0]?.startsWith(`    at ${name} (`))) frames.shift();
   return [errorText(error), ...frames].join("\n");
 }
 
@@ -56,6 +61,7 @@ function Date(...args) {
 
 const withZone = (text) => (text === "Invalid Date" ? text : `${text} (Coordinated Universal Time)`);
 
+defineProperty(Date, "length", { value: EngineDate.length });
 defineProperty(Date, "prototype", { value: EngineDate.prototype, writable: false });
 patch(Date, { parse, now: EngineDate.now, UTC: EngineDate.UTC });
 patch(globalThis, { Date });

@@ -45,7 +45,8 @@ const writer = (where, usualFlag) => (file, data, options) => {
 };
 
 const inspector = (syscall, follow) => (path, options) => {
-  const { throwIfNoEntry = true } = only(`fs.${syscall}`, options, ["throwIfNoEntry"]);
+  const { throwIfNoEntry = true, bigint } = only(`fs.${syscall}`, options, ["throwIfNoEntry", "bigint"]);
+  if (bigint) throw load("errors").unsupported(`The option "bigint" of fs.${syscall}`);
   const facts = attempt(syscall, path, (name) => (throwIfNoEntry ? native.stat : probe)(name, follow));
   return facts && new (load("fs_stats").Stats)(facts);
 };

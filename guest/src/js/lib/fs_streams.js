@@ -6,6 +6,7 @@ const { optionsOf } = load("syscall");
 const { closeSync, openSync, put, take } = load("fs_descriptors");
 const { nextTick } = load("ticks");
 
+const GATHERED_WRITES = 1024;
 const SHARED = ["flags", "encoding", "fd", "mode", "autoClose", "start", "highWaterMark", "signal"];
 
 /** Opens the stream's file now, and reports how that went once listeners have had their chance to be added. */
@@ -56,6 +57,7 @@ class ReadStream extends Readable {
 
 class WriteStream extends Writable {
   #start;
+  #gathered = [];
   bytesWritten = 0;
 
   constructor(path, options) {
@@ -70,10 +72,24 @@ class WriteStream extends Writable {
     attach(this, path, given, "w");
   }
 
+  // Scripts write a line at a time, and each write to a file walks its path, so text is gathered until the next tick.
   _write(chunk, encoding, done) {
-    const position = this.#start === undefined ? null : this.#start + this.bytesWritten;
+    if (typeof chunk === "string" && encoding === "utf8" && this.#gathered.length < GATHERED_WRITES) {
+      if (this.#gathered.push(chunk) === 1) nextTick(() => this.#flush((error) => error && this.destroy(error)));
+      done();
+    } else this.#flush(done, writable(chunk, encoding));
+  }
+
+  _final(done) {
+    this.#flush(done);
+  }
+
+  #flush(done, more = "") {
     try {
-      this.bytesWritten += put(this.fd, writable(chunk, encoding), position);
+      for (const data of [this.#gathered.splice(0).join(""), more]) {
+        const position = this.#start === undefined ? null : this.#start + this.bytesWritten;
+        if (data.length && !this.destroyed) this.bytesWritten += put(this.fd, data, position);
+      }
     } catch (error) {
       return done(error);
     }

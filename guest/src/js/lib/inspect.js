@@ -81,6 +81,8 @@ function ownKeys(state, object) {
 }
 
 function namedKeys(state, array) {
+  // The engine lists every index first, which for a large typed array takes several times its memory.
+  if (ArrayBuffer.isView(array) && array.length > 100000) return [];
   const keys = native.namedKeys(array);
   return state.showHidden ? keys : keys.filter((key) => propertyIsEnumerable.call(array, key));
 }

@@ -40,7 +40,9 @@ function relative(from, to) {
 function dirname(path) {
   const slash = withoutLastSlashes(text(path)).lastIndexOf("/");
   if (slash < 0) return ".";
-  return slash === 0 || !/[^/]/.test(path) ? "/" : path.slice(0, slash);
+  if (slash === 0 || !/[^/]/.test(path)) return "/";
+  // POSIX lets a root of two slashes mean something else than one.
+  return path.slice(0, slash === 1 && isAbsolute(path) ? 2 : slash);
 }
 
 function basename(path, suffix) {

@@ -109,6 +109,7 @@ function onThrow(error) {
 
 // Nothing is left that could make the script go on.
 function idle() {
+  if (lifecycle.process?.emit("beforeExit", lifecycle.exitCode ?? 0) && native.isWaiting()) return;
   if (script.settled) end(lifecycle.exitCode ?? 0);
   else end(13, { kind: "script", message: "the script awaits a promise that can never settle" });
 }
