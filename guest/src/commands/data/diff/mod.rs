@@ -22,7 +22,7 @@ const TROUBLE: i32 = 2;
 const BINARY_PROBE: usize = 4096;
 
 pub async fn run(process: &Process, out: &mut Output) -> Outcome {
-    let settings = Settings::parse(process)?;
+    let settings = Settings::parse(process).await?;
     let mut walk = Walk { process, settings: &settings, out, stdin: None, open_folders: Vec::new() };
     let mut status = 0;
     for [old, new] in &settings.pairs {

@@ -2,9 +2,8 @@
 
 use super::templates::Templates;
 use crate::commands::common::pattern::{Flags, Pattern};
-use crate::commands::common::{Failure, Options};
+use crate::commands::common::{Failure, Input, Options};
 use crate::process::Process;
-use crate::vfs;
 
 const OPTIONS: &str = "normal u unified=? U= c context=? C= e|ed n|rcs y|side-by-side W|width= left-column \
     suppress-common-lines q|brief s|report-identical-files r|recursive N|new-file unidirectional-new-file x|exclude= \
@@ -65,7 +64,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn parse(process: &Process) -> Result<Self, Failure> {
+    pub async fn parse(process: &Process) -> Result<Self, Failure> {
         let options = Options::parse(process, OPTIONS)?;
         if let Some(when) = options.value("color").filter(|when| !matches!(*when, "never" | "auto")) {
             return Err(Failure::new(format!("--color={when} is not supported")));
@@ -93,7 +92,7 @@ impl Settings {
             report_identical: options.has("s"),
             recursive: options.has("r"),
             may_be_absent: [options.has("N") || options.has("unidirectional-new-file"), options.has("N")],
-            excluded: excluded(process, &options)?,
+            excluded: excluded(process, &options).await?,
             as_text: options.has("a"),
             minimal: options.has("d"),
             space: spaces.into_iter().find(|(key, _)| options.has(key)).map_or(Space::None, |(_, space)| space),
@@ -162,10 +161,10 @@ fn switches(words: &[String], operands: &[String]) -> String {
     words.iter().map(|word| format!(" {}", super::shown(word))).collect()
 }
 
-fn excluded(process: &Process, options: &Options) -> Result<Vec<String>, Failure> {
+async fn excluded(process: &Process, options: &Options) -> Result<Vec<String>, Failure> {
     let mut patterns: Vec<_> = options.values("x").map(String::from).collect();
     for file in options.values("X") {
-        let text = vfs::read(&process.path(file)).map_err(|errno| Failure::file(file, errno))?;
+        let text = Input::open(process, file)?.read_all().await?;
         patterns.extend(String::from_utf8_lossy(&text).lines().map(String::from));
     }
     Ok(patterns)
