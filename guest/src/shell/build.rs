@@ -1,6 +1,6 @@
 //! Assembles a bashkit shell with our files and commands, and none of its own limits.
 
-use super::{absent, files::Files, kept, printing, programs, reading, scripts, timeout::Timeout};
+use super::{absent, files::Files, kept, printing, programs, reading, scripts, timeout::Timeout, waiting};
 use crate::commands;
 use crate::process::{Env, Process};
 use bashkit::{
@@ -23,6 +23,7 @@ pub fn build(env: &Env, cwd: &str) -> Bash {
         .before_tool(Box::new(printing::mend))
         .before_tool(Box::new(scripts::before_command))
         .builtin("timeout", Box::new(Timeout))
+        .builtin("__turn", Box::new(waiting::Turn))
         .command("__stdin", reading::Issue)
         .builtin("__copy", Box::new(reading::Copy))
         .builtin("__read", Box::new(reading::Read));
@@ -56,7 +57,7 @@ pub fn bare(env: &Env, cwd: &str, files: Arc<dyn FileSystem>) -> BashBuilder {
     let builder = Bash::builder()
         .fs(files)
         .rootfs(false)
-        .follow_symlinks(false)
+        .follow_symlinks(true)
         .username("sandbox")
         .hostname("sandbox")
         .cwd(cwd)
@@ -72,6 +73,7 @@ struct Ours(&'static commands::Command);
 impl bashkit::Command for Ours {
     async fn execute(&self, context: CommandContext<'_>) -> Result<CommandStatus> {
         let command = self.0;
+        waiting::deliver_output().await;
         let running = OneThread(Box::pin(async move { command.execute(&Process::new(context)).await }));
         Ok(CommandStatus::with_code(running.await))
     }

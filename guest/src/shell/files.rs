@@ -30,10 +30,12 @@ fn lift<T>(result: std::result::Result<T, Errno>) -> Result<T> {
     })
 }
 
-fn or_program(path: &str, look: fn(&str) -> std::result::Result<Stat, Errno>) -> std::result::Result<Stat, Errno> {
+/// A link stands for itself: bashkit follows it when it wants to.
+fn look(path: &str) -> std::result::Result<Stat, Errno> {
     match programs::at(path) {
         Some(script) => Ok(Stat { kind: Kind::File, size: script.len() as u64, mode: 0o755, mtime: 0 }),
-        None => look(path),
+        None if path == scripts::DATA_FOLLOWS => vfs::stat("/dev/null"),
+        None => vfs::lstat(path).inspect_err(|_| scripts::note_missing()),
     }
 }
 
@@ -54,9 +56,7 @@ impl FileSystemExt for Files {}
 #[async_trait]
 impl FileSystem for Files {
     async fn read_file(&self, path: &Path) -> Result<Vec<u8>> {
-        let path = text(path);
-        let bytes = vfs::read(&path).or_else(|errno| programs::at(&path).map(String::into_bytes).ok_or(errno));
-        lift(bytes.map(|bytes| scripts::as_read(&path, bytes)))
+        lift(scripts::read(&text(path)))
     }
 
     async fn write_file(&self, path: &Path, content: &[u8]) -> Result<()> {
@@ -76,14 +76,7 @@ impl FileSystem for Files {
     }
 
     async fn stat(&self, path: &Path) -> Result<Metadata> {
-        let stat = or_program(&text(path), vfs::stat);
-        scripts::note_stat(&text(path), stat.is_ok_and(|stat| stat.kind == Kind::File && stat.mode & 0o111 != 0));
-        lift(stat.map(metadata))
-    }
-
-    async fn lstat(&self, path: &Path) -> Result<Metadata> {
-        scripts::note_lstat(&text(path));
-        lift(or_program(&text(path), vfs::lstat).map(metadata))
+        lift(look(&text(path)).map(metadata))
     }
 
     async fn read_dir(&self, path: &Path) -> Result<Vec<DirEntry>> {
@@ -92,7 +85,7 @@ impl FileSystem for Files {
     }
 
     async fn exists(&self, path: &Path) -> Result<bool> {
-        Ok(or_program(&text(path), vfs::stat).is_ok())
+        Ok(look(&text(path)).is_ok())
     }
 
     async fn rename(&self, from: &Path, to: &Path) -> Result<()> {

@@ -20,6 +20,7 @@ pub const ALL: &[Kept] = &[
     Kept { name: "bzip2", options: "c d k f" },
     Kept { name: "cksum", options: "" },
     Kept { name: "factor", options: "" },
+    Kept { name: "fmt", options: "w|width= s|split-only u|uniform-spacing" },
     Kept { name: "strings", options: "a n= t=" },
     Kept { name: "tsort", options: "" },
 ];
@@ -27,12 +28,17 @@ pub const ALL: &[Kept] = &[
 impl Kept {
     async fn run(&self, process: &Process, files: Arc<dyn FileSystem>) -> Outcome {
         let options = Options::parse(process, self.options)?;
-        let mut stdin = Vec::new();
-        if options.files().iter().any(|file| ["-", "/dev/stdin"].contains(file)) {
-            stdin = Input::open(process, "-")?.read_all().await?;
-        }
+        // The shell that runs it has descriptors of its own, so one of ours can reach it only as standard input.
+        let stream =
+            options.files().into_iter().find(|file| ["-", "/dev/stdin"].contains(file) || file.starts_with("/dev/fd/"));
+        let stdin = match stream {
+            Some(stream) => Input::open(process, stream)?.read_all().await?,
+            None => Vec::new(),
+        };
         let mut bash = build::bare(&process.env, &process.cwd, files).build();
-        let words: Vec<String> = std::iter::once(&process.name).chain(&process.args).map(|word| quote(word)).collect();
+        let respell =
+            |word: &String| quote(if Some(word.as_str()) == stream && word != "-" { "/dev/stdin" } else { word });
+        let words: Vec<String> = std::iter::once(&process.name).chain(&process.args).map(respell).collect();
         let script = words.join(" ");
         let running = bash.exec_with_options(&script, ExecOptions::new().stdin(stdin));
         let result = scripts::as_utility(|| Task::new(running).settle()).ok_or_else(|| Failure::new(Errno::Io))?;

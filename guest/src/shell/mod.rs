@@ -75,7 +75,8 @@ pub fn surroundings() -> (Env, String) {
 
 pub async fn run(script: String) -> Ending {
     let mut session = take_session();
-    if !std::mem::replace(&mut session.started, true) {
+    let is_inert = !session.saved.redefines_commands() && only_runs_programs(&script);
+    if !is_inert && !std::mem::replace(&mut session.started, true) {
         let _ = session.bash.exec(&format!("RANDOM={} SECONDS=0", random::next_u64() as u32)).await;
     }
     commands::take_last_denial();
@@ -98,13 +99,19 @@ pub async fn run(script: String) -> Ending {
         }
     };
     input::end_run();
-    let saved = Saved::of(&session.bash.shell_state(), &session.new);
-    if saved != session.saved {
+    let saved = (!is_inert).then(|| Saved::of(&session.bash.shell_state(), &session.new));
+    if let Some(saved) = saved.filter(|saved| *saved != session.saved) {
         host::frame(Frame::Shell, 0, &[&serde_json::to_vec(&saved).unwrap_or_default()]);
         session.saved = saved;
     }
     SESSION.set(Some(session));
     ending
+}
+
+/// Such a script neither reads nor changes the shell's state, which saves seeding it and comparing it.
+fn only_runs_programs(script: &str) -> bool {
+    let mut names = script.split(['|', ';', '&', '\n']).filter_map(|command| command.split_whitespace().next());
+    !script.contains(['$', '`', '(', '{', '[']) && names.all(|name| name == "echo" || programs::is_streaming(name))
 }
 
 fn explain(error: &Error) -> (i32, Fault) {
@@ -125,7 +132,8 @@ pub struct Captured {
 /// Runs a script in a child shell, as `bash -c` would.
 pub async fn capture(script: &str, env: &Env, cwd: &str, stdin: Vec<u8>) -> Captured {
     let mut bash = Box::new(build::build(env, cwd));
-    let (script, stdin) = (rewrite(script), Shared::of_bytes(stdin).into_ticket("child"));
+    let script = format!("RANDOM={}; {}", random::next_u64() as u32, rewrite(script));
+    let stdin = Shared::of_bytes(stdin).into_ticket("child");
     match Box::pin(bash.exec_with_options(&script, ExecOptions::new().stdin(stdin))).await {
         Ok(result) => Captured {
             status: result.exit_code,

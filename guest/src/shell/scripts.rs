@@ -2,34 +2,35 @@
 
 use super::rewrite::rewrite;
 use super::{programs, quote};
-use crate::vfs;
+use crate::vfs::{self, Errno};
 use bashkit::hooks::{HookAction, ToolEvent};
 use std::cell::RefCell;
 
 /// Defines what `export -f` has put in the environment.
 const IMPORT_FUNCTIONS: &str = "for __f in ${!BASH_FUNC_@}; do eval \"${!__f}\"; done; unset __f; ";
 
-/// bashkit does not say why it reads a file, but what it did just before tells.
+/// A respelled `< file` opens this first, to say that the file is data even if it is executable.
+pub const DATA_FOLLOWS: &str = "/dev/data-follows";
+
+/// bashkit does not say why it reads a file.
 #[derive(Default, PartialEq)]
-enum Before {
+enum Next {
+    /// An executable file is read to be run.
     #[default]
-    Nothing,
-    /// It walked a path, as it does for `<`.
-    Walked(String),
-    /// It only saw that this file is executable, as it does to run it.
-    SawProgram(String),
-    /// It began `source` or `bash`, which reads the script of this name next.
-    BeganScript(String),
-    /// It is running one of its own commands, which read only data.
-    Utility,
+    Program,
+    Data,
+    /// `source` or `bash` has begun, and reads the script of this name.
+    Script(String),
+    /// One of bashkit's utilities is running, and reads only data.
+    AlwaysData,
 }
 
 thread_local! {
-    static BEFORE: RefCell<Before> = RefCell::default();
+    static NEXT: RefCell<Next> = RefCell::default();
 }
 
 pub fn before_command(mut call: ToolEvent) -> HookAction<ToolEvent> {
-    BEFORE.set(Before::Nothing);
+    NEXT.set(Next::Program);
     match call.name.as_str() {
         "eval" => call.args = vec![rewrite(&call.args.join(" "))],
         "trap" => {
@@ -47,7 +48,7 @@ pub fn before_command(mut call: ToolEvent) -> HookAction<ToolEvent> {
 
 fn begin_script(file: Option<&String>) {
     if let Some(name) = file.and_then(|file| file.rsplit('/').next()) {
-        BEFORE.set(Before::BeganScript(format!("/{name}")));
+        NEXT.set(Next::Script(format!("/{name}")));
     }
 }
 
@@ -82,44 +83,37 @@ fn child_shell(name: &str, words: &mut Vec<String>) {
 
 /// Runs one of bashkit's own commands, to which no file is a script.
 pub fn as_utility<T>(run: impl FnOnce() -> T) -> T {
-    BEFORE.set(Before::Utility);
+    NEXT.set(Next::AlwaysData);
     let result = run();
-    BEFORE.set(Before::Nothing);
+    NEXT.set(Next::Program);
     result
 }
 
-fn note(next: impl FnOnce(&Before) -> Before) {
-    BEFORE.with_borrow_mut(|before| {
-        if !matches!(before, Before::BeganScript(_) | Before::Utility) {
-            *before = next(before);
+/// A redirection from a missing file never gets to read it.
+pub fn note_missing() {
+    NEXT.with_borrow_mut(|next| {
+        if *next == Next::Data {
+            *next = Next::Program;
         }
     });
 }
 
-pub fn note_lstat(path: &str) {
-    note(|_| Before::Walked(path.to_owned()));
-}
-
-pub fn note_stat(path: &str, is_program: bool) {
-    note(|before| match before {
-        _ if !is_program => Before::Nothing,
-        Before::Walked(walked) if vfs::real_path(path).as_ref() == Ok(walked) => Before::Nothing,
-        _ => Before::SawProgram(path.to_owned()),
-    });
-}
-
-/// What bashkit should get for a file that it reads.
-pub fn as_read(path: &str, bytes: Vec<u8>) -> Vec<u8> {
-    if BEFORE.with_borrow(|before| *before == Before::Utility) {
-        return bytes;
+/// A file as bashkit should see it.
+pub fn read(path: &str) -> Result<Vec<u8>, Errno> {
+    if NEXT.with_borrow(|next| *next == Next::AlwaysData) {
+        return vfs::read(path);
+    } else if path == DATA_FOLLOWS {
+        NEXT.set(Next::Data);
+        return Ok(Vec::new());
     }
-    match (BEFORE.take(), str::from_utf8(&bytes)) {
-        (Before::BeganScript(name), _) if path.ends_with(&name) => {
-            rewrite(&String::from_utf8_lossy(&bytes)).into_bytes()
-        }
-        (Before::SawProgram(program), Ok(text)) if program == path => as_program(text).into_bytes(),
+    let next = NEXT.take();
+    let bytes = programs::at(path).map_or_else(|| vfs::read(path), |script| Ok(script.into_bytes()))?;
+    let is_executable = || vfs::stat(path).is_ok_and(|stat| stat.mode & 0o111 != 0);
+    Ok(match next {
+        Next::Script(name) if path.ends_with(&name) => rewrite(&String::from_utf8_lossy(&bytes)).into_bytes(),
+        Next::Program | Next::Script(_) if is_executable() => as_program(&String::from_utf8_lossy(&bytes)).into_bytes(),
         _ => bytes,
-    }
+    })
 }
 
 /// bashkit takes a file for an unknown interpreter as a shell script, and ignores the options in `#!/bin/bash -e`.

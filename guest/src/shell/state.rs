@@ -82,6 +82,10 @@ impl Saved {
         }
     }
 
+    pub fn redefines_commands(&self) -> bool {
+        !self.functions.is_empty() || !self.aliases.is_empty()
+    }
+
     /// Nothing is executed: a function's text is only parsed, and dropped unless it is one definition.
     pub fn apply(self, mut state: ShellState) -> ShellState {
         state.cwd = self.cwd.into();

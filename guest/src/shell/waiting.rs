@@ -3,7 +3,8 @@
 //! Its streaming execution is the only kind that delivers a command's output while the command runs. But that kind also
 //! watches for cancellation: at every poll it wakes itself, and sleeps 10 ms by spinning on the clock.
 
-use crate::clock;
+use crate::{clock, executor};
+use bashkit::{Builtin, BuiltinContext, ExecResult, async_trait};
 use futures_util::task::AtomicWaker;
 use std::cell::Cell;
 use std::future::poll_fn;
@@ -39,6 +40,25 @@ pub async fn without_spinning<F: Future + Unpin>(mut execution: F) -> F::Output 
         polled
     })
     .await
+}
+
+/// Lets what has been printed reach the host, before work that a limit may cut off.
+pub async fn deliver_output() {
+    // bashkit polls the script and its output in an order that alternates.
+    executor::yield_now().await;
+    executor::yield_now().await;
+}
+
+/// `__turn STATUS`, with which a respelled loop begins: delivers output and leaves `$?` as it was.
+pub struct Turn;
+
+#[async_trait]
+impl Builtin for Turn {
+    async fn execute(&self, context: BuiltinContext<'_>) -> bashkit::Result<ExecResult> {
+        deliver_output().await;
+        let exit_code = context.args.first().and_then(|status| status.parse().ok()).unwrap_or(0);
+        Ok(ExecResult { exit_code, ..ExecResult::default() })
+    }
 }
 
 /// So many readings in a row from one stack frame are a spin.

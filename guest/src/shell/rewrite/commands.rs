@@ -29,7 +29,7 @@ impl Scanner<'_> {
         let start = self.out.len();
         let first = self.peek();
         let closer = match first {
-            "" if self.rest.starts_with("((") => return self.parentheses(),
+            "" if self.rest.starts_with("((") => return self.arithmetic(),
             "" if self.accept("(") => self.body(")"),
             "{" => self.opened(first).body("}"),
             "if" => self.opened(first).body("fi"),
@@ -44,6 +44,10 @@ impl Scanner<'_> {
         if !closer || first == "select" {
             return;
         }
+        if ["while", "until", "for"].contains(&first) {
+            self.out.insert_str(start, "{ __turn $? && :; ");
+            self.out.push_str("; }");
+        }
         let mut end = self.out.len();
         let mut redirections = Vec::new();
         let text_end = end;
@@ -55,6 +59,17 @@ impl Scanner<'_> {
         }
         if let Some(respelled) = streams::compound(&self.out[start..text_end], redirections, piped) {
             self.out.replace_range(start..end, &respelled);
+        }
+    }
+
+    /// bashkit drops the quotes of a script inside `(( ))`.
+    fn arithmetic(&mut self) {
+        let start = self.out.len();
+        self.parentheses();
+        let expression = self.out[start + 2..].strip_suffix("))");
+        if let Some(expression) = expression.filter(|text| text.contains("$(") || text.contains('`')) {
+            let respelled = format!("let \" {expression}\"");
+            self.out.replace_range(start.., &respelled);
         }
     }
 
@@ -166,7 +181,11 @@ impl Scanner<'_> {
             }
             end = self.out.len();
         }
-        let words: Vec<&str> = words.into_iter().map(|word| &self.out[word]).collect();
+        let mut words: Vec<&str> = words.into_iter().map(|word| &self.out[word]).collect();
+        let is_alone = self.out[..start].trim_end().ends_with("$(") || (start == 0 && self.depth > 1);
+        if is_alone && words.is_empty() && matches!(&redirections[..], [only] if only.operator == "<") {
+            words.push("cat");
+        }
         if let Some(respelled) = streams::simple(&words, redirections, piped) {
             self.out.replace_range(start..end, &respelled);
         }

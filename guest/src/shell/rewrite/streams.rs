@@ -2,9 +2,10 @@
 //!
 //! bashkit hands each command of a loop, group or function its own copy of a redirected input, and hands a pipe whole to
 //! the first streaming command, read or not. So `__stdin` takes the real input away and prints a ticket for it, which
-//! is what the commands then inherit. `super::super::input` redeems it.
+//! is what the commands then inherit. `shell::input` redeems it.
 
-use super::super::programs;
+use crate::shell::programs;
+use crate::shell::scripts::DATA_FOLLOWS;
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -47,6 +48,7 @@ impl Redirection {
             ("<&", descriptor) => ticket_in(descriptor),
             // bashkit would read these whole.
             ("<", device @ ("/dev/zero" | "/dev/random" | "/dev/urandom")) => format!(" <<<\"$(__stdin {device})\""),
+            ("<", file) => return (format!(" {}<{DATA_FOLLOWS} < {file}", self.blanks), false),
             (operator, target) => return (format!(" {}{operator} {target}", self.blanks), false),
         };
         (format!("{}{ticket}", self.blanks), true)
@@ -145,10 +147,7 @@ fn bare(word: &str) -> &str {
 pub fn simple(words: &[&str], redirections: Vec<Redirection>, piped: bool) -> Option<String> {
     let is_prefix = |word: &str| is_assignment(bare(word)) || ["builtin", "command"].contains(&bare(word));
     let (prefix, call) = words.split_at(words.iter().take_while(|word| is_prefix(word)).count());
-    let Some((name, arguments)) = call.split_first().map(|(name, arguments)| (bare(name), arguments)) else {
-        return (words.is_empty() && matches!(&redirections[..], [only] if only.is_standard() && only.copies_stdin()))
-            .then(|| "cat".to_owned());
-    };
+    let (name, arguments) = call.split_first().map(|(name, arguments)| (bare(name), arguments))?;
     let has_input = redirections.iter().any(Redirection::is_input);
     let mut streams = Streams::of(redirections);
     let (command, shares_input) = match name {
@@ -176,6 +175,8 @@ pub fn simple(words: &[&str], redirections: Vec<Redirection>, piped: bool) -> Op
         "source" | "." | "bash" | "sh" if arguments.first().is_some_and(|word| bare(word) == "/dev/stdin") => {
             return None;
         }
+        // Their script sees only a group's input.
+        "source" | "." => (format!("{{ {}; }}", words.concat()), streams.has_own_input(piped)),
         _ => (words.concat(), streams.has_own_input(piped) && !programs::is_streaming(name)),
     };
     Some(streams.apply(&command, shares_input))
