@@ -1,0 +1,126 @@
+/** Reading and extending chains. A chain is unverified data: steps 1 to 4 of token.md are all that it has passed. */
+
+import { concatBytes, randomBytes } from "@noble/hashes/utils.js";
+
+import { type Capability, readCapability } from "./capability.ts";
+import { decode, Decoder, type Encodable, encode } from "./cbor.ts";
+import { Envelope } from "./envelope.ts";
+import { malformed, Refusal, restating } from "./errors.ts";
+import { array, bytes, integer, label, optional, record, time } from "./fields.ts";
+import { key, keyBytes, type PublicKey, type SigningKey } from "./keys.ts";
+import { CHAIN, fromText, tooLarge, toText } from "./text.ts";
+
+const MAX_LINKS = 32;
+
+const fields = record({
+  holder: key,
+  nonce: bytes(12),
+  expiry: time,
+  capabilities: array(readCapability),
+  notBefore: optional(time),
+  audience: optional(label),
+  maxDepth: optional(integer(0, 31)),
+  ledger: optional(label),
+  root: optional(key),
+  pool: optional(label),
+});
+
+export type Link = ReturnType<typeof fields> & { id: string; envelope: Envelope; signer: PublicKey };
+
+/** What a new link says. `capabilities` are in their encoding, as `parsePolicy` gives them. */
+export interface Grant {
+  holder: PublicKey;
+  expiry: number;
+  capabilities: Encodable[];
+}
+
+function checkPool(capabilities: Capability[]): void {
+  const budgeted = capabilities.filter((each) => each.budgets.length > 0);
+  if (budgeted.some((each) => each.per === undefined)) malformed("a pool's budgets need per");
+  if (new Set(budgeted.map((each) => each.name)).size < budgeted.length) malformed("a pool's budgets repeat a name");
+}
+
+function readLink(envelope: Envelope, parent: Link | undefined): Link {
+  const link = fields(decode(envelope.payload), "a link");
+  if (parent && (link.root ?? link.pool) !== undefined) malformed("only the first link may state a root or a pool");
+  if (link.pool !== undefined) checkPool(link.capabilities);
+  const signer = parent?.holder ?? link.root ?? malformed("the first link must state its root");
+  return { ...link, id: envelope.id, envelope, signer };
+}
+
+/** Step 2. */
+function readHead(decoder: Decoder, [first, version = 0, head = 0, wide]: Uint8Array): number {
+  if (first !== 0x82 || version > 0x17 || wide === undefined) malformed("this is not a chain");
+  if (version !== 1) throw new Refusal("unsupported_version", `this is a chain of version ${version}, not 1`);
+  const isWide = head === 0x98 && wide >= 0x18;
+  if (!isWide && (head < 0x81 || head > 0x97)) malformed("a chain must have a list of links");
+  const length = isWide ? wide : head - 0x80;
+  if (length > MAX_LINKS) throw new Refusal("too_large", `a chain may have ${MAX_LINKS} links`);
+  decoder.take(isWide ? 4 : 3);
+  return length;
+}
+
+export function chainBytes(envelopes: Envelope[]): Uint8Array {
+  const head = envelopes.length < 24 ? [0x80 + envelopes.length] : [0x98, envelopes.length];
+  return concatBytes(Uint8Array.of(0x82, 1, ...head), ...envelopes.map((envelope) => envelope.toBytes()));
+}
+
+function signLink(signer: SigningKey, grant: Grant, parent?: Link): Envelope {
+  const payload = new Map<number, Encodable | undefined>([
+    [1, keyBytes(grant.holder)],
+    [2, randomBytes(12)],
+    [3, grant.expiry],
+    [4, grant.capabilities],
+    [9, parent ? undefined : keyBytes(signer.publicKey)],
+  ]);
+  return Envelope.sign({ type: "link", after: parent?.id }, encode(payload), signer);
+}
+
+export class Chain {
+  readonly links: readonly Link[];
+  readonly first: Link;
+  readonly last: Link;
+
+  constructor(data: Uint8Array) {
+    if (data.length > CHAIN.mostBytes) throw tooLarge(CHAIN);
+    const decoder = new Decoder(data);
+    const length = readHead(decoder, data);
+    const links: Link[] = [];
+    const next = (parent?: Link) => {
+      const link = restating(
+        () => readLink(Envelope.read({ type: "link", after: parent?.id }, decoder), parent),
+        ({ code, message }) => new Refusal(code, message, links.length),
+      );
+      links.push(link);
+      return link;
+    };
+    this.first = this.last = next();
+    while (links.length < length) this.last = next(this.last);
+    decoder.end();
+    this.links = links;
+  }
+
+  static fromText(text: string): Chain {
+    return new Chain(fromText(CHAIN, text));
+  }
+
+  static mint(root: SigningKey, grant: Grant): Chain {
+    return new Chain(chainBytes([signLink(root, grant)]));
+  }
+
+  /** This chain and one more link, signed by the present holder. */
+  attenuate(holder: SigningKey, grant: Grant): Chain {
+    if (holder.publicKey !== this.last.holder) throw new Refusal("not_holder", "only the holder can add a link");
+    const link = signLink(holder, { ...grant, expiry: Math.min(grant.expiry, this.expiry()) }, this.last);
+    return new Chain(chainBytes([...this.links.map((each) => each.envelope), link]));
+  }
+
+  /** The earliest expiry of the links up to this one. */
+  expiry(through = this.links.length - 1): number {
+    return Math.min(...this.links.slice(0, through + 1).map((link) => link.expiry));
+  }
+
+  toText(): string {
+    return toText(CHAIN, chainBytes(this.links.map((link) => link.envelope)));
+  }
+}

@@ -1,0 +1,79 @@
+/** Proofs, approvals and revocation lists (token.md). */
+
+import { sha256 } from "@noble/hashes/sha2.js";
+import { bytesToHex } from "@noble/hashes/utils.js";
+
+import { decode, type Encodable, encode } from "./cbor.ts";
+import type { Chain } from "./chain.ts";
+import { Decimal } from "./decimal.ts";
+import { Envelope } from "./envelope.ts";
+import { malformed, Refusal, restating } from "./errors.ts";
+import { array, bytes, count, decimalItem, label, optional, type Read, record, time } from "./fields.ts";
+import type { Arguments, Value } from "./json.ts";
+import { key, type PublicKey } from "./keys.ts";
+import { APPROVAL, fromText, PROOF, REVOCATIONS } from "./text.ts";
+
+const CLOCK_SKEW = 30;
+const KINDS = { proof: { form: PROOF, longest: 300 }, approval: { form: APPROVAL, longest: 3600 } };
+
+const hash: Read<string> = (item, what) => bytesToHex(bytes(32)(item, what));
+const statement = record({
+  signer: key,
+  nonce: bytes(16),
+  issued: time,
+  expiry: time,
+  call: hash,
+  audience: optional(label),
+});
+const revocations = record({ root: key, number: count, expiry: time, linkIds: array(hash, 0, 100_000) });
+
+export type RevocationList = ReturnType<typeof revocations>;
+
+export interface Statement {
+  id: string;
+  signer: PublicKey;
+  expiry: number;
+}
+
+/** What a proof or an approval must be bound to. */
+export interface Occasion {
+  chain: Chain;
+  digest: string;
+  audience: string | undefined;
+  now: number;
+}
+
+function encodable(value: Value): Encodable {
+  if (value instanceof Decimal) return decimalItem(value);
+  if (Array.isArray(value)) return value.map(encodable);
+  return value instanceof Map ? new Map(Array.from(value, ([name, member]) => [name, encodable(member)])) : value;
+}
+
+export function callDigest(method: string, params: Arguments): string {
+  return bytesToHex(sha256(encode([method, encodable(params)])));
+}
+
+/** A proof or an approval that is sound. */
+export function readStatement(type: keyof typeof KINDS, text: string, occasion: Occasion): Statement {
+  const { form, longest } = KINDS[type];
+  const read = () => {
+    const envelope = Envelope.fromBytes({ type, after: occasion.chain.last.id }, fromText(form, text));
+    const { signer, issued, expiry, call, audience } = statement(decode(envelope.payload), "its payload");
+    if (!envelope.isSignedBy(signer)) malformed("it was not signed for this chain");
+    if (call !== occasion.digest) malformed("it is for another call");
+    if (audience !== occasion.audience) malformed("it is for another audience");
+    if (expiry - issued > longest) malformed(`it lasts longer than ${longest} seconds`);
+    if (!(issued - CLOCK_SKEW <= occasion.now && occasion.now < expiry)) malformed("it is not good at this time");
+    return { id: envelope.id, signer, expiry };
+  };
+  return restating(read, ({ message }) => new Refusal(`invalid_${type}`, `the ${type} is refused: ${message}`));
+}
+
+/** Steps L1 and L2. */
+export function readRevocations(text: string): RevocationList {
+  const envelope = Envelope.fromBytes({ type: "revocations" }, fromText(REVOCATIONS, text));
+  const list = revocations(decode(envelope.payload), "a revocation list");
+  if (list.linkIds.some((id, at) => id <= (list.linkIds[at - 1] ?? ""))) malformed("the link ids do not rise");
+  if (!envelope.isSignedBy(list.root)) throw new Refusal("bad_signature", "the list was not signed by its root");
+  return list;
+}

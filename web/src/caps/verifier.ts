@@ -1,0 +1,185 @@
+/** The verifier. The step numbers are those of token.md and authorization.md. Whatever is refused throws `Refusal`. */
+
+import type { Capability } from "./capability.ts";
+import { Chain, type Link } from "./chain.ts";
+import { Decimal } from "./decimal.ts";
+import { Refusal } from "./errors.ts";
+import type { Value } from "./json.ts";
+import { type Call, judge } from "./judge.ts";
+import type { PublicKey } from "./keys.ts";
+import { Ledger, spentRow } from "./ledger.ts";
+import { canonicalMethod } from "./patterns.ts";
+import { callDigest, readRevocations, readStatement, type RevocationList } from "./statements.ts";
+
+const MAX_APPROVALS = 32;
+
+export interface Options {
+  roots: PublicKey[];
+  audience?: string | undefined;
+  ledger?: Ledger | undefined;
+  requireRevocations?: boolean;
+  /** Unix seconds. */
+  clock?: () => number;
+}
+
+/** A chain that has passed steps 1 to 9. */
+export interface Authority {
+  readonly chain: Chain;
+  /** Steps C1 to C5. Charges the call, and gives the capability that paid in each link. `params` is from `parseJson`. */
+  authorize(method: string, params: Value, approvals?: string[]): Capability[];
+}
+
+function refuseAny(chain: Chain, code: string, message: string, isBad: (link: Link, index: number) => boolean): void {
+  const index = chain.links.findIndex(isBad);
+  if (index >= 0) throw new Refusal(code, message, index);
+}
+
+/** Step C1. `parseJson` makes nothing but values, so only the outermost type is left to check. */
+function readCall(name: string, params: Value): Call {
+  if (!(params instanceof Map)) throw new Refusal("invalid_call", "the arguments must be one object");
+  return { method: canonicalMethod(name), params };
+}
+
+export class Verifier {
+  roots: PublicKey[];
+  private readonly options: Options;
+  private readonly lists = new Map<PublicKey, RevocationList & { revoked: Set<string> }>();
+
+  constructor(options: Options) {
+    this.roots = options.roots;
+    this.options = options;
+  }
+
+  private now(): number {
+    return this.options.clock?.() ?? Date.now() / 1000;
+  }
+
+  /** Steps 1 to 7: who signed the chain, whoever it is meant for. */
+  authenticate(token: string): Chain {
+    // 1 to 4
+    const chain = Chain.fromText(token);
+    const { links } = chain;
+    // 5
+    this.requireRoot(chain);
+    // 6
+    refuseAny(chain, "bad_signature", "its signature is not good", (link) => !link.envelope.isSignedBy(link.signer));
+    // 7
+    refuseAny(chain, "repeated_holder", "its holder holds an earlier link", ({ holder }, index) =>
+      links.slice(0, index).some((earlier) => earlier.holder === holder),
+    );
+    refuseAny(
+      chain,
+      "too_deep",
+      "more links follow it than its max depth",
+      ({ maxDepth = Infinity }, index) => links.length - 1 - index > maxDepth,
+    );
+    return chain;
+  }
+
+  /** Steps 1 to 9, for a caller that vouches for the holder itself. */
+  accept(token: string): Authority {
+    const chain = this.authenticate(token);
+    const { audience, ledger } = this.options;
+    for (const [index, link] of chain.links.entries()) {
+      // 8
+      if (link.audience !== undefined && link.audience !== audience) {
+        throw new Refusal("wrong_audience", "it is meant for another verifier", index);
+      }
+      // 9
+      const counts = link.capabilities.some((each) => each.budgets.length > 0 || each.approvers.length > 0);
+      if (!ledger && (counts || link.ledger !== undefined)) {
+        throw new Refusal("ledger_required", "it needs a ledger, and the verifier has none", index);
+      }
+      if (link.ledger !== undefined && link.ledger !== ledger?.id) {
+        throw new Refusal("wrong_ledger", "it names another ledger", index);
+      }
+    }
+    return {
+      chain,
+      authorize: (method, params, approvals = []) =>
+        this.decide(chain, readCall(method, params), approvals, this.now()),
+    };
+  }
+
+  /** Steps 1 to 11, for a caller that has the private half of `key`. */
+  verify(token: string, key: { publicKey: PublicKey }): Authority {
+    const authority = this.accept(token);
+    // 10
+    if (key.publicKey !== authority.chain.last.holder) throw new Refusal("not_holder", "another key holds the chain");
+    // 11
+    this.requireUnended(authority.chain, this.now());
+    this.requireFreshList(authority.chain, this.now());
+    return authority;
+  }
+
+  /** Steps R1 to R6. */
+  authorizeRemote(token: string, proof: string, method: string, params: Value, approvals: string[] = []): Capability[] {
+    const { audience, ledger } = this.options;
+    const now = this.now();
+    // R1 to R3
+    const { chain } = this.accept(token);
+    const call = readCall(method, params);
+    this.requireUnended(chain, now);
+    // R4
+    const sound = readStatement("proof", proof, { chain, digest: callDigest(call.method, call.params), audience, now });
+    if (sound.signer !== chain.last.holder) throw new Refusal("invalid_proof", "the proof is not the holder's");
+    // R5
+    if (!ledger) throw new Refusal("ledger_required", "a proof needs a ledger, and the verifier has none");
+    if (ledger.isSpent(chain, sound)) throw new Refusal("proof_replayed", "the proof has been used");
+    ledger.add(chain, [{ row: spentRow(chain, sound), amount: Decimal.ONE }], now);
+    // R6
+    return this.decide(chain, call, approvals, now);
+  }
+
+  /** Steps L1 to L4. */
+  updateRevocations(text: string): void {
+    const list = readRevocations(text);
+    // L3
+    if (!this.roots.includes(list.root)) throw new Refusal("untrusted_root", "the list's root is not trusted");
+    // L4
+    const kept = this.lists.get(list.root);
+    if (kept && list.number <= kept.number) {
+      if (list.number < kept.number || list.linkIds.join() !== kept.linkIds.join()) {
+        throw new Refusal("stale_revocations", "the list is older than the one that is kept, or contradicts it");
+      }
+      if (list.expiry <= kept.expiry) return;
+    }
+    this.lists.set(list.root, { ...list, revoked: new Set(list.linkIds) });
+  }
+
+  /** Step C2. */
+  requireInForce(chain: Chain, now = this.now()): void {
+    this.requireUnended(chain, now);
+    this.requireFreshList(chain, now);
+    refuseAny(chain, "not_yet_valid", "it is not good yet", ({ notBefore = -Infinity }) => !(now >= notBefore));
+  }
+
+  private requireRoot({ first }: Chain): void {
+    if (!this.roots.includes(first.signer)) throw new Refusal("untrusted_root", "its root is not a trusted key", 0);
+  }
+
+  private requireUnended(chain: Chain, now: number): void {
+    this.requireRoot(chain);
+    const lists = [...this.lists.values()];
+    refuseAny(chain, "revoked", "it is revoked", ({ id }) => lists.some((list) => list.revoked.has(id)));
+    refuseAny(chain, "expired", "it has expired", ({ expiry }) => !(now < expiry));
+  }
+
+  private requireFreshList({ first }: Chain, now: number): void {
+    if (this.options.requireRevocations && !(now < (this.lists.get(first.signer)?.expiry ?? -Infinity))) {
+      throw new Refusal("revocations_unavailable", "there is no fresh revocation list from the chain's root");
+    }
+  }
+
+  private decide(chain: Chain, call: Call, approvals: string[], now: number): Capability[] {
+    // C2
+    this.requireInForce(chain, now);
+    // C3
+    if (approvals.length > MAX_APPROVALS) throw new Refusal("invalid_approval", `over ${MAX_APPROVALS} approvals came`);
+    const digest = approvals.length ? callDigest(call.method, call.params) : "";
+    const occasion = { chain, digest, audience: this.options.audience, now };
+    const sound = approvals.map((text) => readStatement("approval", text, occasion));
+    // C4 and C5. After step 9, a chain that has no ledger has nothing to count, so one without room serves.
+    return judge(chain, call, sound, this.options.ledger ?? new Ledger("none", 0), now);
+  }
+}

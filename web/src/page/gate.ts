@@ -1,0 +1,102 @@
+/** The gate. Every call of every script passes here, or does not happen. */
+
+import * as caps from "../caps/index.ts";
+import type { CatalogEntry } from "../sandbox/exchange.ts";
+import type { Request } from "../sandbox/guest.ts";
+import type { Judged } from "../sandbox/run.ts";
+import type { Balances, Delegation } from "./delegation.ts";
+import { type Tool, TOOLS } from "./shop.ts";
+
+/** A place in the chain that had a say in a call. */
+export interface Mark {
+  link: number;
+  /** The position of the capability in its link. */
+  capability?: number;
+  rule?: string;
+}
+
+export interface Call extends Judged {
+  /** `refused` is a mistake in the call itself, which never reached the chain. */
+  verdict: "allowed" | "denied" | "refused";
+  /** The arguments, laid out for reading. */
+  shown: string;
+  reason: string;
+  marks: Mark[];
+  /** As they were after the call. */
+  balances: Balances;
+}
+
+const dotted = (method: string) => method.replaceAll("/", ".");
+export const TOOL_NAMES = [...TOOLS.keys()].map(dotted);
+
+function permits(chain: caps.Chain, method: string): boolean {
+  return chain.links.every((link) => link.capabilities.some(({ pattern }) => caps.matches(pattern, method)));
+}
+
+/** What the shell's `tools` and `tool` show. */
+export function catalog(chain: caps.Chain): CatalogEntry[] {
+  const permitted = [...TOOLS].filter(([method]) => permits(chain, method));
+  return permitted.map(([method, { summary, params }]) => {
+    const [name, required] = [dotted(method), Object.keys(params)];
+    const usage = ["tool", name, ...required.map((key) => `--${key} VALUE`)].join(" ");
+    const properties = Object.fromEntries(Object.entries(params).map(([key, type]) => [key, { type }]));
+    return { name, summary, help: `${summary}\nShell: ${usage}\n`, schema: { type: "object", properties, required } };
+  });
+}
+
+/** The arguments as the tool takes them. Nothing is converted, so it gets exactly what the chain judges. */
+function typed(tool: Tool, params: caps.Arguments): Record<string, unknown> {
+  const given = new Map<string, unknown>();
+  for (const [key, value] of params) {
+    // A number that a double would round is no number to a tool.
+    const isExact = value instanceof caps.Decimal && caps.Decimal.fromDouble(value.toNumber())?.compare(value) === 0;
+    given.set(key, isExact ? value.toNumber() : value);
+  }
+  const wanted = Object.entries(tool.params);
+  if (given.size !== wanted.length || wanted.some(([key, type]) => typeof given.get(key) !== type)) {
+    const shape = wanted.map(([key, type]) => `${key}: ${type}`).join(", ");
+    throw new caps.Refusal("invalid_arguments", `the tool takes exactly {${shape}}`);
+  }
+  return Object.fromEntries(given);
+}
+
+/** Judges a call by the holder of link `acting`, and runs its tool if it is allowed. */
+export function admit(delegation: Delegation, acting: number, request: Request): Call {
+  const { authority } = delegation.holder(acting);
+  const markOf = (link: number, capability: caps.Capability) => ({
+    link,
+    capability: authority.chain.links[link]?.capabilities.indexOf(capability) ?? -1,
+  });
+  let shown = request.params;
+  const call = (verdict: Call["verdict"], reason: string, marks: Mark[], reply: Call["reply"]): Call => ({
+    request,
+    verdict,
+    shown,
+    reason,
+    marks,
+    reply,
+    balances: delegation.balances(),
+  });
+
+  try {
+    const method = caps.canonicalMethod(request.name);
+    const params = caps.parseJson(request.params);
+    shown = caps.formatJson(params);
+    const tool = TOOLS.get(method);
+    if (!tool) throw new caps.Refusal("unknown_tool", "there is no such tool; `tools` in the shell lists them");
+    if (!(params instanceof Map)) throw new caps.Refusal("invalid_arguments", "a tool takes one object of arguments");
+    // A mistake in the arguments costs no budget, and a forbidden tool does not give away what it takes.
+    const given = permits(authority.chain, method) ? typed(tool, params) : {};
+    const payers = authority.authorize(method, params);
+    const reason = payers.map(({ name }, link) => `link ${link}: ${name}`).join("  ·  ");
+    const marks = payers.map((payer, link) => markOf(link, payer));
+    return call("allowed", reason, marks, { result: tool.answer(given) });
+  } catch (error) {
+    if (!(error instanceof caps.Refusal)) throw error;
+    const { code, link, message } = error;
+    if (link === undefined) return call("refused", message, [], { code, message, denied: false });
+    const mark = error instanceof caps.Denial ? { ...markOf(link, error.capability), rule: error.rule } : { link };
+    const reply = { code, message: `denied by link ${link}: ${message}`, denied: true };
+    return call("denied", `link ${link}: ${message}`, [mark], reply);
+  }
+}

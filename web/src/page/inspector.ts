@@ -1,0 +1,95 @@
+/** Shows any token, and verifies it against a root key. */
+
+import { decode, encode, type Item } from "../caps/cbor.ts";
+import { chainBytes } from "../caps/chain.ts";
+import { Envelope } from "../caps/envelope.ts";
+import * as caps from "../caps/index.ts";
+import { CHAIN, toText } from "../caps/text.ts";
+import { ChainView } from "./chain-view.ts";
+import { byId, counted, element, inline, onClick } from "./dom.ts";
+
+/** The token with its last link rewritten to allow everything for a day longer, under the signature that it had. */
+function forged({ links, last }: caps.Chain): string {
+  const fields = decode(last.envelope.payload) as Map<number, Item>;
+  fields.set(3, last.expiry + 86_400).set(4, [new Map([[1, "**"]])]);
+  const envelope = new Envelope({ type: "link" }, encode(fields), last.envelope.signature);
+  return toText(CHAIN, chainBytes([...links.slice(0, -1).map((link) => link.envelope), envelope]));
+}
+
+export class Inspector {
+  private readonly token = byId("token", HTMLTextAreaElement);
+  private readonly root = byId("root-key", HTMLTextAreaElement);
+  private readonly view = new ChainView(byId("token-chain"), false);
+  private chain: caps.Chain | undefined;
+  private forgery: string | undefined;
+
+  constructor() {
+    for (const field of [this.token, this.root]) {
+      field.addEventListener("input", () => {
+        this.update();
+      });
+    }
+    onClick("tamper", () => {
+      this.tamper();
+    });
+    this.update();
+  }
+
+  load(chain: caps.Chain, root: caps.PublicKey): void {
+    this.token.value = chain.toText();
+    this.root.value = root;
+    this.update();
+  }
+
+  tamper(): void {
+    if (this.chain) this.token.value = this.forgery = forged(this.chain);
+    this.update();
+  }
+
+  private say(tone: "allowed" | "denied" | "neutral", headline: string, detail: string, code?: string): void {
+    const verdict = byId("verdict");
+    verdict.className = tone;
+    verdict.replaceChildren(
+      element("h3", headline, code !== undefined && element("code", code)),
+      element("p", inline(detail)),
+    );
+  }
+
+  private update(): void {
+    this.chain = undefined;
+    byId("token-chain").replaceChildren();
+    try {
+      this.examine(this.token.value);
+    } catch (error) {
+      if (!(error instanceof caps.Refusal)) throw error;
+      const { code, link, message } = error;
+      const headline = code === "invalid_key" ? "The root key cannot be used" : "Refused";
+      const cause =
+        link === undefined ? message.replace(/^./, (first) => first.toUpperCase()) : `Link ${link}: ${message}`;
+      const story = " It was rewritten to allow everything, but its signature still covers what it said before.";
+      const isOurs = code === "bad_signature" && this.token.value === this.forgery;
+      this.say("denied", headline, `${cause}.${isOurs ? story : ""}`, code);
+      if (link !== undefined) this.view.highlight([{ link }]);
+    }
+    byId("tamper", HTMLButtonElement).disabled = byId("token-chain").childElementCount === 0;
+  }
+
+  private examine(token: string): void {
+    if (token.trim() === "") {
+      this.say("neutral", "No token yet", "Paste one, or take the playground’s.");
+      return;
+    }
+    this.chain = caps.Chain.fromText(token);
+    this.view.draw(this.chain, (link) => ({ title: `id ${link.id.slice(0, 12)}…` }));
+    if (this.root.value.trim() === "") {
+      this.say("neutral", "Not verified", "Anyone could have written this. Paste the root key that you trust.");
+      return;
+    }
+    const verifier = new caps.Verifier({ roots: [caps.parsePublicKey(this.root.value)] });
+    verifier.requireInForce(verifier.authenticate(token));
+    const detail =
+      `Every signature is good, from this root key through ${counted(this.chain.links.length, "link")}, and the chain ` +
+      "is within its lifetime. A service would also check the holder’s key, the audience, revocations and budgets.";
+    this.say("allowed", "Verified", detail);
+  }
+}

@@ -1,0 +1,97 @@
+/** Plays a vector (specs/vectors/README.md) on the TypeScript verifier. */
+
+import * as caps from "../src/caps/index.ts";
+
+export interface Outcome {
+  expect: string;
+  link?: number;
+  link_ids?: string[];
+  paid_by?: string[];
+  digest?: string;
+}
+
+type Call = { token: number; method: string; params: string; approvals: string[] };
+export type Action = Outcome & { now?: number } & (
+    | { do: "verify"; token: number; holder: caps.PublicKey }
+    | ({ do: "call" } & Call)
+    | ({ do: "remote"; proof: string } & Call)
+    | { do: "revocations"; list: string }
+    | { do: "roots"; roots: caps.PublicKey[] }
+  );
+
+export interface Vector {
+  name: string;
+  roots: caps.PublicKey[];
+  now: number;
+  audience: string | null;
+  ledger: string | null;
+  quota: number;
+  require_revocations: boolean;
+  tokens: string[];
+  actions: Action[];
+}
+
+export function play(vector: Vector): Outcome[] {
+  let { now } = vector;
+  const verifier = new caps.Verifier({
+    roots: vector.roots,
+    audience: vector.audience ?? undefined,
+    ledger: vector.ledger === null ? undefined : new caps.Ledger(vector.ledger, vector.quota),
+    requireRevocations: vector.require_revocations,
+    clock: () => now,
+  });
+  // Steps 1 to 9 give the same answer until the roots change, and signatures are most of the time taken.
+  const accepted = new Map<string, caps.Authority | caps.Refusal>();
+
+  function accept(token: string): caps.Authority {
+    try {
+      if (!accepted.has(token)) accepted.set(token, verifier.accept(token));
+    } catch (error) {
+      if (!(error instanceof caps.Refusal)) throw error;
+      accepted.set(token, error);
+    }
+    const answer = accepted.get(token);
+    if (answer instanceof caps.Refusal) throw answer;
+    return answer as caps.Authority;
+  }
+
+  function act(action: Action, outcome: Outcome): void {
+    if (action.do === "roots") {
+      verifier.roots = action.roots;
+      accepted.clear();
+      return;
+    }
+    if (action.do === "revocations") {
+      verifier.updateRevocations(action.list);
+      return;
+    }
+    const token = vector.tokens[action.token] ?? "";
+    if (action.do === "verify") {
+      outcome.link_ids = verifier.verify(token, { publicKey: action.holder }).chain.links.map((link) => link.id);
+      return;
+    }
+    const { method, approvals } = action;
+    const params = caps.parseJson(action.params);
+    if (action.digest !== undefined && params instanceof Map) {
+      outcome.digest = caps.callDigest(caps.canonicalMethod(method), params);
+    }
+    const payers =
+      action.do === "remote"
+        ? verifier.authorizeRemote(token, action.proof, method, params, approvals)
+        : accept(token).authorize(method, params, approvals);
+    outcome.paid_by = payers.map((capability) => capability.name);
+  }
+
+  return vector.actions.map((action) => {
+    now = action.now ?? now;
+    const outcome: Outcome = { expect: "ok" };
+    try {
+      act(action, outcome);
+    } catch (error) {
+      if (!(error instanceof caps.Refusal)) throw error;
+      outcome.expect = error.code;
+      if (error.link !== undefined) outcome.link = error.link;
+    }
+    return outcome;
+  });
+}
