@@ -24,6 +24,7 @@ extern "C" fn initialise() {
     shell::initialise();
     js::initialise();
     heap::seal_image();
+    js::seal_image();
 }
 
 /// Reads the message in the inbox, runs until everything waits, and leaves the answer in the outbox.

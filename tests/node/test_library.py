@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from amla_runner import Limits, Sandbox
+from amla_runner import Limits, MethodCapability, Sandbox
 from tests import table
 
 
@@ -204,3 +204,11 @@ def test_every_module_on_the_docs_page_loads(box):
     names = [name for cell in re.findall(r"^\| (`.*?) \|", section, re.M) for name in re.findall("`(.*?)`", cell)]
     assert sorted(names) == value(box, "return require('module').builtinModules")
     assert all(value(box, f"return Object.keys(require('node:{name}')).length") for name in names)
+
+
+@pytest.mark.parametrize(("earlier", "last"), [(0, "return fail({})"), (100, "await fail({})")])
+def test_a_failed_call_has_its_line(earlier, last):
+    tools = {"work": lambda: 1, "fail": lambda: 1 / 0}
+    with Sandbox(capabilities=[MethodCapability("*")], tools=tools) as box:
+        error = box.execute(f"for (let i = 0; i < {earlier}; i++) await work({{}});\n\n{last}").error
+    assert (error.line, error.message.split(":")[0]) == (3, "ToolError")

@@ -9,7 +9,7 @@ use crate::host;
 use crate::process::Process;
 use crate::session::Ending;
 use engine::Engine;
-use realm::Realm;
+use realm::{Realm, Script};
 use std::cell::RefCell;
 
 thread_local! {
@@ -34,13 +34,18 @@ pub fn initialise() {
     MAIN.set(Some(engine));
 }
 
+/// Follows `heap::seal_image`.
+pub fn seal_image() {
+    MAIN.with_borrow(|engine| engine.as_ref().map(Engine::close_arenas));
+}
+
 pub fn offer_tools(json: &[u8]) {
     TOOLS.set(Some(String::from_utf8_lossy(json).into_owned()));
 }
 
 pub async fn run(source: String) -> Ending {
     let engine = MAIN.take().unwrap_or_else(|| host::stop("crash", "the JavaScript engine is in use"));
-    let ending = engine.run(&source, None, "main", None).await;
+    let ending = engine.run(Script { source, ..Script::default() }, None).await;
     MAIN.set(Some(engine));
     ending
 }
@@ -48,6 +53,8 @@ pub async fn run(source: String) -> Ending {
 pub async fn run_child(program: Program, process: &Process) -> i32 {
     let argv = program.file.iter().cloned().chain(program.args).collect();
     let engine = Engine::new(Realm::child(process, argv, program.stdin));
-    let mode = if program.prints { "print" } else { "child" };
-    engine.run(&program.source, program.file.as_deref(), mode, Some(process)).await.status
+    engine
+        .run(Script { source: program.source, file: program.file, prints: program.prints }, Some(process))
+        .await
+        .status
 }

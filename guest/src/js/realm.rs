@@ -1,18 +1,19 @@
 //! What one engine's natives and its event loop share.
 
-use crate::calls::Reply;
+use crate::calls::Refusal;
 use crate::process::{Env, Process};
-use crate::session::Ending;
+use crate::session::{Ending, Fault};
 use crate::shell::{self, Captured};
 use futures_util::future::{AbortHandle, Abortable, LocalBoxFuture};
-use rquickjs::{Function, Persistent, Value};
+use rquickjs::{Function, Persistent, Promise, Value};
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::BTreeMap;
 
 /// What an operation ends with.
 pub enum Event {
     Timer,
-    Call(u32, Reply),
+    /// The result as JSON, or the call's id, its refusal, and an error that was made at the call.
+    Call(Result<Vec<u8>, (u32, Refusal, Option<Held>)>),
     Shell(Captured),
 }
 
@@ -27,7 +28,35 @@ pub struct Waiter {
 type Held = Persistent<Value<'static>>;
 
 #[derive(Default)]
+pub struct Script {
+    pub source: String,
+    /// Its absolute path, if it came from a file.
+    pub file: Option<String>,
+    /// `node -p`: the source is an expression to print.
+    pub prints: bool,
+}
+
+impl Script {
+    pub fn name(&self) -> &str {
+        self.file.as_deref().unwrap_or("script.js")
+    }
+
+    /// Whether it can be a function's body as it stands.
+    pub fn is_plain(&self) -> bool {
+        let Self { source, prints, .. } = self;
+        !(*prints || source.starts_with(['#', '\u{feff}']) || source.contains("import") || source.contains("export"))
+    }
+}
+
+#[derive(Default)]
 pub struct Realm {
+    pub script: RefCell<Script>,
+    /// The script's promise, until its outcome has been dealt with.
+    pub main: RefCell<Option<Persistent<Promise<'static>>>>,
+    /// What the script returned, as JSON.
+    pub value: RefCell<Option<String>>,
+    /// A module of lib/ holds something of this run, such as a listener, an exit code or a queued tick.
+    pub has_state: Cell<bool>,
     /// Runs as a command of the shell, whose streams can only be written between turns of the event loop.
     pub is_child: bool,
     pub output: RefCell<Vec<(i32, Vec<u8>)>>,
@@ -57,6 +86,11 @@ impl Realm {
 
     pub fn has_ended(&self) -> bool {
         self.ending.borrow().is_some()
+    }
+
+    /// The first ending stands.
+    pub fn end(&self, status: i32, error: Option<Fault>) {
+        self.ending.borrow_mut().get_or_insert_with(|| Ending { status, value: self.value.take(), error });
     }
 
     /// `callback` is called from the event loop when `work` is done.
@@ -96,6 +130,8 @@ impl Realm {
 
     /// Nothing that one run began may reach the next.
     pub fn reset(&self) {
+        self.script.take();
+        self.main.take();
         self.started.take();
         self.waiters.take();
         self.rejections.take();

@@ -67,9 +67,10 @@ for (const [name, key] of Object.entries({
 defineGlobal("global", globalThis);
 
 loadModule("builtins");
-loadModule("lifecycle").warm = () => {
+
+function warm() {
   for (const name of EVERYDAY) void globalThis[name];
   for (const name of EVERYDAY_MODULES) loadModule(name);
-};
+}
 
-return loadModule("run");
+return { ...loadModule("run"), warm };

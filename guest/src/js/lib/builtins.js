@@ -28,7 +28,7 @@ function stackText(error, raw) {
 
 defineProperty(Error.prototype, "stack", {
   get() {
-    return stackText(this, rawStack.call(this));
+    return stackText(this, rawStack.call(this) ?? (Error.isError(this) ? "" : undefined));
   },
   set: setStack,
 });

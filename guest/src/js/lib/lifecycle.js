@@ -5,18 +5,14 @@ const cleanups = new Set();
 const lifecycle = {
   /** What `process.exitCode` sets. */
   exitCode: undefined,
-  /** The script's path, if it has one. */
-  file: undefined,
   /** The global of that name, once the script listens to it. */
   process: undefined,
-  /** Called once, at build time. */
-  warm: undefined,
   /** A module asks only when it has something to forget, so a run pays for no more than it used. */
-  beforeNextRun: (cleanup) => void cleanups.add(cleanup),
-  begin(file) {
-    lifecycle.exitCode = undefined;
-    lifecycle.file = file;
-    if (!cleanups.size) return;
+  beforeNextRun(cleanup) {
+    if (!cleanups.size) native.markState();
+    cleanups.add(cleanup);
+  },
+  forget() {
     const due = [...cleanups];
     cleanups.clear();
     for (const cleanup of due) cleanup();

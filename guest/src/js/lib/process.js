@@ -76,7 +76,7 @@ const ofThisRun = (make) => () => {
 };
 
 function reset() {
-  lifecycle.process = undefined;
+  lifecycle.process = lifecycle.exitCode = undefined;
   process.removeAllListeners();
   lazy(process, {
     argv: ofThisRun(() => [process.execPath, ...native.argv()]),
@@ -95,6 +95,7 @@ return Object.defineProperties(process, {
     get: () => lifecycle.exitCode,
     set(code) {
       if (!Number.isInteger(Number(code ?? 0))) throw load("errors").wrongType("code", "of type number", code);
+      lifecycle.beforeNextRun(reset);
       lifecycle.exitCode = code === undefined || code === null ? undefined : Number(code);
     },
     enumerable: true,

@@ -40,7 +40,7 @@ function moduleAt(filename) {
 function main() {
   if (!mainModule) {
     cache = Object.create(null);
-    mainModule = moduleAt(lifecycle.file ?? load("path").resolve("script.js"));
+    mainModule = moduleAt(load("path").resolve(native.script()[1]));
     lifecycle.beforeNextRun(() => (cache = mainModule = undefined));
   }
   return mainModule;
@@ -84,7 +84,7 @@ function requireFrom(parent, name) {
   const own = builtIn(name);
   if (own) return own();
   const filename = locate(parent, name);
-  if (filename === main().filename && lifecycle.file) return main().exports;
+  if (filename === main().filename && native.script()[2]) return main().exports;
   if (!cache[filename]) {
     cache[filename] = moduleAt(filename);
     try {

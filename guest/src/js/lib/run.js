@@ -1,48 +1,34 @@
-// Runs a script as the body of an async function, and decides how it ended.
+// The parts of a run that engine.rs leaves to JavaScript: scripts that need rewriting, errors, and `process` events.
 const { stringify } = JSON;
-const then = Function.prototype.call.bind(Promise.prototype.then);
 const lifecycle = load("lifecycle");
-const ticks = load("ticks");
 
 // The id of the call that each tool error came from, which a script cannot alter.
 const failedCalls = new WeakMap();
-let script;
+let exiting = false;
 
-function compile(source, name) {
+function compile(prints) {
+  const [source, name] = native.script();
+  if (prints) return async () => load("console").log(await native.evaluate(source, name));
   const evaluate = (text, parameter) => native.evaluate(`(async function (${parameter}) {${text}\n})`, name);
-  const body = source.replace(/^\ufeff?#!/, "//");
-  if (!body.includes("import") && !body.includes("export")) return evaluate(body, "");
-  const main = load("imports").compile(body, evaluate);
+  const main = load("imports").compile(source.replace(/^\ufeff?#!/, "//"), evaluate);
   return () => main(load("require").linkage(load("require").main()));
 }
 
-function run(source, file, mode, tools) {
-  script = { name: file ?? "script.js", source, isMain: mode === "main", settled: false, ending: false };
-  lifecycle.begin(file);
-  if (mode === "warm") lifecycle.warm();
-  if (tools) load("tools").install(JSON.parse(tools));
-  const main = mode === "print" ? async () => native.evaluate(source, script.name) : compile(source, script.name);
-  const current = script;
-  // An earlier run's promise can still settle, when this run resolves what it was waiting for.
-  const whileCurrent = (act) => (value) => void (script === current && act(value));
-  const onValue = (value) => {
-    script.settled = true;
-    if (mode === "print") load("console").log(value);
-    else if (script.isMain && value !== undefined) printReturned(value);
-  };
-  then(main(), whileCurrent(onValue), whileCurrent(onThrow));
-  ticks.drain();
+// The JSON of what the script returned. What has none is printed here.
+function returned(value) {
+  try {
+    return load("tools").toJson(value, false) ?? load("console").log(value);
+  } catch {
+    return load("console").log(value);
+  }
 }
 
-function printReturned(value) {
-  try {
-    script.value = load("tools").toJson(value, false);
-  } catch {
-    script.value = undefined;
-  }
-  if (script.value === undefined) load("console").log(value);
-  else if (typeof value !== "string") native.write(1, `${script.value}\n`);
-  else native.write(1, value.endsWith("\n") ? value : `${value}\n`);
+function refuse(error, message, code, id) {
+  Object.defineProperty(error, "name", { value: "ToolError", writable: true, configurable: true });
+  Object.defineProperty(error, "message", { value: message, writable: true, configurable: true });
+  error.code = code;
+  failedCalls.set(error, id);
+  return Promise.reject(error);
 }
 
 // The script's own frames, innermost first.
@@ -52,9 +38,10 @@ function framesOf(error) {
 }
 
 function lineOf(error) {
-  const frame = framesOf(error).find((line) => line.includes(`${script.name}:`));
+  const [source, name] = native.script();
+  const frame = framesOf(error).find((line) => line.includes(`${name}:`));
   // A bracket that is never closed is noticed on the line that closes the function around the script.
-  return frame && Math.min(Number(/:(\d+):\d+\)?$/.exec(frame)[1]), script.source.trimEnd().split("\n").length);
+  return frame && Math.min(Number(/:(\d+):\d+\)?$/.exec(frame)[1]), source.trimEnd().split("\n").length);
 }
 
 function describe(error) {
@@ -76,19 +63,18 @@ function fail(error, prefix) {
 }
 
 function end(status, fault) {
-  if (fault && !script.isMain) {
-    native.write(2, `${fault.line ? `${script.name}:${fault.line}: ` : ""}${fault.message}\n`);
+  if (fault && native.isChild) {
+    native.write(2, `${fault.line ? `${native.script()[1]}:${fault.line}: ` : ""}${fault.message}\n`);
   }
-  if (!script.ending) {
-    script.ending = true;
-    if (lifecycle.process) {
-      lifecycle.exitCode = status;
-      lifecycle.process.emit("exit", status);
-      status = lifecycle.exitCode ?? 0;
-    }
+  if (lifecycle.process && !exiting) {
+    exiting = true;
+    lifecycle.beforeNextRun(() => (exiting = false));
+    lifecycle.exitCode = status;
+    lifecycle.process.emit("exit", status);
+    status = lifecycle.exitCode ?? 0;
   }
   if (fault) fault.message = fault.message.toWellFormed();
-  native.end(status & 255, script.value, fault && stringify(fault));
+  native.end(status & 255, fault && stringify(fault));
 }
 
 function report(error, isRejection) {
@@ -102,15 +88,10 @@ function report(error, isRejection) {
   fail(error, isRejection ? "Unhandled rejection: " : "");
 }
 
-function onThrow(error) {
-  script.settled = true;
-  report(error, false);
-}
-
 // Nothing is left that could make the script go on.
-function idle() {
+function idle(hasSettled) {
   if (lifecycle.process?.emit("beforeExit", lifecycle.exitCode ?? 0) && native.isWaiting()) return;
-  if (script.settled) end(lifecycle.exitCode ?? 0);
+  if (hasSettled) end(lifecycle.exitCode ?? 0);
   else end(13, { kind: "script", message: "the script awaits a promise that can never settle" });
 }
 
@@ -119,7 +100,7 @@ function exit() {
   native.unwind();
 }
 
-const uncaught = (error) => report(error, false);
-const unhandled = (error) => report(error, true);
+const offerTools = (json) => load("tools").install(JSON.parse(json));
+const { drain: drainTicks } = load("ticks");
 
-return { run, idle, uncaught, unhandled, exit, failedCalls };
+return { compile, drainTicks, exit, forget: lifecycle.forget, idle, offerTools, refuse, report, returned };

@@ -1,6 +1,5 @@
 // Tools as async functions, and `shell`. These only ask: the host checks each call, whatever a script does to them.
 const { stringify } = JSON;
-const { failedCalls } = load("run");
 
 // JSON.stringify silently turns a Map or a Set into {} and NaN into null, and cannot write a BigInt.
 function toJson(value, strict) {
@@ -24,25 +23,17 @@ function toJson(value, strict) {
 }
 
 function caller(name) {
-  return (params = {}, ...more) =>
-    new Promise((resolve, reject) => {
+  return (params = {}, ...more) => {
+    try {
       // `list.map(tool)` adds an index and the list.
       const extra = more.length > 0 && !(more.length === 2 && Array.isArray(more[1]));
       const json = extra ? undefined : toJson(params, true);
-      if (json?.[0] !== "{") {
-        throw new TypeError(`${name} takes one object of named arguments: await ${name}({ key: value })`);
-      }
-      // Made now, while the script's line is still on the stack.
-      const error = new Error();
-      native.call(name, json, (result, code, id) => {
-        if (code === undefined) return resolve(result);
-        Object.defineProperty(error, "name", { value: "ToolError", writable: true, configurable: true });
-        Object.defineProperty(error, "message", { value: result, writable: true, configurable: true });
-        error.code = code;
-        failedCalls.set(error, id);
-        reject(error);
-      });
-    });
+      if (json?.[0] === "{") return native.call(name, json);
+      throw new TypeError(`${name} takes one object of named arguments: await ${name}({ key: value })`);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  };
 }
 
 function define(owner, key, value) {

@@ -6,13 +6,16 @@ use crate::executor::Task;
 use crate::host::{self, Request};
 use crate::js::realm::{Event, Realm};
 use crate::process::Env;
-use crate::session::Ending;
 use crate::{calls, clock, random, shell};
 use rquickjs::convert::List;
 use rquickjs::function::Func;
-use rquickjs::{Ctx, Exception, Function, Object, Result, TypedArray};
+use rquickjs::{Ctx, Exception, Function, Object, Persistent, Promise, Result, TypedArray};
 use std::collections::BTreeMap;
 use std::rc::Rc;
+
+/// Noting where a call was made costs as much as the rest of it, so only a run's first calls do. The error of a later
+/// one gets the place where it is awaited.
+const CALLS_WITH_SITES: u32 = 32;
 
 fn write(realm: &Realm, stream: i32, bytes: Vec<u8>) {
     if !realm.is_child {
@@ -76,9 +79,13 @@ pub fn install<'js>(native: &Object<'js>, realm: &Rc<Realm>) -> Result<()> {
         Ok(())
     });
     define!(native, realm, "isWaiting", |ctx| Ok(realm.is_waiting()));
-    define!(native, realm, "call", |ctx, method: Text, json: Bytes, callback: Function<'js>| {
+    define!(native, realm, "call", |ctx, method: Text, json: Bytes| {
         let call = calls::call(&method.0, &json.0);
-        Ok(realm.start(callback, async move { Event::Call(call.id, call.await) }))
+        let site = (call.id < CALLS_WITH_SITES).then(|| Exception::from_message(ctx.clone(), "")).transpose()?;
+        let (id, site) = (call.id, site.map(|error| Persistent::save(&ctx, error.into_value())));
+        let (promise, resolve, _) = Promise::new(&ctx)?;
+        realm.start(resolve, async move { Event::Call(call.await.map_err(|refusal| (id, refusal, site))) });
+        Ok(promise)
     });
     define!(native, realm, "shell", |ctx, script: Text, options: Object<'js>, callback: Function<'js>| {
         let child = child_shell(&realm, script, &options)?;
@@ -94,10 +101,16 @@ pub fn install<'js>(native: &Object<'js>, realm: &Rc<Realm>) -> Result<()> {
         };
         Ok(List((done.status, TypedArray::new(ctx.clone(), done.stdout)?, TypedArray::new(ctx, done.stderr)?)))
     });
-    define!(native, realm, "end", |ctx, status: i32, value: Option<Text>, fault: Option<Text>| {
-        let error = fault.map(|json| serde_json::from_str(&json.0).unwrap_or_default());
-        realm.ending.replace(Some(Ending { status, value: value.map(|json| json.0), error }));
+    define!(native, realm, "script", |ctx| {
+        let script = realm.script.borrow();
+        Ok(List((script.source.clone(), script.name().to_owned(), script.file.is_some())))
+    });
+    define!(native, realm, "end", |ctx, status: i32, fault: Option<Text>| {
+        realm.end(status, fault.map(|json| serde_json::from_str(&json.0).unwrap_or_default()));
         Ok(())
     });
+    let marked = realm.clone();
+    native.set("markState", Func::from(move || marked.has_state.set(true)))?;
+    native.set("isChild", realm.is_child)?;
     native.set("unwind", Func::from(|ctx: Ctx<'js>| Err::<(), _>(unwind(&ctx))))
 }

@@ -11,6 +11,8 @@ mod zones;
 use super::realm::Realm;
 use rquickjs::{Ctx, Error, Exception, Object, Result, qjs};
 use std::rc::Rc;
+pub use text::{Text, evaluate};
+pub use values::error_without_stack;
 
 pub fn build<'js>(ctx: &Ctx<'js>, realm: &Rc<Realm>) -> Result<Object<'js>> {
     let native = Object::new(ctx.clone())?;

@@ -47,19 +47,24 @@ pub fn decode<'js>(ctx: &Ctx<'js>, bytes: &[u8]) -> Result<rquickjs::String<'js>
 }
 
 /// Evaluates a script as sloppy global code. Unlike rquickjs's own, it lets the source hold a NUL.
-fn evaluate<'js>(ctx: Ctx<'js>, source: Text, file: Text) -> Result<Value<'js>> {
-    let (source, file) = (source.0 + "\0", file.0 + "\0");
+pub fn evaluate<'js>(ctx: &Ctx<'js>, pieces: &[&str], file: &str) -> Result<Value<'js>> {
+    let (source, file) = ([pieces, &["\0"]].concat().concat(), [file, "\0"].concat());
     let (length, flags) = (source.len() as qjs::size_t - 1, qjs::JS_EVAL_TYPE_GLOBAL.cast_signed());
     // SAFETY: both texts end in a NUL, and the value that comes back is ours to own.
     unsafe {
         let value = qjs::JS_Eval(ctx.as_raw().as_ptr(), source.as_ptr().cast(), length, file.as_ptr().cast(), flags);
-        if qjs::JS_IsException(value) { Err(rquickjs::Error::Exception) } else { Ok(Value::from_raw(ctx, value)) }
+        if qjs::JS_IsException(value) {
+            Err(rquickjs::Error::Exception)
+        } else {
+            Ok(Value::from_raw(ctx.clone(), value))
+        }
     }
 }
 
 pub fn install<'js>(native: &Object<'js>) -> Result<()> {
     native.set("encode", Func::from(|ctx: Ctx<'js>, text: Bytes| TypedArray::new(ctx, text.0)))?;
     native.set("decode", Func::from(|ctx: Ctx<'js>, bytes: Bytes| decode(&ctx, &bytes.0)))?;
-    native.set("evaluate", Func::from(evaluate))?;
+    native
+        .set("evaluate", Func::from(|ctx: Ctx<'js>, source: Text, file: Text| evaluate(&ctx, &[&source.0], &file.0)))?;
     native.set("library", Func::from(crate::js::library::compile))
 }

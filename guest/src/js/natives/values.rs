@@ -11,6 +11,13 @@ unsafe fn owned<'js>(ctx: &Ctx<'js>, value: qjs::JSValue) -> Result<Value<'js>> 
     unsafe { if qjs::JS_IsException(value) { Err(Error::Exception) } else { Ok(Value::from_raw(ctx.clone(), value)) } }
 }
 
+/// An error that gets its stack when it is first thrown.
+pub fn error_without_stack<'js>(ctx: &Ctx<'js>) -> Result<Value<'js>> {
+    let model = Exception::from_message(ctx.clone(), "")?;
+    // SAFETY: the class is that of errors, whose objects need no more than this to be complete.
+    unsafe { owned(ctx, qjs::JS_NewObjectClass(ctx.as_raw().as_ptr(), qjs::JS_GetClassID(model.as_raw()))) }
+}
+
 /// The engine's name for the kind of an object, such as "Map" or "Uint8Array".
 fn class_of<'js>(ctx: Ctx<'js>, object: Object<'js>) -> Result<Value<'js>> {
     let raw = ctx.as_raw().as_ptr();
