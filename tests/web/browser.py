@@ -1,28 +1,14 @@
-"""Starts the playground's server, and the Chromium that is on PATH."""
+"""Drives the page in the Chromium that is on PATH."""
 
 import contextlib
 import shutil
-import subprocess
-import sys
 
 from playwright.sync_api import expect, sync_playwright
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-AMLA = [sys.executable, "-c", "import sys; from amla_runner.cli import main; sys.exit(main())"]
 
 # Generous, for a loaded machine. Nothing waits this long when all is well.
 expect.set_options(timeout=60_000)
-
-
-@contextlib.contextmanager
-def served(command=AMLA, **options):
-    with subprocess.Popen([*command, "playground", "--port", "0"], stdout=subprocess.PIPE, text=True, **options) as server:
-        try:
-            url = server.stdout.readline().strip()
-            assert url.startswith("http://127.0.0.1:"), "the server did not start"
-            yield url
-        finally:
-            server.terminate()
 
 
 @contextlib.contextmanager
@@ -72,6 +58,13 @@ class Playground:
         self.page.press("#command", "Enter")
         self.finish()
         return self.page.locator("#transcript .printed").last.text_content()
+
+    def replay(self):
+        """Replays the last run to its end, and gives the verdict."""
+        self.press("Replay")
+        self.press("To the end")
+        expect(self.page.locator("#replay-next")).to_be_hidden()
+        return self.page.inner_text("#replay-note")
 
     def calls(self):
         """The verdict and the reason of each."""

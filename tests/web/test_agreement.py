@@ -97,7 +97,16 @@ def test_both_answer_alike_on_generated_chains_and_calls(tmp_path):
 
 
 RULES = ['">0, <=100"', '"< 0.1"', '">=9007199254740993"', '"==1e30"', '"!=root, !=admin"', '"EUR"', '"é"', "true"]
-RULES += ["5", "0.1", "1_000.50", "9007199254740993", '["a", 1, false]', '["100"]', '"startswith:A-"', '"ends_with:.csv"']
+RULES += [
+    "5",
+    "0.1",
+    "1_000.50",
+    "9007199254740993",
+    '["a", 1, false]',
+    '["100"]',
+    '"startswith:A-"',
+    '"ends_with:.csv"',
+]
 RULES += ['"contains:1.00000000000000001"', '"max_length:80"', '"exists:true"', '"exists:false"', '"path_under:/data"']
 RULES += ['"url_under:https://a.example/v1"', '"email_domain:example.com"']
 BAD_RULES = ['"<=1,000"', '"=<5"', '"100"', '"true"', '"New York"', '"https://a.example"', '[">0"]', "[]", "[[1]]"]
@@ -106,8 +115,22 @@ BAD_RULES += ["0.10000000000000001", "nan", "inf", "2020-01-01", '"exists:yes"',
 LINES = ["max_calls = 0", "max_calls = 20.0", 'max_calls = 1\nper = "15m"', "max_total = { n = 0.3 }\nper = 60"]
 LINES += ['name = "shop/*"', 'name = "other"', "allowed_params = []", 'params = [{ n = ">0" }, { n = "<9" }]']
 LINES += [f'approvers = ["{forge.public_text("approver")}"]', "params = {}", 'params = { "list/*/n" = 1 }']
-BAD_LINES = ["max_calls = -1", "max_calls = 1.5", 'max_calls = "5"', "max_total = { n = -1 }", 'per = "1d"', "calls = 1"]
-BAD_LINES += ['approvers = ["me"]', "approvers = []", 'name = ""', 'params = { "a*" = 1 }', 'params = "n"', "max_calls ="]
+BAD_LINES = [
+    "max_calls = -1",
+    "max_calls = 1.5",
+    'max_calls = "5"',
+    "max_total = { n = -1 }",
+    'per = "1d"',
+    "calls = 1",
+]
+BAD_LINES += [
+    'approvers = ["me"]',
+    "approvers = []",
+    'name = ""',
+    'params = { "a*" = 1 }',
+    'params = "n"',
+    "max_calls =",
+]
 
 
 def policies(rules, lines, whole):
@@ -120,7 +143,9 @@ def capabilities(chain):
 
 
 def test_a_policy_means_the_same_in_both_and_python_accepts_what_typescript_signs(tmp_path):
-    documented = re.findall(r'```toml title="policy.toml"\n(.*?)```', (node.ROOT / "docs/policies.md").read_text(), re.S)
+    documented = re.findall(
+        r'```toml title="policy.toml"\n(.*?)```', (node.ROOT / "docs/policies.md").read_text(), re.S
+    )
     good = policies(RULES, LINES, ["allow = []", "version = 1\nallow = []", *documented])
     bad = policies(BAD_RULES, BAD_LINES, ["", "version = 2\nallow = []", "[allow]", '[[allow]]\nmethod = "a b"'])
     (tmp_path / "policies.json").write_text(json.dumps(good + bad))

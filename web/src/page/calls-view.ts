@@ -32,7 +32,7 @@ export class CallsView {
       `button.call.${call.verdict}`,
       choose,
       element("span.verdict", VERDICTS[call.verdict]),
-      element("code", element("strong", inline(call.request.name)), " ", inline(call.shown)),
+      element("code", element("strong", inline(call.request.name)), " ", element("span", inline(call.shown))),
       element("span.reason", inline(call.reason)),
     );
     this.list.append(element("li", row));

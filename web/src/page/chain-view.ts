@@ -52,7 +52,7 @@ export class ChainView {
     this.links = chain.links.map((link, index) => this.link(link, index, decorate(link, index)));
     const root = element("p.root", element("strong", "Root key"), element("code", shortKey(chain.first.signer)));
     const list = element("ol.links", ...this.links);
-    list.style.setProperty("--steps", String(Math.max(chain.links.length - 1, 3)));
+    list.style.setProperty("--steps", String(Math.max(chain.links.length, 3)));
     this.container.replaceChildren(root, list);
   }
 
@@ -102,9 +102,10 @@ export class ChainView {
       ...(this.hasLedger ? [] : budgets.map((budget) => ruleChip(caps.budgetRule(budget) + period))),
     ];
     const title = element("code.pattern", pattern);
+    const gloss = pattern === "**" && element("span.muted", "any tool");
     const meters = this.hasLedger ? budgets.map((budget) => this.meter(budget, period)) : [];
     const named = name !== pattern && element("span.muted", inline(JSON.stringify(name)));
-    return element("li.capability", element("div.rules", title, named, ...rules), ...meters);
+    return element("li.capability", element("div.rules", title, gloss, named, ...rules), ...meters);
   }
 
   private meter(budget: caps.Budget, period: string): HTMLElement {

@@ -105,7 +105,7 @@ return attempts.map((attempt) => attempt.reason?.code).join("\\n");`,
     run: {
       language: "shell",
       script: `tool shop.orders.list | jq -r '.[] | "\\(.status) \\(.total)"' |
-  awk '{ sum[$1] += $2 } END { for (s in sum) print s, sum[s] }' | sort | tee totals.txt`,
+  awk '{ sum[$1] += $2 } END { for (s in sum) print s, sum[s] }' | sort`,
     },
   },
   {
@@ -120,5 +120,5 @@ console.log("Deleted orders.csv. Now spinning…");
 while (true) {}`,
     },
   },
-  { title: "Forge a token", hint: "Rewrite a link without the key", caption: "" },
+  { title: "Forge a token", hint: "Rewrite a signed link", caption: "" },
 ];

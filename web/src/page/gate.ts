@@ -96,7 +96,7 @@ export function admit(delegation: Delegation, acting: number, request: Request):
     const { code, link, message } = error;
     if (link === undefined) return call("refused", message, [], { code, message, denied: false });
     const mark = error instanceof caps.Denial ? { ...markOf(link, error.capability), rule: error.rule } : { link };
-    const reply = { code, message: `denied by link ${link}: ${message}`, denied: true };
+    const reply = { code, message: `link ${link} refuses: ${message}`, denied: true };
     return call("denied", `link ${link}: ${message}`, [mark], reply);
   }
 }

@@ -14,9 +14,10 @@ const ORDERS = [
   { id: "A-108", customer: "fay@example.com", item: "Desk", total: 620, status: "delivered" },
 ];
 
-const README = `This folder exists only in your browser. Things to try in the shell:
+const README = `These files exist only in your browser.
+Things to try in the shell:
 
-  tools                        the tools that the chain allows
+  tools
   tool shop.orders.get --id A-103
   cut -d, -f5 orders.csv | sort | uniq -c
   jq 'map(.total) | add' orders.json

@@ -136,7 +136,9 @@ export class Workbench {
     this.state = result.ended?.state ?? this.state;
     this.files.show(this.state.files);
     this.last = delegation === this.panel.delegation && recording.steps.length ? { recording, before } : undefined;
+    // tests/web/measure.py reads these.
     performance.measure("instantiate", { start: 0, duration: instantiation });
+    performance.measure("run", { start: 0, duration });
     const outcome = !result.ended ? "Cut off after" : result.kind === "ok" ? "Finished in" : "Ended in";
     byId("status").textContent = `${outcome} ${milliseconds(duration)} · new guest in ${milliseconds(instantiation)}`;
   }
