@@ -193,6 +193,26 @@ def test_a_verifier_needs_roots_and_a_real_ledger(world):
         Verifier([root]).verify(*world.mint(MethodCapability("a", max_calls=1)))
 
 
+def test_an_audience_has_1_to_256_characters():
+    for name in ("a", "a" * 256):
+        assert World(audience=name).grant(ANYTHING, audience=name).audience == name
+    with fails(PolicyError, match="audience"):
+        World(audience="a" * 257)
+
+
+def test_a_chain_for_another_place_is_told_both_names():
+    world = World(audience="shop")
+    with fails(InvalidToken, "wrong_audience", 'audience "bank", and this verifier is "shop"'):
+        world.grant(audience="bank")
+    with fails(InvalidToken, "wrong_ledger", f'ledger "other", not in <MemoryLedger {world.ledger.id}>'):
+        world.grant(ledger="other")
+
+
+def test_a_clock_may_start_at_zero(world):
+    world.now = 0
+    assert world.grant(ANYTHING).check("a")
+
+
 def test_importing_the_library_loads_nothing_heavy():
     heavy = {"wasmtime", "fastapi", "pydantic", "httpx", "psycopg", "sqlite3", "tomllib", "dataclasses", "asyncio"}
     script = "import sys; before = set(sys.modules); import amla_caps; print(*set(sys.modules) - before)"
