@@ -40,7 +40,9 @@ pub fn seal_image() {
 }
 
 pub fn offer_tools(json: &[u8]) {
-    TOOLS.set(Some(String::from_utf8_lossy(json).into_owned()));
+    // With no string but its three keys it names no tool, and every engine starts out like that.
+    let names_a_tool = memchr::memchr_iter(b'"', json).nth(6).is_some();
+    TOOLS.set(names_a_tool.then(|| String::from_utf8_lossy(json).into_owned()));
 }
 
 pub async fn run(source: String) -> Ending {

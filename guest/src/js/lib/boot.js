@@ -65,6 +65,7 @@ for (const [name, key] of Object.entries({
   defineGetter(name, () => main()[key]);
 }
 defineGlobal("global", globalThis);
+defineGlobal("tools", Object.create(null));
 
 loadModule("builtins");
 
