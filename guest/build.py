@@ -14,6 +14,7 @@ from pathlib import Path
 
 import notices
 import toolchain
+from prune import prune
 
 GUEST = Path(__file__).resolve().parent
 TARGET = "wasm32-unknown-unknown"
@@ -69,12 +70,13 @@ def build(variables: dict[str, str], *, quick: bool) -> bytes:
     profile = "quick" if quick else "release"
     folder = GUEST / "target" / TARGET / profile
     run("cargo", "build", "--locked", "--target", TARGET, "--profile", profile)
-    module = folder / "initialised.wasm"
+    pruned, module = folder / "pruned.wasm", folder / "initialised.wasm"
+    pruned.write_bytes(prune((folder / "amla_guest.wasm").read_bytes()))
     (wizer,) = (toolchain.TOOLS / "guest" / "wizer" / "node_modules" / "@bytecodealliance").glob("wizer-*/wizer")
     features = ["--wasm-bulk-memory=true", "--wasm-simd=true", "--wasm-reference-types=true"]
-    run(wizer, *features, "--init-func=initialise", "-o", module, folder / "amla_guest.wasm")
+    run(wizer, *features, "--init-func=initialise", "-o", module, pruned)
     if not quick:
-        run("wasm-opt", "-O2", "--strip-debug", "--strip-producers", "-o", module, module)
+        run("wasm-opt", "-Os", "--strip-debug", "--strip-producers", "-o", module, module)
     built = module.read_bytes()
     if str(GUEST.parent).encode() + b"/.tools" in built or str(GUEST).encode() in built:
         sys.exit("the module holds a path of this machine")
