@@ -18,24 +18,28 @@ ROOT = SigningKey.generate()
 TURNS, ROUNDS = 20, 21
 
 
-def bound(link: int) -> int:
-    return 5000 - 100 * link
+def bound(link: int, start: int = 5000) -> int:
+    return start - 100 * link
 
 
-def capabilities(link: int, budget: int | None = None) -> list[MethodCapability]:
-    return [MethodCapability(METHOD, [Param("amount") <= bound(link), Param("currency").is_in(CURRENCIES)], budget)]
+def capabilities(link: int, budget: int | None = None, start: int = 5000) -> list[MethodCapability]:
+    return [
+        MethodCapability(METHOD, [Param("amount") <= bound(link, start), Param("currency").is_in(CURRENCIES)], budget)
+    ]
 
 
-def extended(chain: Chain, key: SigningKey) -> tuple[Chain, SigningKey]:
+def extended(chain: Chain, key: SigningKey, start: int = 5000) -> tuple[Chain, SigningKey]:
     holder = SigningKey.generate()
-    return chain.attenuate(key, holder=holder.public_key, capabilities=capabilities(len(chain.links))), holder
+    return chain.attenuate(
+        key, holder=holder.public_key, capabilities=capabilities(len(chain.links), None, start)
+    ), holder
 
 
-def new_chain(links: int, budget: int | None = None) -> tuple[Chain, SigningKey]:
+def new_chain(links: int, budget: int | None = None, start: int = 5000) -> tuple[Chain, SigningKey]:
     key = SigningKey.generate()
-    held = mint(ROOT, holder=key.public_key, capabilities=capabilities(0, budget), ttl=86_400), key
+    held = mint(ROOT, holder=key.public_key, capabilities=capabilities(0, budget, start), ttl=86_400), key
     for _ in range(links - 1):
-        held = extended(*held)
+        held = extended(*held, start)
     return held
 
 
@@ -79,8 +83,10 @@ def authorizing(links: int) -> Race:
     return Race(f"`authorize`, {links} link{'s' * (links > 1)}", "Biscuit", 0.2, ours, theirs, True, turns=200)
 
 
-def verifying(links: int) -> Race:
-    tokens = [(chain.to_bytes(), key) for chain, key in (new_chain(links) for _ in range(TURNS * (ROUNDS + 1)))]
+def verifying(links: int, new_rules: bool) -> Race:
+    """Keys and signatures are always new. The rules of a role's chains repeat, and are then decoded once."""
+    chains = [new_chain(links, start=5000 + 1000 * new_rules * turn) for turn in range(TURNS * (ROUNDS + 1))]
+    tokens = [(chain.to_bytes(), key) for chain, key in chains]
     verifier = new_verifier()
 
     def signed(size: int) -> tuple[nacl.signing.VerifyKey, bytes]:
@@ -89,7 +95,7 @@ def verifying(links: int) -> Race:
 
     messages = [[signed(len(token) // links) for _ in range(links)] for token, _ in tokens]
     return Race(
-        f"Verify a new chain, {links} links",
+        f"Verify a new chain of {links}, {'new' if new_rules else 'known'} rules",
         "its libsodium checks",
         1.3,
         lambda turn: len(verifier.verify(*tokens[turn]).chain.links),
@@ -134,5 +140,5 @@ def verifying_a_last_link() -> Race:
 
 def races() -> Iterator[Race]:
     yield from map(authorizing, (1, 3, 8))
-    yield from map(verifying, (3, 8))
+    yield from (verifying(links, new_rules) for new_rules in (False, True) for links in (3, 8))
     yield verifying_a_last_link()
