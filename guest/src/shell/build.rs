@@ -23,6 +23,7 @@ pub fn build(env: &Env, cwd: &str) -> Bash {
         .before_tool(Box::new(printing::mend))
         .before_tool(Box::new(scripts::before_command))
         .builtin("timeout", Box::new(Timeout))
+        .builtin("__script", Box::new(scripts::Respell))
         .builtin("__turn", Box::new(waiting::Turn))
         .command("__stdin", reading::Issue)
         .builtin("__copy", Box::new(reading::Copy))

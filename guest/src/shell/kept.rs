@@ -11,18 +11,30 @@ use std::sync::Arc;
 pub struct Kept {
     pub name: &'static str,
     options: &'static str,
+    reads_input: bool,
+}
+
+const fn filter(name: &'static str, options: &'static str) -> Kept {
+    Kept { name, options, reads_input: true }
+}
+
+const fn query(name: &'static str, options: &'static str) -> Kept {
+    Kept { name, options, reads_input: false }
 }
 
 pub const ALL: &[Kept] = &[
-    Kept { name: "b2sum", options: "" },
-    Kept { name: "bunzip2", options: "c k f" },
-    Kept { name: "bzcat", options: "" },
-    Kept { name: "bzip2", options: "c d k f" },
-    Kept { name: "cksum", options: "" },
-    Kept { name: "factor", options: "" },
-    Kept { name: "fmt", options: "w|width= s|split-only u|uniform-spacing" },
-    Kept { name: "strings", options: "a n= t=" },
-    Kept { name: "tsort", options: "" },
+    filter("b2sum", ""),
+    filter("bunzip2", "c k f"),
+    filter("bzcat", ""),
+    filter("bzip2", "c d k f"),
+    filter("cksum", ""),
+    filter("factor", ""),
+    filter("fmt", "w|width= s|split-only u|uniform-spacing"),
+    query("id", "g u"),
+    query("printenv", ""),
+    filter("strings", "a n= t="),
+    filter("tsort", ""),
+    query("whoami", ""),
 ];
 
 impl Kept {
@@ -31,7 +43,7 @@ impl Kept {
         // The shell that runs it has descriptors of its own, so one of ours can reach it only as standard input.
         let stream =
             options.files().into_iter().find(|file| ["-", "/dev/stdin"].contains(file) || file.starts_with("/dev/fd/"));
-        let stdin = match stream {
+        let stdin = match stream.filter(|_| self.reads_input) {
             Some(stream) => Input::open(process, stream)?.read_all().await?,
             None => Vec::new(),
         };

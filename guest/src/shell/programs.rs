@@ -7,8 +7,7 @@ use crate::commands;
 const BUILTINS: &str = ". : alias break caller cd compgen continue dirs disown eval exit export hash jobs local \
     mapfile popd pushd read readarray readonly return set shift shopt source trap type umask unalias unset wait";
 /// These are programs as well, or only that.
-const PROGRAMS: &str = "[ bash echo env false hostname id kill nice nohup printenv printf pwd sh test timeout true \
-    uname which whoami";
+const PROGRAMS: &str = "[ bash echo env false kill nice nohup printf pwd sh test timeout true which";
 
 fn lists(list: &str, name: &str) -> bool {
     list.split(' ').any(|listed| listed == name)

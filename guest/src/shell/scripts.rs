@@ -4,6 +4,7 @@ use super::rewrite::rewrite;
 use super::{programs, quote};
 use crate::vfs::{self, Errno};
 use bashkit::hooks::{HookAction, ToolEvent};
+use bashkit::{Builtin, BuiltinContext, ExecResult, async_trait};
 use std::cell::RefCell;
 
 /// Defines what `export -f` has put in the environment.
@@ -33,6 +34,13 @@ pub fn before_command(mut call: ToolEvent) -> HookAction<ToolEvent> {
     NEXT.set(Next::Program);
     match call.name.as_str() {
         "eval" => call.args = vec![rewrite(&call.args.join(" "))],
+        "alias" => {
+            for word in &mut call.args {
+                if let Some((name, text)) = word.split_once('=') {
+                    *word = format!("{name}={}", rewrite(text));
+                }
+            }
+        }
         "trap" => {
             let at = usize::from(call.args.first().is_some_and(|word| word == "--"));
             if let Some([action, _, ..]) = call.args.get_mut(at..) {
@@ -44,6 +52,16 @@ pub fn before_command(mut call: ToolEvent) -> HookAction<ToolEvent> {
         _ => {}
     }
     HookAction::Continue(call)
+}
+
+/// `__script TEXT`: prints it respelled.
+pub struct Respell;
+
+#[async_trait]
+impl Builtin for Respell {
+    async fn execute(&self, context: BuiltinContext<'_>) -> bashkit::Result<ExecResult> {
+        Ok(ExecResult::ok(rewrite(&context.args.concat()) + "\n"))
+    }
 }
 
 fn begin_script(file: Option<&String>) {

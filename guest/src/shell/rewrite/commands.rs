@@ -16,7 +16,8 @@ impl Scanner<'_> {
             }
             match self.peek() {
                 "}" | "fi" | "done" | "esac" => return,
-                word @ ("!" | "do" | "then" | "elif" | "else" | "time" | "coproc") => self.copy(word.len()),
+                word @ ("!" | "do" | "then" | "elif" | "else" | "time") => self.copy(word.len()),
+                "coproc" => self.nested(Self::coprocess),
                 "" if self.accept("||") => piped = false,
                 "" if self.accept("|&") || self.accept("|") => piped = true,
                 "" if self.accept(";") || (!self.rest.starts_with("&>") && self.accept("&")) => piped = false,
@@ -44,7 +45,8 @@ impl Scanner<'_> {
         if !closer || first == "select" {
             return;
         }
-        if ["while", "until", "for"].contains(&first) {
+        let looks_back = || self.out[start..].contains("PIPESTATUS") || self.out[start..].contains("$_");
+        if ["while", "until", "for"].contains(&first) && !looks_back() {
             self.out.insert_str(start, "{ __turn $? && :; ");
             self.out.push_str("; }");
         }
@@ -71,6 +73,17 @@ impl Scanner<'_> {
             let respelled = format!("let \" {expression}\"");
             self.out.replace_range(start.., &respelled);
         }
+    }
+
+    /// Its input is a pipe of bashkit's, so it stays as it was written.
+    fn coprocess(&mut self) {
+        let (source, start) = (self.rest, self.out.len());
+        self.opened("coproc");
+        if self.rest[self.peek().len()..].trim_start().starts_with('{') {
+            self.opened(self.peek());
+        }
+        self.command(false);
+        self.out.replace_range(start.., &source[..source.len() - self.rest.len()]);
     }
 
     fn opened(&mut self, word: &str) -> &mut Self {

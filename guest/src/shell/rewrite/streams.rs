@@ -148,6 +148,9 @@ pub fn simple(words: &[&str], redirections: Vec<Redirection>, piped: bool) -> Op
     let is_prefix = |word: &str| is_assignment(bare(word)) || ["builtin", "command"].contains(&bare(word));
     let (prefix, call) = words.split_at(words.iter().take_while(|word| is_prefix(word)).count());
     let (name, arguments) = call.split_first().map(|(name, arguments)| (bare(name), arguments))?;
+    if redirections.iter().any(|redirection| redirection.operator == "<&" && !redirection.is_input()) {
+        return None;
+    }
     let has_input = redirections.iter().any(Redirection::is_input);
     let mut streams = Streams::of(redirections);
     let (command, shares_input) = match name {
@@ -171,15 +174,24 @@ pub fn simple(words: &[&str], redirections: Vec<Redirection>, piped: bool) -> Op
             // Only a group can write to a descriptor that an enclosing group has opened.
             (format!("{{ {}; }}", words.concat()), false)
         }
-        _ if !has_input && !piped => return None,
-        "source" | "." | "bash" | "sh" if arguments.first().is_some_and(|word| bare(word) == "/dev/stdin") => {
-            return None;
+        "source" | "." | "bash" | "sh"
+            if let Some(script) = arguments.first().and_then(|word| printed_script(bare(word))) =>
+        {
+            let command =
+                format!("{{ {} {name} <(__script \"$( {script})\"){}; }}", prefix.concat(), arguments[1..].concat());
+            (command, streams.has_own_input(piped))
         }
+        _ if !has_input && !piped => return None,
         // Their script sees only a group's input.
         "source" | "." => (format!("{{ {}; }}", words.concat()), streams.has_own_input(piped)),
         _ => (words.concat(), streams.has_own_input(piped) && !programs::is_streaming(name)),
     };
     Some(streams.apply(&command, shares_input))
+}
+
+/// The command that prints a script which is named by a stream, and so is never read as a file.
+fn printed_script(operand: &str) -> Option<&str> {
+    if operand == "/dev/stdin" { Some("cat") } else { operand.strip_prefix("<(")?.strip_suffix(')') }
 }
 
 fn exports_functions(name: &str, option: &str) -> bool {

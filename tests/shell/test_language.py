@@ -1,0 +1,179 @@
+"""What no table script can express: limits, absent commands, state between runs, and other programs' archives."""
+
+import io
+import re
+import tarfile
+import zipfile
+
+import pytest
+
+from amla_runner import Limits, Sandbox
+from tests.table import TESTS
+
+KEYWORDS = "! [[ ]] { } case coproc do done elif else esac fi for function if in select then time until while"
+
+
+@pytest.fixture
+def box():
+    with Sandbox(capabilities=[]) as box:
+        yield box
+
+
+def output(box, script):
+    result = box.execute(script, "shell")
+    assert result.ok, (result.stderr, result.error)
+    return result.stdout
+
+
+def documented_commands(*, leave_out="Nothing"):
+    page = (TESTS.parent / "docs" / "commands.md").read_text("utf-8")
+    rows = [line for line in page.split("## ")[1].splitlines() if line.startswith("|") and leave_out not in line]
+    return set(re.findall(r"`(.+?)`", "".join(rows)))
+
+
+def test_the_docs_list_exactly_the_commands(box):
+    names = {name for name in output(box, "compgen -c").split() if not name.startswith("__")}
+    assert names - set(KEYWORDS.split()) == documented_commands()
+
+
+def test_no_program_ignores_an_unknown_option(box):
+    # To `expr` it is a value, and `tool` hands its options on.
+    names = " ".join(sorted(documented_commands(leave_out="Builtins") - {"expr", "tool"}))
+    script = f"for name in {names}; do $name --no-such-option < /dev/null &> /dev/null && echo $name; done; true"
+    assert output(box, script) == ""
+
+
+@pytest.mark.parametrize("name", ["curl", "wget", "http", "sudo", "ps", "df", "uptime", "free", "uname", "mkfifo"])
+def test_a_command_that_could_only_pretend_is_absent(box, name):
+    result = box.execute(name, "shell")
+    assert (result.exit_code, result.stdout) == (127, "")
+    assert "command not found" in result.stderr
+    assert not box.execute(f"command -v {name}", "shell").ok
+
+
+def test_curl_points_to_tool(box):
+    assert "`tool NAME" in box.execute("curl", "shell").stderr
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("f() { (( $1 == 20 )) || f $(($1 + 1)); }; f 1", "function depth exceeded (16)"),
+        ("echo {1..1000}{1..1001}", "more than 1000000 words"),
+        (":\n" * 50_001, "50000"),
+        ("touch a; ln a b", "no hard links"),
+        ("head -c 1000000 /dev/zero | bzip2 | bunzip2", "100:1"),
+        ("echo " + "$(" * 5000 + ")" * 5000, "deep"),
+    ],
+    ids=["functions", "braces", "commands", "hard link", "bzip2", "substitutions"],
+)
+def test_a_limit_is_loud(box, script, cause):
+    result = box.execute(script, "shell")
+    assert not result.ok
+    assert cause in str(result)
+
+
+def test_a_script_of_a_megabyte(box):
+    assert output(box, "cat <<END | wc -c\n" + "some $HOME text\n" * 70_000 + "END") == f"{21 * 70_000}\n"
+
+
+@pytest.mark.full
+def test_a_loop_over_100_000_lines():
+    with Sandbox(capabilities=[], limits=Limits(timeout=300)) as box:
+        script = "seq 100000 > f; while read -r n; do (( sum += n )); done < f; echo $sum"
+        assert output(box, script) == "5000050000\n"
+
+
+def test_inputs_that_are_done_with_do_not_pile_up():
+    with Sandbox(capabilities=[], limits=Limits(memory=128 << 20, timeout=300)) as box:
+        script = "yes | head -c 2000000 > f; seq 100 | while read -r n; do { read -r y; } < f; echo $n; done | wc -l"
+        assert output(box, script) == "100\n"
+
+
+def test_sleep_ends_at_the_deadline_and_leaves_the_earlier_state():
+    with Sandbox(capabilities=[], limits=Limits(timeout=2)) as box:
+        output(box, "mkdir d; cd d; x=1; a=(p q); count() { seq 2 | while read -r n; do expr $n; done; }")
+        assert box.execute("x=2; cd /tmp; unset -f count; sleep 1000", "shell").error.kind == "timeout"
+        assert output(box, 'echo $x "${a[1]}" $PWD; count') == "1 q /workspace/d\n1\n2\n"
+
+
+def test_a_function_is_stored_as_it_was_written(box):
+    function = "each() { while read -r n <&3; do expr $n; done 3< <(seq 2); }"
+    output(box, function)
+    snapshot = box.snapshot()
+    assert function.encode() in unpacked(snapshot)
+    with Sandbox(capabilities=[], snapshot=snapshot) as restored:
+        assert output(restored, "each") == "1\n2\n"
+
+
+def unpacked(snapshot):
+    if not zipfile.is_zipfile(io.BytesIO(snapshot)):
+        return snapshot
+    with zipfile.ZipFile(io.BytesIO(snapshot)) as archive:
+        return b"".join(map(archive.read, archive.namelist()))
+
+
+@pytest.mark.parametrize("script", ["mktemp -u", "uuidgen", "echo $RANDOM$RANDOM$RANDOM", "echo $SRANDOM$SRANDOM"])
+@pytest.mark.parametrize("form", ["{}", "bash -c '{}'", "xargs sh -c '{}' < /dev/null"])
+def test_each_sandbox_has_its_own_random_numbers(box, script, form):
+    with Sandbox(capabilities=[]) as other:
+        assert output(box, form.format(script)) != output(other, form.format(script))
+
+
+def test_tree(box):
+    drawn = output(box, "mkdir -p d/e; touch d/a d/e/b d/.hidden; tree d; tree -d -L 1 --noreport d")
+    assert drawn == "d\n├── a\n└── e\n    └── b\n\n2 directories, 2 files\nd\n└── e\n"
+
+
+FILES = {"a.csv": b"1,\xff\0\n" * 1000, "d/" + "é" * 70: b"long"}
+
+
+def tar_of(files, kind=tarfile.PAX_FORMAT):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz", format=kind) as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def zip_of(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("archive", "command"),
+    [(tar_of(FILES), "tar xf in"), (tar_of(FILES, tarfile.GNU_FORMAT), "tar xf in"), (zip_of(FILES), "unzip in")],
+    ids=["pax", "gnu", "zip"],
+)
+def test_archives_pass_between_python_and_the_shell(box, archive, command):
+    box.files.write("in", archive)
+    output(box, f"{command} && tar czf out.tgz a.csv d && zip -rD out.zip a.csv d")
+    with tarfile.open(fileobj=io.BytesIO(box.files.read("out.tgz"))) as tar:
+        assert {member.name: tar.extractfile(member).read() for member in tar if member.isfile()} == FILES
+    with zipfile.ZipFile(io.BytesIO(box.files.read("out.zip"))) as zipped:
+        assert {name: zipped.read(name) for name in zipped.namelist()} == FILES
+
+
+@pytest.mark.parametrize(("pack", "command"), [(tar_of, "tar xf ../in"), (zip_of, "unzip -q ../in")])
+def test_a_member_cannot_leave_the_folder(box, pack, command):
+    box.files.write("in", pack({"../a": b"", "up/b": b"", "/c": b""}))
+    result = box.execute(f"mkdir d; cd d; ln -s .. up; {command}", "shell")
+    assert not result.ok
+    assert output(box, "find /workspace -type f") == "/workspace/d/c\n/workspace/in\n"
+
+
+@pytest.mark.parametrize(
+    ("archive", "command"), [(tar_of(FILES), "tar xOf"), (zip_of(FILES), "unzip -p")], ids=["tar", "zip"]
+)
+def test_an_archive_that_is_cut_short_is_an_error(box, archive, command):
+    box.files.write("in", archive)
+    script = (
+        f"for n in $(seq 0 7 {len(archive) - 9}); do head -c $n in > cut; {command} cut &> f && echo $n; done; true"
+    )
+    assert output(box, script) == ""
