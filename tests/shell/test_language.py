@@ -25,9 +25,11 @@ def output(box, script):
     return result.stdout
 
 
-def documented_commands(*, leave_out="Nothing"):
+def documented_commands(*leave_out):
     page = (TESTS.parent / "docs" / "commands.md").read_text("utf-8")
-    rows = [line for line in page.split("## ")[1].splitlines() if line.startswith("|") and leave_out not in line]
+    rows = [
+        line for line in page.split("## ")[1].splitlines() if line.startswith("|") and not line.startswith(leave_out)
+    ]
     return set(re.findall(r"`(.+?)`", "".join(rows)))
 
 
@@ -38,7 +40,7 @@ def test_the_docs_list_exactly_the_commands(box):
 
 def test_no_program_ignores_an_unknown_option(box):
     # To `expr` it is a value, and `tool` hands its options on.
-    names = " ".join(sorted(documented_commands(leave_out="Builtins") - {"expr", "tool"}))
+    names = " ".join(sorted(documented_commands("| Builtins") - {"expr", "tool"}))
     script = f"for name in {names}; do $name --no-such-option < /dev/null &> /dev/null && echo $name; done; true"
     assert output(box, script) == ""
 

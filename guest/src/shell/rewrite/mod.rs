@@ -4,6 +4,7 @@
 //! The scanner finds only where commands, words and redirections begin and end. It accepts anything, and copies what it
 //! does not understand, so syntax errors remain bashkit's to report.
 
+mod arrays;
 mod braces;
 mod commands;
 mod streams;

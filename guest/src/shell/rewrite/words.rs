@@ -1,6 +1,6 @@
 //! Finds the end of a word, and the scripts inside it.
 
-use super::{Scanner, braces};
+use super::{Scanner, arrays, braces};
 
 pub const ENDS_WORD: [char; 10] = [' ', '\t', '\n', ';', '&', '|', '(', ')', '<', '>'];
 
@@ -128,7 +128,11 @@ impl<'a> Scanner<'a> {
         self.copy(1);
         self.gap();
         while self.at_word() {
+            let start = self.out.len();
             self.argument();
+            if let Some(item) = arrays::respell_item(&self.out[start..]) {
+                self.out.replace_range(start.., &item);
+            }
             self.gap();
         }
         self.accept(")");
