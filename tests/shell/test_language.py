@@ -38,6 +38,14 @@ def test_the_docs_list_exactly_the_commands(box):
     assert names - set(KEYWORDS.split()) == documented_commands()
 
 
+@pytest.mark.parametrize("name", sorted(documented_commands()))
+def test_each_command_has_its_code_in_the_guest(box, name):
+    box.files.write("f", "1 2\n")
+    for script in (f"{name} < f | head -1", f"{name} f | head -1", f"{name} f g | head -1"):
+        error = box.execute(script, "shell").error
+        assert error is None or error.kind == "script", error
+
+
 def test_no_program_ignores_an_unknown_option(box):
     # To `expr` it is a value, and `tool` hands its options on.
     names = " ".join(sorted(documented_commands("| Builtins") - {"expr", "tool"}))
