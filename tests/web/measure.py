@@ -36,12 +36,13 @@ def figures(browser, url):
     def median(name, part=slice(None)):
         return f"{statistics.median(time for load in loads for time in load[name][part]):.1f} ms"
 
+    best = min(time for load in loads for time in load["instantiate"])
     page_files = [path for path in (ROOT / "amla_runner/playground").iterdir() if path.suffix != ".txt"]
     rows = {
         "Download: the page, with its fonts": download(page_files),
         "Download: the guest": download([ROOT / "amla_runner/guest.wasm"]),
         "Compile the guest, once": median("compile"),
-        "Instantiate the compiled guest": median("instantiate"),
+        "Instantiate the compiled guest": f"{median('instantiate')}; at best {best:.1f} ms",
         "A whole run of `return 6 * 7`: the first": median("run", slice(1)),
         "The same, later": median("run", slice(1, None)),
     }

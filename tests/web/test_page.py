@@ -136,7 +136,8 @@ def test_every_limit_is_a_result_and_the_sandbox_stays_usable(playground):
     for script, failure in {
         "const down = () => [0].map(down); down()": "limit the script nests or recurses too deeply",
         "for (const all = []; ; ) all.push(new ArrayBuffer(2e8))": "memory ",
-        "for (;;) console.log('x'.repeat(99))": "limit the output reached its limit",
+        "for (;;) console.log('x'.repeat(99))": "limit the output reached its limit of 256 KiB",
+        "for (;;) process.stdout.write('x')": "limit the output reached its limit of 10000 writes",
         "await Promise.all(Array.from({length: 501}, () => shop.orders.list({})))": "limit a run may make 500",
         "require('fs').writeFileSync('big', new Uint8Array(7e7))": "limit the files would pass",
         "\nnull.x": "error line 2: TypeError",

@@ -10,7 +10,7 @@ export class CallsView {
   private readonly list = byId("calls");
   private readonly chain: ChainView;
   private chosen: HTMLElement | undefined;
-  private latest: (() => void) | undefined;
+  private scrolling = 0;
 
   constructor(chain: ChainView) {
     this.chain = chain;
@@ -18,7 +18,6 @@ export class CallsView {
 
   clear(): void {
     this.list.replaceChildren();
-    this.latest = undefined;
     this.chain.highlight([]);
   }
 
@@ -37,12 +36,9 @@ export class CallsView {
     );
     this.list.append(element("li", row));
     this.chain.showBalances(call.balances);
-    // Scrolling lays the page out, so a burst of calls does it once.
-    this.latest = choose;
-    queueMicrotask(() => {
-      if (this.latest !== choose) return;
-      choose();
-      this.list.scrollTop = this.list.scrollHeight;
-    });
+    choose();
+    // Scrolling lays the page out, so a burst of calls does it once a frame.
+    cancelAnimationFrame(this.scrolling);
+    this.scrolling = requestAnimationFrame(() => (this.list.scrollTop = this.list.scrollHeight));
   }
 }

@@ -20,6 +20,7 @@ function describe([path, { kind, mode, mtime, content }]: [string, Entry]) {
 export class Exchange {
   readonly changes: Change[] = [];
   private printed = 0;
+  private writes = 0;
   private staged = 0;
   private readonly files: Files;
   private readonly folders: Map<string, [string, Entry][]>;
@@ -65,6 +66,9 @@ export class Exchange {
   }
 
   private print(stream: number, bytes: Uint8Array): void {
+    if (++this.writes > wire.LIMITS.writes) {
+      throw new wire.CutOff("limit", `the output reached its limit of ${wire.LIMITS.writes} writes`);
+    }
     const kept = bytes.slice(0, wire.LIMITS.output - this.printed);
     this.printed += kept.length;
     if (kept.length > 0) this.onOutput(stream, kept);

@@ -10,6 +10,8 @@ export const LIMITS = {
   seconds: 5,
   memory: 512 * MIB,
   output: MIB / 4,
+  /** Each write is a message to the page, and a flood of them would hold up the deadline and the Stop button. */
+  writes: 10_000,
   files: 64 * MIB,
   entries: 5000,
   calls: 500,
