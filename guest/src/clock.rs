@@ -32,7 +32,8 @@ pub fn pass(now: i64, waited: u64, mut settle: impl FnMut() -> bool) {
     WALL.set(WALL.get().max(now.saturating_sub_unsigned(waited)));
     let move_to = |time: u64| WALL.set(WALL.get().saturating_add_unsigned(time - WAITED.replace(time)));
     let end = WAITED.get().saturating_add(waited);
-    let due = || TIMERS.with_borrow_mut(|timers| timers.first_entry().filter(|t| t.key().0 <= end).map(|t| t.remove_entry()));
+    let due =
+        || TIMERS.with_borrow_mut(|timers| timers.first_entry().filter(|t| t.key().0 <= end).map(|t| t.remove_entry()));
     // A chain of timers of no length must not hold the host's message up for ever.
     let youngest = NEXT_TIMER.get();
     while let Some(((deadline, age), waker)) = due() {

@@ -114,7 +114,9 @@ pub fn read_link(path: &str) -> Result<String, Errno> {
 
 /// Sorted by name, with each entry's `lstat`.
 pub fn list(path: &str) -> Result<Vec<(String, Stat)>, Errno> {
-    with_node(path, true, |node, path| Ok(node.dir()?.entries(path)?.map(|(name, n)| (name.clone(), n.stat())).collect()))
+    with_node(path, true, |node, path| {
+        Ok(node.dir()?.entries(path)?.map(|(name, n)| (name.clone(), n.stat())).collect())
+    })
 }
 
 fn content(path: &str) -> Result<Content, Errno> {

@@ -14,7 +14,10 @@ const MAX_NAME: usize = 255;
 #[derive(Clone)]
 pub enum Content {
     /// Still with the host, under the path that it had when the run began.
-    Host { origin: Rc<str>, size: u64 },
+    Host {
+        origin: Rc<str>,
+        size: u64,
+    },
     Own(Rc<Vec<u8>>),
 }
 
@@ -227,7 +230,10 @@ impl Dir {
             }
             self.partial = false;
         }
-        Ok(self.slots.iter_mut().filter_map(|(name, slot)| if let Slot::Filled(n) = slot { Some((name, n)) } else { None }))
+        Ok(self
+            .slots
+            .iter_mut()
+            .filter_map(|(name, slot)| if let Slot::Filled(n) = slot { Some((name, n)) } else { None }))
     }
 
     /// Puts `node` under `name`, or removes the entry, and gives back what was there.

@@ -44,7 +44,8 @@ pub fn to_json(words: &[String], schema: &Value) -> Result<String, Failure> {
 
 /// The text between an object's braces. A repeated key stays in, for the host to refuse.
 fn object_members(json: &str) -> Result<Option<String>, Failure> {
-    let checked = serde_json::from_str::<&RawValue>(json).map_err(|error| Failure::new(format!("bad JSON: {error}")))?;
+    let checked =
+        serde_json::from_str::<&RawValue>(json).map_err(|error| Failure::new(format!("bad JSON: {error}")))?;
     let inside = checked.get().strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
     let inside = inside.ok_or_else(|| Failure::new("--json takes one object, such as '{\"key\": \"value\"}'"))?.trim();
     Ok((!inside.is_empty()).then(|| inside.to_owned()))

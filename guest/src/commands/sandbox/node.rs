@@ -13,7 +13,8 @@ pub async fn run(process: &Process, _: &mut Output) -> Outcome {
         None if prints && !args.is_empty() => (None, args.remove(0)),
         None => {
             let operand = if args.is_empty() { "-".to_owned() } else { args.remove(0) };
-            let mut input = Input::try_open(process, &operand).map_err(|e| Failure::Status(1, format!("{operand}: {e}")))?;
+            let mut input =
+                Input::try_open(process, &operand).map_err(|e| Failure::Status(1, format!("{operand}: {e}")))?;
             let source = String::from_utf8_lossy(&input.read_all().await?).into_owned();
             ((operand != "-").then(|| process.path(&operand)), source)
         }

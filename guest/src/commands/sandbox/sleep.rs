@@ -19,7 +19,8 @@ pub async fn run(process: &Process, _: &mut Output) -> Outcome {
     }
     let mut total = 0u64;
     for word in &options.operands {
-        total = total.saturating_add(seconds(word).ok_or_else(|| Failure::new(format!("invalid time interval '{word}'")))?);
+        total =
+            total.saturating_add(seconds(word).ok_or_else(|| Failure::new(format!("invalid time interval '{word}'")))?);
     }
     clock::sleep(total).await;
     Ok(0)

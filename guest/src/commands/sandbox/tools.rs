@@ -47,7 +47,10 @@ fn list(entries: &[Entry], out: &mut Output) {
 fn search(query: &str) -> Vec<Entry> {
     let score = |entry: &Entry| -> usize {
         let (name, summary) = (entry.name.to_lowercase(), entry.summary.to_lowercase());
-        query.split_whitespace().map(|word| 2 * usize::from(name.contains(word)) + usize::from(summary.contains(word))).sum()
+        query
+            .split_whitespace()
+            .map(|word| 2 * usize::from(name.contains(word)) + usize::from(summary.contains(word)))
+            .sum()
     };
     let mut found: Vec<_> = catalog::all().into_iter().filter(|entry| score(entry) > 0).collect();
     found.sort_by_cached_key(|entry| std::cmp::Reverse(score(entry)));
