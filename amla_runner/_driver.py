@@ -48,7 +48,7 @@ class Driver:
         self.trail = box._audit.begin(box, script, language, box._scope or self.caller) if box._audit else None
         self.run_id = self.trail.run_id if self.trail else None
         self._gate = Gate(box.authority, box._toolbox, self.trail, box._redact, by_hand=self.by_hand)
-        self._writers = [*filter(None, (self.trail, box._guest.recorder))]
+        self._writers = [writer for writer in (self.trail, box._guest.recorder) if writer]
         self._idle_since = monotonic()
         self.deadline = self._idle_since + self._limits.timeout
         if box._scope:

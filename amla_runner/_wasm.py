@@ -60,7 +60,7 @@ _error_new = _bind("wasmtime_error_new", _P, c_char_p)
 class _Skipped(c_void_p):
     """Stands for a callback's first argument, and when called passes the other two on as `second(third)`."""
 
-    __call__: Any = staticmethod(operator.call)  # type: ignore[arg-type]
+    __call__: Any = staticmethod(operator.call)
 
 
 # Python runs a pending signal handler on entering a function, before any `try` in it, so Ctrl-C would escape from an

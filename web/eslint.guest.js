@@ -1,8 +1,24 @@
-// The guest's own rules for its JavaScript, with their import served from this folder's node_modules.
-import { registerHooks } from "node:module";
+// The rules for guest/src/js/lib.
+import js from "@eslint/js";
 
-registerHooks({
-  resolve: (name, context, next) => next(name, name === "@eslint/js" ? { parentURL: import.meta.url } : context),
-});
+// What the engine has besides the language. The library must `load` all else, since a script can replace a global.
+const globals = ["native", "load", "atob", "btoa", "DOMException", "queueMicrotask"];
 
-export default (await import("../guest/eslint.config.mjs")).default;
+export default [
+  js.configs.recommended,
+  {
+    languageOptions: {
+      // Each file is the body of a strict function.
+      sourceType: "script",
+      parserOptions: { ecmaFeatures: { globalReturn: true, impliedStrict: true } },
+      globals: Object.fromEntries(globals.map((name) => [name, "readonly"])),
+    },
+    rules: {
+      "no-control-regex": "off",
+      "no-setter-return": "off",
+      "no-redeclare": ["error", { builtinGlobals: false }],
+      "no-unused-vars": ["error", { argsIgnorePattern: "^_" }],
+      "prefer-const": "error",
+    },
+  },
+];

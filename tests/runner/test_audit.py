@@ -281,7 +281,7 @@ def test_the_command_shows_the_tree_and_filters(log):
 def test_the_command_says_what_its_verification_is_worth(log):
     assert "unauthenticated" in amla("audit", log, "--verify").stdout
     assert "seals hold.\n20 entries, 0 unsealed" in amla("audit", log, "--verify", "--key", KEY.public_key).stdout
-    log.write_bytes(log.read_bytes().replace(b"900", b"100"))
+    log.write_bytes(log.read_bytes().replace(b'"amount":900', b'"amount":100'))
     done = amla("audit", log, "--verify")
     assert (done.returncode, "entry 4 (line 4) was changed" in done.stdout) == (1, True)
 
