@@ -57,7 +57,7 @@ bench: .venv/dev .tools/bench/installed reference
 	@touch $@
 
 .venv/test: .venv/created pyproject.toml $(PINS)
-	$(BIN)/python $(INSTALL) -c $(PINS) -e ".[issuer,client]" hypothesis pytest
+	$(BIN)/python $(INSTALL) -c $(PINS) -e ".[issuer,client,postgres]" cddl-verifier hypothesis pytest
 	@touch $@ .venv/runtime
 
 .venv/dev: .venv/test

@@ -37,12 +37,14 @@ class ApprovalRequest(NamedTuple):
 class Call:
     """A call that is ready for its tool."""
 
-    __slots__ = ("_approvals", "_invoke", "_is_async", "_request", "method", "params")
+    __slots__ = ("_approvals", "_invoke", "_is_async", "_request", "_sent", "method", "params")
 
     def __init__(
         self, request: Request, method: str, params: dict[str, Any], invoke: Callable[[], Any], is_async: bool
     ):
         self._request, self._invoke, self._is_async = request, invoke, is_async
+        self._sent = b""
+        """The script's own JSON, if that is just what was judged."""
         self._approvals: Sequence[Any] = ()
         self.method, self.params = method, params
 
@@ -82,7 +84,10 @@ class Gate:
             if (tool := tool or self._look_up(request.name, method)) is None:
                 return Call(request, method, params, _no_tool, False)
             judged, invoke = tool.prepare(params)
-            return Call(request, method, judged, invoke, tool.is_async)
+            call = Call(request, method, judged, invoke, tool.is_async)
+            if judged is params:
+                call._sent = request.arguments
+            return call
         except (AmlaError, ToolError) as error:
             stopped = Stopped(method, "refused", error.code, str(error))
         except Exception as error:
@@ -109,7 +114,7 @@ class Gate:
         except Denied as denial:
             decision = denial.decision
         if self._trail:
-            self._trail.decided(call._request.id, call.method, call.params, decision)
+            self._trail.decided(call._request.id, call.method, call.params, decision, call._sent)
         if not decision.allowed:
             raise Stopped(call.method, "denied", decision.code, decision.describe(self._redact), decision)
 

@@ -15,7 +15,7 @@ from functools import lru_cache
 from json.encoder import encode_basestring_ascii as quoted
 from typing import TYPE_CHECKING, Any
 
-from amla_caps import Decision, PolicyError, SigningKey
+from amla_caps import Charge, Decision, PolicyError, SigningKey
 
 from .._errors import CutOff, SandboxError, log_failure
 from .._protocol import LANGUAGE_NAMES
@@ -53,13 +53,16 @@ def _hidden(value: Any, names: Collection[str]) -> Any:
 
 
 @lru_cache(maxsize=1)
-def _second(seconds: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+def _second(seconds: str) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(int(seconds)))
 
 
-@lru_cache(maxsize=256)
-def _payers(names: tuple[str, ...]) -> str:
-    return f'"allowed":true,"code":"allowed","rule":{quoted(names[-1])},"paid_by":{_encode(names)}'
+@lru_cache(maxsize=1024)
+def _allowed(paid_by: tuple[str, ...], charges: tuple[Charge, ...]) -> str:
+    spent = [
+        each._asdict() | ({} if isinstance(each.amount, int) else {"amount": str(each.amount)}) for each in charges
+    ]
+    return _encode({"allowed": True, "code": "allowed", "rule": paid_by[-1], "paid_by": paid_by, "charges": spent})
 
 
 class Audit:
@@ -113,45 +116,40 @@ class Trail:
         self._pending: list[str] = []
         self._log: LogFile | None = None
         self._digest = hashlib.sha256()
-        self._unsealed = 0
+        self._hashes: list[bytes] = []
+        """Of the entries that are written, and not yet in `_digest`."""
         self._ended = False
 
     def _entry(self, event: str, members: str) -> str:
-        seconds, micros = divmod(time.time_ns() // 1000, 1_000_000)
-        return f'"time":"{_second(seconds)}.{micros:06}Z","event":"{event}","run":"{self.run_id}",{members}'
+        now = str(time.time_ns())
+        return f'"time":"{_second(now[:-9])}.{now[-9:-3]}Z","event":"{event}","run":"{self.run_id}",{members}'
 
     def add(self, event: str, members: str) -> None:
         self._pending.append(self._entry(event, members))
 
-    def _call(self, number: int, method: str, params: Any, decision: str) -> None:
-        arguments = _encode(_hidden(params, self._redact) if self._redact else params)
+    def _call(self, number: int, method: str, params: Any, decision: str, sent: bytes = b"") -> None:
+        if self._redact:
+            text = _encode(_hidden(params, self._redact))
+        elif not (sent and sent.isascii() and (text := sent.decode()).isprintable()):
+            text = _encode(params)
         self.add(
-            "call", f'"call":{number},{self.chain},"method":{quoted(method)},"params":{arguments},"decision":{decision}'
+            "call", f'"call":{number},{self.chain},"method":{quoted(method)},"params":{text},"decision":{decision}'
         )
 
     def refused(self, number: int, method: str, params: Any, code: str) -> None:
         # The message is left out: a validator's can repeat any value.
-        self._call(
-            number, method, params if isinstance(params, dict) else None, f'{{"allowed":false,"code":{quoted(code)}}}'
-        )
+        decision = f'{{"allowed":false,"code":{quoted(code)}}}'
+        self._call(number, method, params if isinstance(params, dict) else None, decision)
 
-    def decided(self, number: int, method: str, params: dict[str, Any], decision: Decision) -> None:
-        if not decision.allowed:
-            facts = decision.to_dict(self._redact)
-            return self._call(
-                number, method, params, _encode({k: facts[k] for k in ("allowed", "code", "link", "rule", "reason")})
-            )
-        if self._redact:
-            charges = _encode(decision.to_dict(self._redact)["charges"])[1:-1]
+    def decided(self, number: int, method: str, params: dict[str, Any], decision: Decision, sent: bytes) -> None:
+        """`sent` is the JSON that `params` was parsed from, or empty if they have been converted since."""
+        if decision.allowed and not self._redact:
+            text = _allowed(decision.paid_by, decision.charges)
         else:
-            charges = ",".join(
-                [
-                    f'{{"link":{link},"capability":{quoted(name)},"param":{quoted(param) if param else "null"},'
-                    f'"amount":{amount if isinstance(amount, int) else quoted(str(amount))}}}'
-                    for link, name, param, amount in decision.charges
-                ]
-            )
-        self._call(number, method, params, f'{{{_payers(decision.paid_by)},"charges":[{charges}]}}')
+            facts = decision.to_dict(self._redact)
+            names = ("code", "rule", "paid_by", "charges") if decision.allowed else ("code", "link", "rule", "reason")
+            text = _encode({name: facts[name] for name in ("allowed", *names)})
+        self._call(number, method, params, text, sent)
 
     def outcome(self, number: int, outcome: str, code: str | None, seconds: float) -> None:
         code = quoted(code) if code else "null"
@@ -179,18 +177,25 @@ class Trail:
 
     def _append(self, path: str) -> None:
         self._log = self._log or LogFile(path)
-        key, digest = self._audit.key, self._digest.copy()
-        unsealed = self._unsealed + len(self._pending)
-        seals = key is not None and (self._ended or unsealed >= _SEAL_EVERY)
-
-        def with_seal(key: SigningKey) -> Iterator[str]:
-            yield from self._pending
-            signature = key.sign(digest.digest(), purpose=SEAL_PURPOSE).hex()
-            yield self._entry("seal", f'"key":"{key.public_key}","signature":"{signature}"')
-
-        self._log.append(with_seal(key) if key and seals else self._pending, digest.update)
-        self._digest, self._unsealed = digest, 0 if seals else unsealed
+        key, hashes = self._audit.key, self._hashes
+        written = len(hashes)
+        is_due = self._ended or written + len(self._pending) >= _SEAL_EVERY
+        try:
+            self._log.append(self._with_seal(key) if key and is_due else self._pending, hashes.append)
+        except BaseException:
+            del hashes[written:]
+            raise
         self._pending.clear()
+        if is_due:
+            self._digest.update(b"".join(hashes))
+            hashes.clear()
+
+    def _with_seal(self, key: SigningKey) -> Iterator[str]:
+        yield from self._pending
+        digest = self._digest.copy()
+        digest.update(b"".join(self._hashes))
+        signature = key.sign(digest.digest(), purpose=SEAL_PURPOSE).hex()
+        yield self._entry("seal", f'"key":"{key.public_key}","signature":"{signature}"')
 
     def close(self) -> None:
         try:

@@ -73,6 +73,13 @@ def test_each_run_and_call_is_logged_with_its_authority(log):
     assert log.stat().st_mode & 0o777 == 0o600
 
 
+def test_arguments_stay_on_one_ascii_line_however_they_were_written(tmp_path):
+    box = sandbox(tool_handler=lambda *_: 1, audit=tmp_path / "log")
+    output(box, """printf '{"a":\\n1}' | tool f; tool f --a é; tool f --a ',"seq":1'""", "shell")
+    logged = [entry["params"] for entry in entries(tmp_path / "log") if entry["event"] == "call"]
+    assert (logged, verdict(tmp_path / "log").problem) == ([{"a": 1}, {"a": "é"}, {"a": ',"seq":1'}], None)
+
+
 def test_the_decision_is_on_disk_before_the_tool_runs(tmp_path):
     box = sandbox({"peek": lambda: entries(tmp_path / "log")[-1]["method"]}, audit=tmp_path / "log")
     assert output(box, "return await peek()") == "peek"
