@@ -25,7 +25,7 @@ from ._errors import CutOff, SandboxError
 Module = wasmtime.Module
 
 # The guest's own stack checks are sized for this (guest/src/js/engine.rs).
-STACK = 4 << 20
+STACK = 6 << 20
 _TICK = 0.02
 _MAILBOX = struct.Struct("<6I")
 _IN_LENGTH = struct.Struct("<I")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -13,7 +14,7 @@ from ._names import is_bare, javascript_name
 from ._tool import Params, PassThrough, Tool
 
 if TYPE_CHECKING:
-    from amla_caps import Authority, Chain
+    from amla_caps import Authority, Chain, Link
 
 Entries = list[dict[str, Any]]
 
@@ -54,8 +55,8 @@ class Toolbox:
         firsts = dict.fromkeys(method.partition("/")[0] for method in self.tools)
         opened: dict[str, None] = {}
         if self.handler is not None or not self.tools:
-            starts = (pattern.partition("/")[0] for pattern in _patterns(authority))
-            opened = dict.fromkeys("" if "*" in start else start for start in starts)
+            for link in authority.chain.links:
+                opened |= _first_segments(link)
         return {
             "listed": [method.replace("/", ".") for method in self.tools],
             "open": list(opened),
@@ -118,6 +119,13 @@ class Toolbox:
 
 def example_of(pattern: str) -> str:
     return pattern.replace("**", "*").replace("*", "NAME")
+
+
+@lru_cache(maxsize=64)
+def _first_segments(link: Link) -> dict[str, None]:
+    """Those of a link's patterns, with "" for any that has a star. One chain usually serves many sandboxes."""
+    starts = (each.method_pattern.partition("/")[0] for each in link.capabilities)
+    return dict.fromkeys("" if "*" in start else start for start in starts)
 
 
 def _patterns(authority: Authority) -> dict[str, None]:

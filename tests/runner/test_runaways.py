@@ -112,11 +112,27 @@ def test_the_limit_on_time_is_for_one_run():
     assert [box.execute("sleep 0.8", "shell").ok for _ in range(2)] == [True, True]
 
 
-def test_recursion_can_be_caught_and_honest_recursion_works():
+@pytest.mark.parametrize(
+    "recursion",
+    [
+        "const f = () => f()",
+        "const f = () => [1].map(f)",
+        "const o = {get x() { return o.x }}, f = () => o.x",
+        "class A { constructor() { new A } }; const f = () => new A",
+        "const f = async () => await f()",
+        "function* g() { yield* g() }; const f = () => [...g()]",
+        "const f = (() => f()).bind(null)",
+        "const o = {toString: () => '' + o}, f = () => '' + o",
+    ],
+)
+def test_endless_recursion_can_be_caught(recursion):
+    assert output(sandbox(), recursion + "; try { await f() } catch (e) { return e.name }") == "RangeError"
+
+
+def test_honest_recursion_works():
     box = sandbox()
-    assert output(box, "const f = () => f(); try { f() } catch (e) { return e instanceof RangeError }") == "true"
     assert output(box, "const f = n => n && 1 + f(n - 1); return f(2000)") == "2000"
-    assert output(box, "const f = n => n && [n].map(m => 1 + f(m - 1))[0]; return f(500)") == "500"
+    assert output(box, "const f = n => n && [n].map(m => 1 + f(m - 1))[0]; return f(1000)") == "1000"
     result = box.execute("try { JSON.parse('['.repeat(1e6)) } catch (e) { return e.name }")
     assert result.value == "RangeError" or result.error.kind == "limit"
     assert output(box, "yes | head -1", "shell") == "y"

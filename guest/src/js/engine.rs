@@ -16,8 +16,8 @@ use rquickjs::{Context, Ctx, FromJs, Function, Object, Persistent, Promise, Resu
 use std::cell::Cell;
 use std::rc::Rc;
 
-/// QuickJS measures only the stack in linear memory. Each call also takes two or three times as much of the host's
-/// stack, so this must stay under a third of what the host allows, or recursion cannot be caught.
+/// QuickJS measures only the stack in linear memory. Each call also takes about four times as much of the host's
+/// stack, so this must stay under a fifth of what the host allows, or recursion cannot be caught.
 const STACK: usize = 1200 * 1024;
 /// A collection touches every page of the starting image, so a small run should never need one.
 const FIRST_COLLECTION: usize = 8 << 20;
