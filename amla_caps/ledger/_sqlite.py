@@ -108,7 +108,7 @@ class SqliteLedger(Ledger):
     def _connect(self) -> sqlite3.Connection:
         # Only the first connection may create the file. A ledger that was deleted must not come back empty.
         uri = f"{Path(self._path).as_uri()}?mode={'rw' if self._id else 'rwc'}"
-        db = sqlite3.connect(uri, self._timeout, isolation_level=None, check_same_thread=False, uri=True)
+        db = sqlite3.connect(uri, timeout=self._timeout, isolation_level=None, check_same_thread=False, uri=True)
         try:
             found = self._identify(db)
             if self._id not in ("", found):

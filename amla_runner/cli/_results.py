@@ -20,9 +20,12 @@ def as_json(result: Result) -> dict[str, Any]:
 
 
 def show_output(stream: str, text: str) -> None:
-    """A pipe or a file gets the script's text as it is; a terminal gets nothing that it would obey."""
+    """A pipe or a file gets the script's text in UTF-8, whatever the locale; a terminal, nothing that it obeys."""
     file = sys.stdout if stream == "stdout" else sys.stderr
-    file.write(printable(text.replace("\r\n", "\n")) if file.isatty() else text)
+    if file.isatty():
+        file.write(printable(text.replace("\r\n", "\n")))
+    else:
+        file.buffer.write(text.encode())
     file.flush()
 
 

@@ -69,6 +69,19 @@ def test_run_reads_a_script_as_windows_saves_it_with_mounts_and_export(folder, e
     assert ((folder / "out" / "é").read_text(), (folder / "é").exists()) == ("2\n", False)
 
 
+def test_piped_output_is_utf_8_in_any_locale():
+    done = amla(
+        "run",
+        "-",
+        "--language",
+        "js",
+        stdin="return '\\xe9'",
+        env={**ENV, "PYTHONIOENCODING": "ascii"},
+        encoding="utf-8",
+    )
+    assert done.stdout == "é\n"
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
