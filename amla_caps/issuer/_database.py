@@ -179,7 +179,7 @@ class Sqlite(Database):
 
     def _connect(self) -> Session:
         uri = f"{self._path.as_uri()}?mode=rw"
-        connection = sqlite3.connect(uri, TIMEOUT, isolation_level=None, check_same_thread=False, uri=True)
+        connection = sqlite3.connect(uri, timeout=TIMEOUT, isolation_level=None, check_same_thread=False, uri=True)
         try:
             tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
             if tables and "amla_issuer" not in tables:
