@@ -1,8 +1,10 @@
-"""Runs the tools of web/. They need Node 22.18 or later on PATH, and `npm ci` in web/."""
+"""Runs the tools of web/. They need the pinned Node of `make reference`, and `npm ci` in web/."""
 
 import shutil
 import subprocess
 from pathlib import Path
+
+from tests.table import REFERENCE
 
 ROOT = Path(__file__).resolve().parents[2]
 WEB = ROOT / "web"
@@ -10,8 +12,8 @@ WEB = ROOT / "web"
 
 def start(*words):
     assert (WEB / "node_modules").is_dir(), "run `npm ci` in web/"
-    program = shutil.which("node")
-    assert program, "node is not on PATH"
+    program = shutil.which("node", path=REFERENCE)
+    assert program, "run `make reference`"
     return subprocess.Popen([program, *words], cwd=WEB, stdout=subprocess.PIPE, encoding="utf-8")
 
 
