@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
     from ._sandbox import Sandbox
 
+_MAX_BACKLOG = 4 << 20
+
 
 class Driver:
     """One run. `interrupt` may be called from any thread, and the rest from one at a time."""
@@ -85,8 +87,9 @@ class Driver:
                 self.trail.flush()
             while loop.result is None:
                 self._check()
-                # By hand, the script hears of each answer before the caller is given the next call.
-                if self._approved or (loop.requests and jobs.running < concurrency and not (by_hand and loop.news)):
+                # The guest gets its news first when results pile up, and by hand always.
+                is_due = loop.news if by_hand else loop.backlog > _MAX_BACKLOG
+                if self._approved or (loop.requests and jobs.running < concurrency and not is_due):
                     call = self._approved.pop() if self._approved else self._prepare(loop.requests.popleft())
                     if call and (context := self._admit(call)):
                         if by_hand:

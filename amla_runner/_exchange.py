@@ -119,8 +119,8 @@ class Exchange:
 
     def _change(self, payload: memoryview) -> None:
         self._stage(len(payload))
-        path, kind, mode, mtime, source = wire.fields(
-            payload, 256 * 1024, path=str, kind=str, mode=int, mtime=int, source=(str, type(None))
+        path, kind, mode, mtime, source, stored = wire.fields(
+            payload, 256 * 1024, path=str, kind=str, mode=int, mtime=int, source=(str, type(None)), stored=bool
         )
         if not (0 <= mode <= 0o7777 and -(1 << 63) <= mtime < 1 << 63):
             raise wire.broken("a mode or a time is out of range")
@@ -128,7 +128,7 @@ class Exchange:
         if kind == "file":
             node = File(b"", 0, mode, mtime)
         elif kind == "copy":
-            node = self._origin(source)._replace(mode=mode, mtime=mtime)
+            node = self._carried(self._origin(source), stored)._replace(mode=mode, mtime=mtime)
         elif kind == "dir" or kind == "attributes":
             node = Dir(mode, mtime)
         elif kind == "link" and source and "\0" not in source:
@@ -141,6 +141,17 @@ class Exchange:
             self.changes.append(Change(split(path), node, merge=kind == "attributes"))
         except OSError as error:
             raise CutOff("limit", f"a path cannot be kept: {error}") from None
+
+    def _carried(self, file: File, is_copy: bool) -> File:
+        """A copy of a mounted file is read in, to be independent of it. One that was only moved stays where it is."""
+        if isinstance(file.content, bytes):
+            return file
+        if not is_copy:
+            return file._replace(content=file.content._replace(stamp=file.content.stamp or (file.size, file.mtime)))
+        self._stage(file.size)
+        if (content := file.whole()) is None:
+            raise CutOff("limit", "the run's changes cannot be kept: a mounted file that it copied cannot be read")
+        return file._replace(content=content)
 
     def _content(self, payload: memoryview) -> None:
         if not self.changes or not isinstance(file := self.changes[-1].node, File):

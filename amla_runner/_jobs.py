@@ -20,6 +20,15 @@ Done = Callable[[Any, BaseException | None], None]
 _PLAIN = frozenset({dict, list, str, int, float, bool, type(None)})
 
 
+def _is_from_a_signal(error: BaseException) -> bool:
+    """A tool that exits, as argparse does on a script's argument, has failed. A signal's handler means it."""
+    import signal
+    import traceback
+
+    handlers = [getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()]
+    return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__))
+
+
 class Jobs:
     """One run's. A job that finishes after its run reports to a queue that nobody reads any more."""
 
@@ -42,7 +51,9 @@ class Jobs:
                 return self._in_thread(work, done)
             try:
                 value = work()
-            except Exception as error:
+            except (Exception, SystemExit) as error:
+                if isinstance(error, SystemExit) and _is_from_a_signal(error):
+                    raise
                 return done(None, error)
             self._deliver(value, done)
         finally:

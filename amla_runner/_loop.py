@@ -10,6 +10,7 @@ import contextlib
 import json
 from collections import deque
 from collections.abc import Callable
+from itertools import count
 from typing import TYPE_CHECKING, Any, cast
 
 from . import _cache, _threads, _wasm
@@ -48,7 +49,7 @@ class Guest:
         self.tree = tree
         self.tools = b""
         self.shell_state = b""
-        self.outputs = 0
+        self.outputs: list[tuple[int, File]] = []
         self.instance: _wasm.Instance | None = None
         self.recorder: Recorder | None = None
 
@@ -59,13 +60,24 @@ class Guest:
 
     def keep_output(self, text: str, now: int) -> str | None:
         """Saves output that is too long to show, and drops the oldest such file. These may pass the limit on files."""
-        self.outputs += 1
-        new, old = (("tmp", f"output-{number}.txt") for number in (self.outputs, self.outputs - self.OUTPUTS_KEPT))
+        numbers = count(self.outputs[-1][0] + 1 if self.outputs else 1)
+        number = next(number for number in numbers if self.tree.find(_output_path(number)) is None)
         content = text.encode()
+        file, changes = File(content, len(content), 0o644, now), []
+        if len(self.outputs) == self.OUTPUTS_KEPT:
+            (oldest, written), *self.outputs = self.outputs
+            # One that a script has rewritten is the script's.
+            if self.tree.find(_output_path(oldest)) is written:
+                changes.append(Change(_output_path(oldest), None))
         with contextlib.suppress(OSError):
-            self.tree.apply([Change(old, None), Change(new, File(content, len(content), 0o644, now))], limited=False)
-            return "/" + "/".join(new)
+            self.tree.apply([*changes, Change(_output_path(number), file)], limited=False)
+            self.outputs = [*self.outputs, (number, file)]
+            return "/" + "/".join(_output_path(number))
         return None
+
+
+def _output_path(number: int) -> tuple[str, str]:
+    return "tmp", f"output-{number}.txt"
 
 
 class StepLoop:
@@ -89,8 +101,10 @@ class StepLoop:
         self.result: Result | None = None
         self.news: list[bytes] = []
         """Frames for the next step."""
+        self.backlog = 0
+        """The bytes of results among them."""
         self._calls: dict[int, tuple[str, bytes, Outcome, str | None, str | None]] = {}
-        self._asked = self._answered = self._argument_bytes = self._now = 0
+        self._asked = self._answered = self._argument_bytes = self.now = 0
         self._stepping = False
 
         if guest.instance is None:
@@ -113,7 +127,8 @@ class StepLoop:
             self._recorder.add("step", now, waited)
         message = b"".join([CLOCK.pack(now, waited), *self.news])
         self.news.clear()
-        self._now, self.delay, self._stepping = now, None, True
+        self.backlog = 0
+        self.now, self.delay, self._stepping = now, None, True
         if _threads.stack_size() >= _STACK_NEEDED:
             answer = self._instance.step(message, self.exchange.serve, check)
         else:
@@ -165,6 +180,7 @@ class StepLoop:
         self._calls[number] = (method, arguments, "ok", None, None)
         self._answered += 1
         self.news += HEADER.pack(wire.RESULT, number, len(result)), result
+        self.backlog += len(result)
         if self._recorder:
             self._recorder.add("result", number, result)
 
@@ -233,7 +249,7 @@ class StepLoop:
         output = joined(stdout, stderr)
         with self._guest.tree.lock:
             if len(output) > self._limits.shown:
-                output = shorten(output, self._limits.shown, self._guest.keep_output(output, self._now))
+                output = shorten(output, self._limits.shown, self._guest.keep_output(output, self.now))
             text = model_text(output, error, undone, calls, self._script)
             self.result = Result(status, stdout, stderr, value, calls, error, undone, text)
             if self._recorder:

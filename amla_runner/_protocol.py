@@ -51,7 +51,7 @@ def frames(answer: memoryview) -> Iterator[tuple[int, int, memoryview]]:
 
 def text(payload: memoryview, limit: int = 32 * 1024) -> str:
     if len(payload) > limit:
-        raise broken("a name is too long")
+        raise broken("a text is too long")
     try:
         return str(payload, "utf-8")
     except UnicodeDecodeError:
@@ -64,7 +64,7 @@ def fields(payload: memoryview, limit: int, **kinds: type | tuple[type, ...]) ->
         found = json.loads(text(payload, limit))
         values = [found[name] for name in kinds]
         for value, kind in zip(values, kinds.values(), strict=True):
-            if isinstance(value, bool) or not isinstance(value, kind):
+            if isinstance(value, bool) != (kind is bool) or not isinstance(value, kind):
                 raise TypeError
             if isinstance(value, str):
                 value.encode()

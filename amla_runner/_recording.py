@@ -14,7 +14,7 @@ from . import _snapshot, _stream
 from ._appending import write_all
 from ._errors import CutOff, SandboxError
 from ._files import Change, File, Folder, Link, Tree
-from ._files.mount import Facts, Parts
+from ._files.mount import UNRECORDED, Facts, Parts
 from ._limits import Limits
 from ._loop import Guest
 from ._result import Result
@@ -155,17 +155,21 @@ class _Watched:
     def __init__(self, recorder: Recorder, mount: str, folder: Folder) -> None:
         self._recorder, self._mount, self._folder = recorder, mount, folder
 
+    def _note(self, kind: str, parts: Parts, *answer: object) -> None:
+        if not UNRECORDED.get():
+            self._recorder.add(kind, self._mount, "/".join(parts), *answer)
+
     def stat(self, parts: Parts) -> Facts | None:
         facts = self._folder.stat(parts)
-        self._recorder.add("stat", self._mount, "/".join(parts), json.dumps(facts))
+        self._note("stat", parts, json.dumps(facts))
         return facts
 
     def list(self, parts: Parts) -> dict[str, Facts] | None:
         entries = self._folder.list(parts)
-        self._recorder.add("list", self._mount, "/".join(parts), json.dumps(entries))
+        self._note("list", parts, json.dumps(entries))
         return entries
 
     def read(self, parts: Parts, offset: int, count: int) -> bytes:
         data = self._folder.read(parts, offset, count)
-        self._recorder.add("read", self._mount, "/".join(parts), offset, data)
+        self._note("read", parts, offset, data)
         return data

@@ -213,6 +213,7 @@ class _Replay:
         # All that is left of a step that was cut off is its output, so it is run until it has printed that much.
         is_cut = following[0] == "cut" and following[3]
         if is_cut and loop.exchange.printed >= following[4]:
+            loop.now = event[1]
             return
         if is_cut:
             loop.exchange.cut_at = (min(following[4], self._tree.limits.output), CutOff(following[1], following[2]))

@@ -8,8 +8,9 @@ import json
 import os
 import threading
 import weakref
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from functools import partial
+from time import monotonic
 from typing import TYPE_CHECKING, Any, Self
 
 from amla_caps import Authority, MethodCapability, PolicyError, SigningKey
@@ -20,6 +21,7 @@ from ._driver import Driver
 from ._errors import SandboxError, log_failure
 from ._exchange import OutputCallback
 from ._files import Change, Files, Folder, HostFolder, Tree
+from ._files.mount import unrecorded
 from ._gate import ApprovalRequest
 from ._limits import DEFAULT_LIMITS, Limits
 from ._loop import Guest
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
     from ._audit import Audit
 
 StrPath = str | os.PathLike[str]
+_OVERDUE = 5
 
 
 class Sandbox:
@@ -117,6 +120,7 @@ class Sandbox:
         """Still readable after `close`."""
         return Files(self._guest.tree, self._change)
 
+    @unrecorded(False)
     def _change(self, change: Change) -> None:
         self._guest.tree.apply([change])
         if recorder := self._guest.recorder:
@@ -144,7 +148,7 @@ class Sandbox:
 
         number, event_loop = _checked(code, language), asyncio.get_running_loop()
         driver, outcome = Driver(self, event_loop), event_loop.create_future()
-        telling: list[asyncio.Task[object]] = []
+        telling: list[asyncio.Task[None]] = []
 
         def relay(stream: str, text: str) -> None:
             event_loop.call_soon_threadsafe(tell, stream, text)
@@ -152,7 +156,11 @@ class Sandbox:
         def tell(stream: str, text: str) -> None:
             assert on_output is not None
             if isinstance(told := on_output(stream, text), Coroutine):
-                telling.append(event_loop.create_task(told))
+                telling[:] = [event_loop.create_task(in_order(*telling, told))]
+
+        async def in_order(*awaitables: Awaitable[object]) -> None:
+            for each in awaitables:
+                await each
 
         def drive() -> None:
             try:
@@ -204,6 +212,8 @@ class Sandbox:
     def _queue(self, driver: Driver) -> None:
         """Waits for the present run to end, unless that is bound to wait for us."""
         while not self._lock.acquire(timeout=0.01):
+            if self._closed:
+                raise SandboxError("the sandbox is closed")
             if driver.interrupted:
                 raise SandboxError("the run was cancelled before its turn")
             if (run := self._by_hand) and run.has_work():
@@ -215,6 +225,9 @@ class Sandbox:
                 caller = caller._driver.caller
             if (caller and not caller._ended) or running[1] == threading.get_ident():
                 raise SandboxError("a sandbox cannot be used from inside its own run: use delegate() or fork()")
+            # It may be waiting for this very thread, which nothing here can see.
+            if monotonic() > running[0].deadline + _OVERDUE:
+                raise SandboxError("the sandbox's present run is stuck in a tool, past its deadline")
             if running[2] != os.getpid():
                 raise SandboxError("this process was forked while the sandbox was running: make a new one")
 

@@ -10,6 +10,7 @@ from typing import Any
 from . import _stream
 from ._errors import SandboxError
 from ._files import Change, Dir, File, Link, Tree
+from ._files.mount import unrecorded
 from ._files.tree import split
 from ._loop import Guest
 from ._stream import Damaged, Event
@@ -27,8 +28,8 @@ _BATCH = 4 << 20
 def to_event(change: Change) -> Event:
     path, node = "/" + "/".join(change.parts), change.node
     if isinstance(node, File):
-        if len(content := node.read(0, node.size)) < node.size:
-            raise SandboxError(f"{path} comes from a mounted file that can no longer be read")
+        if (content := node.whole()) is None:
+            raise SandboxError(f"{path} comes from a mounted file that has changed or cannot be read")
         return "file", path, node.mode, node.mtime, content
     if isinstance(node, Dir):
         return "dir", path, node.mode, node.mtime, change.merge
@@ -63,6 +64,7 @@ def _entries(tree: Tree) -> Iterator[Event]:
             yield to_event(Change(parts, None))
 
 
+@unrecorded()
 def save(guest: Guest) -> bytes:
     pieces, events, size = [_stream.opening("snapshot")], [], 0
     with guest.tree.lock:

@@ -83,14 +83,14 @@ class Verdict:
     problem: str | None = None
 
 
-def verify(file: BinaryIO, keys: Collection[PublicKey]) -> Verdict:
+def verify(file: BinaryIO, keys: Collection[PublicKey], *, allow_unsealed: bool = False) -> Verdict:
     verdict, lines, seals = Verdict(), Lines(file), _Seals(keys)
     try:
         for line in lines:
             _check_place(line, verdict, lines)
             seals.note(line)
             verdict.entries, verdict.last_hash = line.number, line.digest.decode()
-        seals.finish(verdict.entries)
+        seals.finish(verdict.entries, allow_unsealed)
     except BadLog as problem:
         verdict.problem = str(problem)
     verdict.unsealed, verdict.torn = seals.unsealed.total(), lines.torn
@@ -133,7 +133,7 @@ class _Seals:
         self._just_ended = run if entry["event"] == "end" else None
         if is_seal:
             self._check(line, entry, run)
-        else:
+        elif entry["event"] != "torn":
             self.unsealed[run] += 1
             self._first_unsealed.setdefault(run, line.number)
         self._digests[run].update(line.digest)
@@ -161,7 +161,13 @@ class _Seals:
                 f"the run that begins at entry {self._first_unsealed[self._just_ended]} has ended but has no seal"
             )
 
-    def finish(self, entries: int) -> None:
+    def finish(self, entries: int, allow_unsealed: bool) -> None:
         self._require_sealed()
         if self._keys and not self._any:
             raise BadLog(f"none of the {entries:,} entries is sealed")
+        # A forger who strips a run's end and seal leaves just what a killed run does.
+        if self._keys and self._first_unsealed and not allow_unsealed:
+            run, first = next(iter(self._first_unsealed.items()))
+            raise BadLog(
+                f"entry {first} of run {run[:16]!a} is the first unsealed: it is running, was killed, or is forged"
+            )

@@ -23,6 +23,7 @@ class Agent:
     spent: dict[str, Decimal] = field(default_factory=dict)
     """By this agent's own calls, for each argument that a budget sums."""
     children: dict[str, Agent] = field(default_factory=dict)
+    _waiting: set[tuple[str, int]] = field(default_factory=set)
 
     def note(self, entry: dict[str, Any]) -> None:
         if entry["event"] not in ("run", "call"):
@@ -32,7 +33,14 @@ class Agent:
             agent = agent.children.setdefault(link, Agent(link))
         if entry["event"] == "run":
             agent.runs += 1
-        elif entry["decision"]["allowed"]:
+            return
+        # A call that is tried again with its approval counts once, by its last decision.
+        if (call := (entry["run"], entry["call"])) in agent._waiting:
+            agent._waiting.remove(call)
+            agent.denied -= Counter([f"{entry['method']} (approval_required)"])
+        if entry["decision"]["code"] == "approval_required":
+            agent._waiting.add(call)
+        if entry["decision"]["allowed"]:
             agent.allowed[str(entry["method"])] += 1
             # Several links may be charged for one amount, which was spent once.
             amounts = {charge["param"]: charge["amount"] for charge in entry["decision"]["charges"] if charge["param"]}

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from .mount import Parts, is_portable
+from .mount import Parts, is_portable, unrecorded
 from .tree import Change, Dir, File, Link, Mounted, Node, Tree
 
 StrPath = str | os.PathLike[str]
@@ -39,6 +39,7 @@ class Files:
             raise _fail(errno.ENOENT, path)
         return node
 
+    @unrecorded()
     def write(self, path: StrPath, data: str | bytes | bytearray | memoryview) -> None:
         """Text is written as UTF-8. Missing folders are made."""
         content = data.encode() if isinstance(data, str) else data if type(data) is bytes else bytes(memoryview(data))
@@ -49,15 +50,17 @@ class Files:
             mode = old.mode if isinstance(old, File) else 0o644
             self._apply(Change(parts, File(content, len(content), mode, time.time_ns() // 1000)))
 
+    @unrecorded()
     def read(self, path: StrPath) -> bytes:
         with self._tree.lock:
             node = self._find(path)
         if not isinstance(node, File):
             raise _fail(errno.EISDIR, path)
-        if len(content := node.read(0, node.size)) < node.size:
+        if (content := node.whole()) is None:
             raise _fail(errno.EIO, path)
         return content
 
+    @unrecorded()
     def list(self, path: StrPath = "/workspace") -> builtins.list[str]:
         """The names in a folder, sorted."""
         with self._tree.lock:
@@ -65,6 +68,7 @@ class Files:
                 raise _fail(errno.ENOTDIR, path)
             return [*node.entries()]
 
+    @unrecorded()
     def remove(self, path: StrPath) -> None:
         """A file, a link, or a folder with all that is in it."""
         with self._tree.lock:
@@ -72,6 +76,7 @@ class Files:
                 raise _fail(errno.ENOENT, path)
             self._apply(Change(parts, None))
 
+    @unrecorded()
     def changes(self, path: StrPath = "/") -> builtins.list[FileChange]:
         """The files and links under `path` that differ from a new sandbox's with the same mounts.
 
@@ -98,6 +103,7 @@ class Files:
         elif node is not None and node != original:
             yield FileChange(path, "added" if original is None else "modified")
 
+    @unrecorded()
     def export(self, path: StrPath, folder: StrPath) -> builtins.list[FileChange]:
         """Writes the added and modified files under `path` into the host's `folder`, and lists them.
 
@@ -114,7 +120,24 @@ class Files:
                 if not all(map(is_portable, parts)) or target.resolve() != target:
                     raise OSError(errno.EPERM, "This name is a link or is not safe here", str(target))
                 targets[change] = target
+            self._write_out(targets)
+        return [*targets]
+
+    def _write_out(self, targets: dict[FileChange, Path]) -> None:
+        """Nothing is replaced until all is read, since a target may be the mounted source of another file."""
+        drafts = {}
+        try:
             for change, target in targets.items():
                 target.parent.mkdir(parents=True, exist_ok=True)
-                target.write_bytes(self.read(change.path))
-        return [*targets]
+                if target.is_dir():
+                    raise _fail(errno.EISDIR, target)
+                drafts[target] = draft = target.with_name(f".amla-{os.urandom(8).hex()}")
+                with open(draft, "xb") as file:
+                    if target.exists():
+                        draft.chmod(target.stat().st_mode & 0o777)
+                    file.write(self.read(change.path))
+            for target, draft in drafts.items():
+                draft.replace(target)
+        finally:
+            for draft in drafts.values():
+                draft.unlink(missing_ok=True)

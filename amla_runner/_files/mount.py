@@ -10,6 +10,7 @@ import contextlib
 import os
 import stat
 from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import NamedTuple, Protocol
 
 _BY_DESCRIPTOR = {os.open, os.stat} <= os.supports_dir_fd and os.scandir in os.supports_fd
@@ -33,6 +34,19 @@ class Folder(Protocol):
     def stat(self, parts: Parts) -> Facts | None: ...
     def list(self, parts: Parts) -> dict[str, Facts] | None: ...
     def read(self, parts: Parts, offset: int, count: int) -> bytes: ...
+
+
+UNRECORDED = ContextVar("amla_unrecorded", default=False)
+
+
+@contextlib.contextmanager
+def unrecorded(active: bool = True) -> Iterator[None]:
+    """Marks the host program's own looks at a mount. A replay does not repeat them, so they are not recorded."""
+    token = UNRECORDED.set(active)
+    try:
+        yield
+    finally:
+        UNRECORDED.reset(token)
 
 
 def is_portable(name: str) -> bool:

@@ -22,6 +22,13 @@ class Mounted(NamedTuple):
 
     folder: Folder
     parts: Parts
+    stamp: tuple[int, int] | None = None
+    """A file's size and time when it was moved. If the host's file differs since, it is no longer that file."""
+
+    def read(self, offset: int, count: int) -> bytes:
+        if self.stamp and ((facts := self.folder.stat(self.parts)) is None or (facts.size, facts.mtime) != self.stamp):
+            return b""
+        return self.folder.read(self.parts, offset, count)
 
     def child(self, name: str, facts: Facts | None = None) -> Node | None:
         place = Mounted(self.folder, (*self.parts, name))
@@ -46,7 +53,12 @@ class File(NamedTuple):
         count = max(0, min(count, self.size - offset))
         if isinstance(self.content, bytes):
             return self.content[offset : offset + count]
-        return self.content.folder.read(self.content.parts, offset, count) if count else b""
+        return self.content.read(offset, count) if count else b""
+
+    def whole(self) -> bytes | None:
+        """None if it comes from a mounted file that has changed or cannot be read."""
+        content = self.read(0, self.size)
+        return content if len(content) == self.size else None
 
 
 class Link(NamedTuple):
@@ -81,7 +93,7 @@ class Dir:
         """Contents are shared. What refers to one of `mounts` refers to its counterpart instead."""
 
         def moved(place: Mounted) -> Mounted:
-            return Mounted(mounts[place.folder], place.parts)
+            return place._replace(folder=mounts[place.folder])
 
         twin = Dir(self.mode, self.mtime, under=self.under and moved(self.under), locked=self.locked)
         for name, node in self.children.items():

@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON; with --calls, one object a line")
     parser.add_argument("--verify", action="store_true", help="check that no entry was changed, dropped or reordered")
     parser.add_argument("--key", action="append", help="the audit key's public half, or its file; implies --verify")
+    parser.add_argument("--allow-unsealed", action="store_true", help="with --key, pass runs that have not ended")
     filters = parser.add_argument_group("filters")
     filters.add_argument("--method", metavar="NAME", help="only this method, or the methods below this name")
     filters.add_argument("--link", metavar="ID", help="only chains with this link; the id's start is enough")
@@ -112,13 +113,13 @@ def _list_calls(entries: Iterator[dict[str, Any]], args: argparse.Namespace) -> 
 def _verify(file: BinaryIO, args: argparse.Namespace) -> int:
     if args.calls or any(getattr(args, name) for name in _FILTERS):
         raise UsageError("--verify checks the whole log, so it does not go with --calls or a filter")
-    verdict = verify(file, [read_public_key(key) for key in args.key or ()])
+    verdict = verify(file, [read_public_key(key) for key in args.key or ()], allow_unsealed=args.allow_unsealed)
     if args.json:
         authenticated = bool(args.key) and not verdict.problem and not verdict.unsealed
         print(json.dumps({"ok": not verdict.problem, "authenticated": authenticated, **dataclasses.asdict(verdict)}))
     elif verdict.problem:
         print(f"FAILED: {verdict.problem}")
-        print(f"{verdict.entries:,} entries come before the fault, {verdict.unsealed:,} of them unsealed")
+        print(f"{verdict.entries:,} entries are consistent, {verdict.unsealed:,} of them unsealed")
     else:
         state = (
             "consistent, and its seals hold"

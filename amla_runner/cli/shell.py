@@ -17,7 +17,8 @@ from ._sandboxes import add_sandbox_arguments, sandbox_from
 from ._terminal import complain, one_line
 
 _GREETING = "A sandboxed shell. `tools` lists the tools, `.js` and `.sh` switch language, Ctrl-D leaves."
-_HERE_DOCUMENT = re.compile(r"(?<!<)<<-?\s*['\"\\]?([A-Za-z_]\w*)")
+# Quoted text and arithmetic are matched too, to be passed over.
+_HERE_DOCUMENT = re.compile(r"""(?<!<)<<-?\s*['"\\]?([A-Za-z_]\w*)['"]?|'[^'\n]*'|"[^"\n]*"|\(\(.*?\)\)""")
 _UNFINISHED = re.compile(r"unexpected (end of|EOF)|unterminated|expected '", re.IGNORECASE)
 
 
@@ -66,7 +67,7 @@ class _Prompt:
         if self._language == "js":
             return self._js_problem(command) == "unfinished"
         lines = [line.strip() for line in command.split("\n")]
-        if command.endswith("\\") or any(word not in lines for word in _HERE_DOCUMENT.findall(command)):
+        if command.endswith("\\") or any(word and word not in lines for word in _HERE_DOCUMENT.findall(command)):
             return True
         self._parser.files.write("/tmp/command", command + "\n")
         return bool(_UNFINISHED.search(self._parser.execute("bash -n /tmp/command", "shell").stderr))
@@ -83,7 +84,8 @@ class _Prompt:
         command = self._read()
         if command.strip() in (".js", ".sh"):
             self._language = "js" if command.strip() == ".js" else "shell"
-        elif command.strip() in ("exit", ".exit"):
+        elif leaving := re.fullmatch(r"\.?exit(?:\s+(\d+))?", command.strip()):
+            self.ok = int(leaving[1]) == 0 if leaving[1] else self.ok
             return False
         elif command.strip():
             expression = f"return ({command.rstrip().removesuffix(';')}\n)"

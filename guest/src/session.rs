@@ -12,6 +12,7 @@ const REFUSAL: u8 = 3;
 const TOOLS: u8 = 4;
 const SHELL_STATE: u8 = 5;
 const JAVASCRIPT: u32 = 0;
+const MAX_MESSAGE: usize = 64 * 1024;
 
 #[derive(Default)]
 pub struct Ending {
@@ -92,7 +93,8 @@ fn settle() -> bool {
     if let Some(value) = ending.value {
         host::frame(Frame::Value, 0, &[value.as_bytes()]);
     }
-    if let Some(fault) = ending.error {
+    if let Some(mut fault) = ending.error {
+        fault.message.truncate(fault.message.floor_char_boundary(MAX_MESSAGE));
         host::frame(Frame::Error, 0, &[&serde_json::to_vec(&fault).unwrap_or_default()]);
     }
     host::frame(Frame::End, (ending.status & 0xff).cast_unsigned(), &[]);

@@ -9,7 +9,7 @@ from decimal import Decimal
 
 import pytest
 
-from amla_caps import PolicyError, SigningKey
+from amla_caps import PolicyError, SigningKey, approve
 from amla_runner import MethodCapability, Param, SandboxError, current_call, replay
 from amla_runner._audit.reader import verify
 from tests.runner.helpers import ENV, amla, output, python_command, sandbox
@@ -39,7 +39,7 @@ def entries(path):
 
 def verdict(path, *keys):
     with open(path, "rb") as file:
-        return verify(file, [key.public_key for key in keys])
+        return verify(file, [key.public_key for key in keys], allow_unsealed=True)
 
 
 @pytest.fixture
@@ -203,6 +203,24 @@ def test_a_rewritten_log_is_consistent_but_fails_with_the_key(log):
     forged_entries = len(entries(log))
     sandbox(audit=log, audit_key=KEY).execute("1")
     assert verdict(log, KEY).unsealed == forged_entries
+
+
+def test_a_forged_run_that_poses_as_a_killed_one_fails_unless_that_is_allowed(log):
+    found = entries(log)
+    rewrite(log, [entry for entry in found if entry["seq"] <= 6 or entry["event"] not in ("end", "seal")])
+    sandbox(audit=log, audit_key=KEY).execute("1")
+    done = amla("audit", log, "--key", KEY.public_key)
+    assert (done.returncode, "entry 7 of run" in done.stdout, "10 of them unsealed" in done.stdout) == (1, True, True)
+    assert amla("audit", log, "--key", KEY.public_key, "--allow-unsealed").returncode == 0
+
+
+def test_an_approved_call_counts_once(tmp_path):
+    def sign(request):
+        return request.params["amount"] < 9 and approve(KEY, request.chain, request.method, request.params)
+
+    box = sandbox([pay], [MethodCapability("pay", approvers=[KEY.public_key])], audit=tmp_path / "log", approver=sign)
+    box.execute("await pay({amount: 1}); await pay({amount: 2}); await pay({amount: 10})")
+    assert "2 allowed, 1 denied" in amla("audit", tmp_path / "log").stdout
 
 
 def test_a_torn_entry_is_reported_and_then_kept_by_the_next_writer(log):

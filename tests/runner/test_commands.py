@@ -125,6 +125,11 @@ const = 1
     assert done.stderr.count("amla: script") == 2
 
 
+def test_the_prompt_knows_a_quoted_shift_from_a_here_document_and_leaves_with_a_status():
+    done = amla("shell", stdin="x=1\necho 'a << b' $((1 << x))\nexit 3\necho after\n")
+    assert (done.stdout, done.returncode) == ("a << b 2\n", 1)
+
+
 class Terminal:
     def __init__(self, *arguments, **variables):
         self.screen, self._seen = "", 0

@@ -5,13 +5,14 @@ import contextvars
 import signal
 import sqlite3
 import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from amla_runner import MethodCapability, Param, Sandbox, SandboxError, ToolError
+from amla_runner import MethodCapability, Param, Sandbox, SandboxError, ToolError, _sandbox
 from tests.runner.helpers import ENV, EVERYTHING, output, python, python_command, sandbox
 
 USER = contextvars.ContextVar("user")
@@ -136,11 +137,11 @@ def test_the_event_loop_runs_during_a_busy_script_and_cancelling_stops_it():
     assert asyncio.run(main()).value == 1
 
 
-def test_an_async_output_callback_is_awaited():
+def test_an_async_output_callback_is_awaited_in_order():
     heard = []
 
     async def hear(stream, text):
-        await asyncio.sleep(0)
+        await asyncio.sleep(0.05 if text == "1\n" else 0)
         heard.append(text)
 
     run_async(sandbox(), "console.log(1); console.log(2)", on_output=hear)
@@ -198,6 +199,25 @@ def test_a_tool_that_runs_its_own_sandbox_is_refused_and_does_not_hang(run):
 
     box = sandbox([again])
     assert run(box, "return await again()").value == "refused"
+
+
+def test_a_tool_that_waits_for_its_own_sandbox_through_a_thread_does_not_hang(monkeypatch):
+    monkeypatch.setattr(_sandbox, "_OVERDUE", 0)
+    with ThreadPoolExecutor(1) as pool:
+        box = sandbox({"again": lambda: pool.submit(box.execute, "1").result()}, limits={"timeout": 0.3})
+        result = box.execute("await again()")
+    assert (result.error.kind, result.calls[0].outcome) == ("timeout", "failed")
+
+
+def test_a_sync_tool_that_exits_only_fails_but_a_signal_that_exits_is_obeyed():
+    box = sandbox({"leave": lambda: sys.exit(2), "signalled": lambda: signal.raise_signal(signal.SIGTERM)})
+    assert box.execute("await leave()").calls[0].outcome == "failed"
+    usual = signal.signal(signal.SIGTERM, lambda *_: sys.exit(3))
+    try:
+        with pytest.raises(SystemExit):
+            box.execute("await signalled()")
+    finally:
+        signal.signal(signal.SIGTERM, usual)
 
 
 def test_an_async_tool_may_run_a_child_with_async_tools():

@@ -131,6 +131,23 @@ def test_a_folder_made_anew_hides_the_mounted_one(folder):
     assert (box.files.list("/data/sub"), box.files.changes()) == ([], [("/data/sub/b.txt", "removed")])
 
 
+def test_exporting_over_the_mounted_folder_loses_nothing(folder):
+    (folder / "a.txt").chmod(0o700)
+    box = sandbox(mounts={"/data": folder})
+    output(box, "cd /data; cp a.txt old; mv a.txt t; mv sub/b.txt a.txt; mv t sub/b.txt", "shell")
+    box.files.export("/data", folder)
+    found = {path.name: path.read_text() for path in folder.rglob("*") if path.is_file()}
+    assert (found, (folder / "a.txt").stat().st_mode & 0o777) == ({"a.txt": "b\n", "b.txt": "a\n", "old": "a\n"}, 0o700)
+
+
+def test_a_copy_outlives_its_mounted_source_and_a_moved_file_fails_loudly(folder):
+    box = sandbox(mounts={"/data": folder})
+    output(box, "cp /data/a.txt copy; mv /data/a.txt moved", "shell")
+    (folder / "a.txt").write_text("longer now")
+    assert box.files.read("copy") == b"a\n"
+    assert "Input/output error" in box.execute("cat moved", "shell").stderr
+
+
 def test_export_follows_no_link_in_its_target(folder, tmp_path):
     (folder / "link").symlink_to(tmp_path)
     box = sandbox()

@@ -45,7 +45,9 @@ def frame(kind, number=0, payload=b""):
 
 
 def change(path, kind="file", **more):
-    return wire.CHANGE, json.dumps({"path": path, "kind": kind, "mode": 0, "mtime": 0, "source": None} | more).encode()
+    return wire.CHANGE, json.dumps(
+        {"path": path, "kind": kind, "mode": 0, "mtime": 0, "source": None, "stored": True} | more
+    ).encode()
 
 
 END = frame(wire.END)
@@ -93,7 +95,7 @@ JSON = st.recursive(
     max_leaves=4,
 )
 OBJECTS = st.fixed_dictionaries(
-    {}, optional=dict.fromkeys(["path", "kind", "mode", "mtime", "source", "message", "line", "call"], JSON)
+    {}, optional=dict.fromkeys(["path", "kind", "mode", "mtime", "source", "stored", "message", "line", "call"], JSON)
 )
 PAYLOADS = (
     st.binary(max_size=30)

@@ -132,6 +132,24 @@ def test_a_replay_does_not_wait_for_timers(tmp_path):
     assert replay(edited(tmp_path / "r", for_a_day))[0].ok
 
 
+def test_the_hosts_own_look_at_a_mount_is_not_given_to_the_script(tmp_path):
+    def add():
+        box.files.list("/data")
+        (tmp_path / "data" / "new").write_text("")
+
+    (tmp_path / "data").mkdir()
+    box = sandbox([add], mounts={"/data": tmp_path / "data"}, record=tmp_path / "r")
+    result = box.execute("await add(); return fs.readdirSync('/data')")
+    assert (result.value, replay(tmp_path / "r")) == (["new"], [result])
+
+
+def test_output_kept_at_a_timeout_has_the_same_time(tmp_path):
+    box = sandbox(limits={"timeout": 0.5, "shown": 300}, record=tmp_path / "r")
+    box.execute("console.log('x'.repeat(999)); await new Promise(r => setTimeout(r, 5)); for (;;);")
+    result = box.execute("return fs.statSync('/tmp/output-1.txt').mtimeMs")
+    assert replay(tmp_path / "r")[1] == result
+
+
 def test_runs_by_hand_and_from_a_snapshot_replay(tmp_path):
     first = sandbox()
     output(first, "echo saved > f; x=1", "shell")

@@ -107,6 +107,12 @@ def test_a_run_that_is_cut_off_lists_its_calls_and_restores_the_shell():
     assert output(box, state, "shell") == "/workspace/d 1 v 2 e unset g"
 
 
+def test_results_do_not_pile_up_in_the_host():
+    box = sandbox({"page": lambda: "x" * MIB}, limits={"memory": 48 * MIB})
+    code = "return (await Promise.all(Array.from({length: 100}, async () => (await page()).length))).length"
+    assert output(box, code) == "100"
+
+
 def test_the_limit_on_time_is_for_one_run():
     box = sandbox(limits={"timeout": 1.5})
     assert [box.execute("sleep 0.8", "shell").ok for _ in range(2)] == [True, True]

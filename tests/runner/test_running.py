@@ -241,6 +241,19 @@ def test_long_output_is_shortened_and_kept_in_a_file():
     assert box.files.list("/tmp") == [f"output-{n}.txt" for n in (4, 5, 6, 7)]
 
 
+def test_kept_output_replaces_and_removes_no_file_of_the_scripts():
+    box = sandbox(limits={"shown": 400})
+    assert "/tmp/output-2.txt" in str(box.execute("echo mine > /tmp/output-1.txt; seq 5000", "shell"))
+    for _ in range(5):
+        box.execute("echo mine > /tmp/output-2.txt; seq 5000", "shell")
+    assert [box.files.read(f"/tmp/output-{n}.txt") for n in (1, 2)] == [b"mine\n"] * 2
+
+
+def test_a_huge_error_is_cut_and_is_no_crash(box):
+    error = box.execute("throw new Error('é'.repeat(2e6))").error
+    assert (error.kind, error.message[:8], len(error.message) < 70_000) == ("script", "Error: é", True)
+
+
 def test_the_hosts_own_mistakes_raise(box):
     with pytest.raises(ValueError, match=r"cobol.*javascript.*shell"):
         box.execute("", "cobol")

@@ -74,6 +74,7 @@ struct Change<'a> {
     mtime: i64,
     /// A link's target, or the path that a file's content comes from.
     source: Option<&'a str>,
+    stored: bool,
 }
 
 impl Node {
@@ -184,7 +185,7 @@ impl Node {
     /// Tells the host what changed at and below `path`, parents first.
     pub fn hand_back(self, path: &str) {
         let tell = |path: &str, kind, source| {
-            let change = Change { path, kind, mode: self.mode, mtime: self.mtime, source };
+            let change = Change { path, kind, mode: self.mode, mtime: self.mtime, source, stored: self.stored };
             host::tell(Request::Change, &serde_json::to_vec(&change).unwrap_or_default());
         };
         match &self.body {
@@ -203,7 +204,7 @@ impl Node {
             match slot {
                 Slot::Filled(node) => node.hand_back(&path),
                 Slot::Removed if !dir.fresh => {
-                    let change = Change { path: &path, kind: "remove", mode: 0, mtime: 0, source: None };
+                    let change = Change { path: &path, kind: "remove", mode: 0, mtime: 0, source: None, stored: false };
                     host::tell(Request::Change, &serde_json::to_vec(&change).unwrap_or_default());
                 }
                 _ => {}
