@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,8 @@ import quickjs_rs
 from race import Race
 from tokens import METHOD, new_authority
 
+import amla_caps
+import amla_runner
 from amla_caps import SigningKey
 from amla_runner import Sandbox
 
@@ -75,6 +78,10 @@ def calling() -> Iterator[Race]:
 
 
 def a_new_process() -> Race:
+    # pip has byte-compiled wasmtime, as it would an installed copy of ours.
+    for package in (amla_caps, amla_runner):
+        compileall.compile_dir(package.__path__[0], quiet=1)
+
     def python(code: str) -> int:
         return subprocess.run([sys.executable, "-c", code]).returncode
 

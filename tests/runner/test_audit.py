@@ -206,11 +206,10 @@ def test_a_rewritten_log_is_consistent_but_fails_with_the_key(log):
 
 
 def test_a_forged_run_that_poses_as_a_killed_one_fails_unless_that_is_allowed(log):
-    found = entries(log)
-    rewrite(log, [entry for entry in found if entry["seq"] <= 6 or entry["event"] not in ("end", "seal")])
+    rewrite(log, [entry for entry in entries(log) if entry["event"] not in ("end", "seal")])
     sandbox(audit=log, audit_key=KEY).execute("1")
     done = amla("audit", log, "--key", KEY.public_key)
-    assert (done.returncode, "entry 7 of run" in done.stdout, "10 of them unsealed" in done.stdout) == (1, True, True)
+    assert (done.returncode, "entry 1 of run" in done.stdout, "14 of them unsealed" in done.stdout) == (1, True, True)
     assert amla("audit", log, "--key", KEY.public_key, "--allow-unsealed").returncode == 0
 
 
