@@ -144,8 +144,10 @@ class Driver:
         self.loop.started(request, call.method)
         context = CallContext(self, request.id, call.method)
         self._open[request.id] = (context, monotonic())
-        if self._writers:
-            self._flush()
+        if self.trail:
+            self.trail.flush()
+        if recorder := self.sandbox._guest.recorder:
+            recorder.flush_unless_recent()
         return context
 
     def _stop(self, request: Request, stop: Stopped) -> None:

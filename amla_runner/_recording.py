@@ -8,6 +8,7 @@ import json
 import os
 import threading
 from collections.abc import Mapping, Sequence
+from time import monotonic
 from typing import Any
 
 from . import _snapshot, _stream
@@ -20,6 +21,7 @@ from ._loop import Guest
 from ._result import Result
 from ._stream import Event
 
+_RECENT = 0.001
 _BINARY = getattr(os, "O_BINARY", 0)
 _TEXT_OR_NONE, _INT_OR_NONE = (str, type(None)), (int, type(None))
 
@@ -89,6 +91,7 @@ class Recorder:
         self._lock = threading.Lock()
         self._file: int | None = None
         self._size = 0
+        self._written_at = 0.0
 
     def create(self) -> None:
         file = os.open(self._path, os.O_WRONLY | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0) | _BINARY, 0o600)
@@ -118,6 +121,11 @@ class Recorder:
         self._catalog.clear()
         self.add(*ending(result, changes))
 
+    def flush_unless_recent(self) -> None:
+        """Quick calls in a row share a write. It is the audit log that must have each one before its tool runs."""
+        if self._file is None or monotonic() - self._written_at > _RECENT:
+            self.flush()
+
     def flush(self) -> None:
         """After a failure the events are kept, and the file is as it was, so that a later flush can succeed."""
         with self._lock:
@@ -131,6 +139,7 @@ class Recorder:
             except OSError as error:
                 raise CutOff("crash", f"the recording cannot be written: {error.strerror}") from None
             self._size += len(data)
+            self._written_at = monotonic()
             del self._events[: len(events)]
 
     def close(self) -> None:
