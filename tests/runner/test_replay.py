@@ -229,7 +229,7 @@ def test_a_cut_recording_opens_up_to_its_last_whole_batch(recording):
     recording.write_bytes(whole[:-5])
     with pytest.warns(UserWarning, match="cut short"):
         first, second = replay(recording)
-    assert (first.value, second.error.kind, len(second.calls)) == ("first", "cancelled", 2)
+    assert (first.value, second.error.kind, second.calls[0].params) == ("first", "cancelled", {"item": "x"})
 
 
 def test_any_changed_byte_is_a_clear_error(recording):
