@@ -11,13 +11,13 @@ if TYPE_CHECKING:
     from ._context import CallContext, current_call
     from ._errors import SandboxError, ToolError
     from ._files import FileChange, Files
-    from ._gate import ApprovalRequest, Call
+    from ._gate.gate import ApprovalRequest, Call
+    from ._history.replay import Divergence, replay
     from ._limits import Limits
-    from ._replay import Divergence, replay
     from ._result import CallRecord, Result, RunError
-    from ._run import Run
-    from ._sandbox import Sandbox
-    from ._sandbox_tool import SandboxTool, create_sandbox_tool
+    from ._sandbox.run import Run
+    from ._sandbox.sandbox import Sandbox
+    from .adapters._sandbox_tool import SandboxTool, create_sandbox_tool
     from .tools import Tool
 
 # Each is imported when first used, so that a command that needs no sandbox does not load wasmtime.
@@ -25,13 +25,13 @@ _HOMES = {
     "._context": ["CallContext", "current_call"],
     "._errors": ["SandboxError", "ToolError"],
     "._files": ["FileChange", "Files"],
-    "._gate": ["ApprovalRequest", "Call"],
+    "._gate.gate": ["ApprovalRequest", "Call"],
     "._limits": ["Limits"],
-    "._replay": ["Divergence", "replay"],
+    "._history.replay": ["Divergence", "replay"],
     "._result": ["CallRecord", "Result", "RunError"],
-    "._run": ["Run"],
-    "._sandbox": ["Sandbox"],
-    "._sandbox_tool": ["SandboxTool", "create_sandbox_tool"],
+    "._sandbox.run": ["Run"],
+    "._sandbox.sandbox": ["Sandbox"],
+    ".adapters._sandbox_tool": ["SandboxTool", "create_sandbox_tool"],
     ".tools": ["Tool"],
 }
 

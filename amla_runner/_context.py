@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 
     from amla_caps import Authority, MethodCapability
 
-    from ._driver import Driver
-    from ._sandbox import Sandbox
+    from ._sandbox.driver import Driver
+    from ._sandbox.sandbox import Sandbox
 
 
 class CallContext:

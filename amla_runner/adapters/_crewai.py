@@ -12,7 +12,7 @@ from crewai.tools.tool_failure import ToolFailure
 from pydantic import Field, create_model
 
 if TYPE_CHECKING:
-    from .._sandbox_tool import Reply, SandboxTool
+    from ._sandbox_tool import Reply, SandboxTool
 
 
 def as_tool(tool: SandboxTool) -> Any:

@@ -8,7 +8,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
 if TYPE_CHECKING:
-    from .._sandbox_tool import Reply, SandboxTool
+    from ._sandbox_tool import Reply, SandboxTool
 
 
 def as_tool(tool: SandboxTool, per_thread: bool) -> BaseTool:

@@ -10,7 +10,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 if TYPE_CHECKING:
-    from .._sandbox_tool import SandboxTool
+    from ._sandbox_tool import SandboxTool
 
 
 async def serve_stdio(tool: SandboxTool) -> None:

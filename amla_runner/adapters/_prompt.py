@@ -13,7 +13,7 @@ from ..tools._typescript import clipped, comment
 if TYPE_CHECKING:
     from amla_caps import Authority
 
-    from .._sandbox import Sandbox
+    from .._sandbox.sandbox import Sandbox
     from ..tools import Tool
 
 _SANDBOX = """\

@@ -11,7 +11,7 @@ from typing import Any
 from amla_caps import Authority
 
 from .._limits import Limits
-from .._sandbox import Sandbox
+from .._sandbox.sandbox import Sandbox
 from ._credentials import add_authority_arguments, authority_from, has_authority, read_signing_key
 from ._terminal import UsageError
 from ._tools import load_tools

@@ -11,8 +11,8 @@ from typing import Any, BinaryIO
 
 from amla_caps import canonical_method
 
-from .._audit.reader import BadLog, Lines, verify
-from .._audit.report import Agent
+from .._history.audit.reader import BadLog, Lines, verify
+from .._history.audit.report import Agent
 from ._credentials import read_public_key
 from ._terminal import UsageError, complain, one_line
 

@@ -9,7 +9,7 @@ import time
 from amla_caps import Authority, MemoryLedger, MethodCapability, Param, SigningKey, Verifier, mint
 
 from .._limits import Limits
-from .._sandbox import Sandbox
+from .._sandbox.sandbox import Sandbox
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

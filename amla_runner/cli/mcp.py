@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._errors import SandboxError
-from .._sandbox_tool import create_sandbox_tool
 from ..adapters._mcp_config import ServerEntry, read_servers
+from ..adapters._sandbox_tool import create_sandbox_tool
 from ..tools._extras import require
 from ._credentials import authority_from
 from ._sandboxes import add_sandbox_arguments, sandbox_options

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from .. import _cache
+from .._guest import cache as _cache
 from ._terminal import printable
 
 

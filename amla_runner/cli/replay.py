@@ -8,7 +8,7 @@ import sys
 import warnings
 
 from .._errors import SandboxError
-from .._replay import Moment, moments
+from .._history.replay import Moment, moments
 from .._result import shorten
 from ._results import as_json
 from ._terminal import complain, one_line, printable

@@ -9,7 +9,7 @@ import re
 import sys
 from pathlib import Path
 
-from .._protocol import LANGUAGES
+from .._guest.protocol import LANGUAGES
 from ._results import as_json, show_error, show_output
 from ._sandboxes import add_sandbox_arguments, pairs, sandbox_from
 from ._terminal import UsageError

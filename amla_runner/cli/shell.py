@@ -10,7 +10,7 @@ import re
 import sys
 from collections.abc import Iterator
 
-from .._sandbox import Sandbox
+from .._sandbox.sandbox import Sandbox
 from ._credentials import state_folder
 from ._results import show_error, show_output
 from ._sandboxes import add_sandbox_arguments, sandbox_from

@@ -89,7 +89,7 @@ async def gateway(folder, servers, *options, env=None):
     """The SDK's client over stdio, as a function from code to (is_error, text). Messages go to the file "stderr"."""
     from mcp import Client, StdioServerParameters, stdio_client
 
-    from amla_runner._cache import _folder
+    from amla_runner._guest.cache import _folder
 
     (folder / "servers.json").write_text(json.dumps({"mcpServers": servers}))
     env = {"AMLA_CACHE_DIR": str(_folder()), **(env or {})}

@@ -11,7 +11,7 @@ import pytest
 
 from amla_caps import PolicyError, SigningKey, approve
 from amla_runner import MethodCapability, Param, SandboxError, current_call, replay
-from amla_runner._audit.reader import verify
+from amla_runner._history.audit.reader import verify
 from tests.runner.helpers import ENV, amla, output, python_command, sandbox
 
 KEY = SigningKey.generate()

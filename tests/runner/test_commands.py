@@ -11,7 +11,8 @@ import pytest
 import wasmtime
 
 from amla_caps import MethodCapability, SigningKey, mint
-from amla_runner import _cache, _wasm
+from amla_runner._guest import cache as _cache
+from amla_runner._guest import wasm as _wasm
 from tests.runner.helpers import ENV, amla
 
 

@@ -12,7 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from amla_runner import MethodCapability, Param, Sandbox, SandboxError, ToolError, _sandbox
+from amla_runner import MethodCapability, Param, Sandbox, SandboxError, ToolError
+from amla_runner._sandbox import sandbox as _sandbox
 from tests.runner.helpers import ENV, EVERYTHING, output, python, python_command, sandbox
 
 USER = contextvars.ContextVar("user")

@@ -9,8 +9,9 @@ import wasmtime
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from amla_runner import _cache, _wasm
-from amla_runner import _protocol as wire
+from amla_runner._guest import cache as _cache
+from amla_runner._guest import protocol as wire
+from amla_runner._guest import wasm as _wasm
 from tests.runner.helpers import output, sandbox
 
 # It carries out the orders that a test puts in its memory.

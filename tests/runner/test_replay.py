@@ -15,11 +15,11 @@ from amla_runner import (
     Param,
     SandboxError,
     ToolError,
-    _recording,
-    _replay,
-    _stream,
     replay,
 )
+from amla_runner._history import recording as _recording
+from amla_runner._history import replay as _replay
+from amla_runner._history import stream as _stream
 from tests.runner.helpers import amla, output, sandbox
 
 JAVASCRIPT = [

@@ -5,8 +5,9 @@ import json
 import pytest
 
 from amla_caps import PublicKey
-from amla_runner import MethodCapability, SandboxError, _stream, replay
-from amla_runner._audit.reader import verify
+from amla_runner import MethodCapability, SandboxError, replay
+from amla_runner._history import stream as _stream
+from amla_runner._history.audit.reader import verify
 from tests.runner.helpers import ROOT, output, python, sandbox
 
 SAMPLES = ROOT / "tests" / "samples"
@@ -99,8 +100,9 @@ def test_every_truncation_and_changed_byte_is_refused(box):
 def test_huge_damaged_files_are_refused_in_little_memory(tmp_path):
     program = """
         import sys, tracemalloc, warnings, zlib
-        from amla_runner import SandboxError, _stream, replay
-        from amla_runner._audit.reader import verify
+        from amla_runner import SandboxError, replay
+        from amla_runner._history import stream as _stream
+        from amla_runner._history.audit.reader import verify
         length = (2**32 - 1).to_bytes(4)
         claim = b"\\x83\\x1a" + zlib.crc32(length).to_bytes(4) + b"\\x1a\\0\\0\\0\\0\\x5a" + length
         warnings.simplefilter("ignore")

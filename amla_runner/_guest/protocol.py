@@ -7,8 +7,8 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-from ._errors import CutOff
-from ._files import Dir, File, Link, Node
+from .._errors import CutOff
+from .._files import Dir, File, Link, Node
 
 # Frames to the guest.
 RUN, RESULT, REFUSAL, TOOLS, SHELL_STATE = range(1, 6)

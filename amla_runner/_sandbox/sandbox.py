@@ -15,25 +15,25 @@ from typing import TYPE_CHECKING, Any, Self
 
 from amla_caps import Authority, MethodCapability, PolicyError, SigningKey
 
-from . import _threads
-from ._context import CallContext
-from ._driver import Driver
-from ._errors import SandboxError, log_failure
-from ._exchange import OutputCallback
-from ._files import Change, Files, Folder, HostFolder, Tree
-from ._files.mount import unrecorded
-from ._gate import ApprovalRequest
-from ._limits import DEFAULT_LIMITS, Limits
-from ._loop import Guest
-from ._protocol import language_number
-from ._result import Result
-from ._run import Run
-from .tools._toolbox import Toolbox
+from .. import _threads
+from .._context import CallContext
+from .._errors import SandboxError, log_failure
+from .._files import Change, Files, Folder, HostFolder, Tree
+from .._files.mount import unrecorded
+from .._gate.gate import ApprovalRequest
+from .._guest.exchange import OutputCallback
+from .._guest.loop import Guest
+from .._guest.protocol import language_number
+from .._limits import DEFAULT_LIMITS, Limits
+from .._result import Result
+from ..tools._toolbox import Toolbox
+from .driver import Driver
+from .run import Run
 
 if TYPE_CHECKING:
     from datetime import timedelta
 
-    from ._audit import Audit
+    from .._history.audit import Audit
 
 StrPath = str | os.PathLike[str]
 _OVERDUE = 5
@@ -76,7 +76,7 @@ class Sandbox:
             raise PolicyError("redact= takes arguments' own names, such as 'password', which it hides at any depth")
         self._audit: Audit | None = None
         if audit is not None or audit_key is not None:
-            from ._audit import Audit
+            from .._history.audit import Audit
 
             self._audit = Audit(audit, audit_key, self._redact)
         self._scope: CallContext | None = None
@@ -102,7 +102,7 @@ class Sandbox:
         if record is None and snapshot is None:
             self._guest = Guest(Tree(limits, folders))
         else:
-            from ._recording import open_guest
+            from .._history.recording import open_guest
 
             self._guest = open_guest(limits, folders, tools, snapshot, record)
         self._guest.tools = tools
@@ -286,7 +286,7 @@ class Sandbox:
 
     def snapshot(self) -> bytes:
         """The files and the shell's state as the last finished run left them, for `Sandbox(snapshot=...)`."""
-        from ._snapshot import save
+        from .._history.snapshot import save
 
         return save(self._guest)
 

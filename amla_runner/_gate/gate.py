@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from amla_caps import AmlaError, Authority, Chain, Decision, Denied, PublicKey, canonical_method, parse_json
 
-from ._errors import ToolError, log_failure
-from ._loop import Request
-from ._result import Outcome
+from .._errors import ToolError, log_failure
+from .._guest.loop import Request
+from .._result import Outcome
 
 if TYPE_CHECKING:
-    from ._audit import Trail
-    from .tools import Tool
-    from .tools._toolbox import Toolbox
+    from .._history.audit import Trail
+    from ..tools import Tool
+    from ..tools._toolbox import Toolbox
 
 
 class ApprovalRequest(NamedTuple):

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from amla_caps import Authority, Chain, MethodCapability, PolicyError
 
-from ._sandbox import Sandbox
-from .tools._extras import require
-from .tools._grants import granted
-from .tools._toolbox import Toolbox
+from .._sandbox.sandbox import Sandbox
+from ..tools._extras import require
+from ..tools._grants import granted
+from ..tools._toolbox import Toolbox
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
@@ -81,7 +81,7 @@ class SandboxTool:
         """What a model is told: what the sandbox has, and the tools that the chain allows, with their limits."""
         chain = self.sandbox.authority.chain
         if self._described is None or self._described[0] is not chain:
-            from .adapters._prompt import describe
+            from ._prompt import describe
 
             self._described = chain, describe(self.sandbox, self._description_size)
         return self._described[1]
@@ -136,13 +136,13 @@ class SandboxTool:
     def as_langchain_tool(self, *, per_thread: bool = False) -> BaseTool:
         """With `per_thread`, each call runs in `for_thread` of the `thread_id` in its config, and needs one."""
         require("langchain_core", "langchain")
-        from .adapters._langchain import as_tool
+        from ._langchain import as_tool
 
         return as_tool(self, per_thread)
 
     def as_crewai_tool(self) -> Any:
         require("crewai", "crewai")
-        from .adapters._crewai import as_tool
+        from ._crewai import as_tool
 
         return as_tool(self)
 
@@ -161,13 +161,13 @@ class SandboxTool:
 
     def dispatch(self, call: object) -> dict[str, Any]:
         """Runs one tool call of the OpenAI or Anthropic API, and gives what to send back in that API's form."""
-        from .adapters._model_apis import read_call
+        from ._model_apis import read_call
 
         read = read_call(call)
         return read.answer(self._reply(read.arguments, read.name))
 
     async def dispatch_async(self, call: object) -> dict[str, Any]:
-        from .adapters._model_apis import read_call
+        from ._model_apis import read_call
 
         read = read_call(call)
         return read.answer(await self._reply_async(read.arguments, read.name))

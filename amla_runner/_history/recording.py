@@ -11,15 +11,16 @@ from collections.abc import Mapping, Sequence
 from time import monotonic
 from typing import Any
 
-from . import _snapshot, _stream
-from ._appending import write_all
-from ._errors import CutOff, SandboxError
-from ._files import Change, File, Folder, Link, Tree
-from ._files.mount import UNRECORDED, Facts, Parts
-from ._limits import Limits
-from ._loop import Guest
-from ._result import Result
-from ._stream import Event
+from .._errors import CutOff, SandboxError
+from .._files import Change, File, Folder, Link, Tree
+from .._files.mount import UNRECORDED, Facts, Parts
+from .._guest.loop import Guest
+from .._limits import Limits
+from .._result import Result
+from . import snapshot as _snapshot
+from . import stream as _stream
+from .appending import write_all
+from .stream import Event
 
 _RECENT = 0.001
 _BINARY = getattr(os, "O_BINARY", 0)

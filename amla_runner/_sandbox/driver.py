@@ -8,19 +8,19 @@ from functools import partial
 from time import monotonic, time_ns
 from typing import TYPE_CHECKING, Any
 
-from ._context import CURRENT_CALL, CallContext
-from ._errors import CutOff, ToolError, log_failure
-from ._exchange import OutputCallback
-from ._gate import ApprovalRequest, Call, Gate, Stopped
-from ._jobs import Jobs
-from ._loop import Request, StepLoop
-from ._threads import SIGNAL_SLICE
-from .tools._results import encode_result
+from .._context import CURRENT_CALL, CallContext
+from .._errors import CutOff, ToolError, log_failure
+from .._gate.gate import ApprovalRequest, Call, Gate, Stopped
+from .._gate.jobs import Jobs
+from .._guest.exchange import OutputCallback
+from .._guest.loop import Request, StepLoop
+from .._threads import SIGNAL_SLICE
+from ..tools._results import encode_result
 
 if TYPE_CHECKING:
     import asyncio
 
-    from ._sandbox import Sandbox
+    from .sandbox import Sandbox
 
 _MAX_BACKLOG = 4 << 20
 

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from amla_caps import PublicKey
 
-from .._errors import SandboxError
+from ..._errors import SandboxError
 from .log import CLOSING, CLOSING_SIZE, MAX_ENTRY, NO_HASH, OPENING, link
 from .trail import SEAL_PURPOSE
 

@@ -20,7 +20,7 @@ from typing import Any
 import wasmtime
 from wasmtime import _ffi
 
-from ._errors import CutOff, SandboxError
+from .._errors import CutOff, SandboxError
 
 Module = wasmtime.Module
 

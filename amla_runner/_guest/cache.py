@@ -15,9 +15,9 @@ import time
 import warnings
 from pathlib import Path
 
-from . import _wasm
+from . import wasm as _wasm
 
-GUEST = Path(__file__).with_name("guest.wasm")
+GUEST = Path(__file__).parent.with_name("guest.wasm")
 _STALE_AFTER = 30 * 86400
 
 _lock = threading.Lock()

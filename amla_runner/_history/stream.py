@@ -14,7 +14,7 @@ from zlib import crc32
 
 import cbor2
 
-from ._errors import SandboxError
+from .._errors import SandboxError
 
 Event = tuple[Any, ...]
 Shapes = Mapping[str, Sequence[type | tuple[type, ...]]]

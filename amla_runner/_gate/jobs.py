@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
-from . import _threads
-from ._context import CURRENT_CALL, CallContext
+from .. import _threads
+from .._context import CURRENT_CALL, CallContext
 
 if TYPE_CHECKING:
     import asyncio

@@ -6,10 +6,10 @@ import codecs
 import json
 from collections.abc import Callable
 
-from . import _protocol as wire
-from ._errors import CutOff
-from ._files import Change, Dir, File, Link, Node, Tree
-from ._files.tree import split
+from .._errors import CutOff
+from .._files import Change, Dir, File, Link, Node, Tree
+from .._files.tree import split
+from . import protocol as wire
 
 OutputCallback = Callable[[str, str], object]
 

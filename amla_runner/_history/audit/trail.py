@@ -17,14 +17,14 @@ from typing import TYPE_CHECKING, Any
 
 from amla_caps import Charge, Decision, PolicyError, SigningKey
 
-from .._errors import CutOff, SandboxError, log_failure
-from .._protocol import LANGUAGE_NAMES
+from ..._errors import CutOff, SandboxError, log_failure
+from ..._guest.protocol import LANGUAGE_NAMES
 from .log import LogFile
 
 if TYPE_CHECKING:
-    from .._context import CallContext
-    from .._result import Result
-    from .._sandbox import Sandbox
+    from ..._context import CallContext
+    from ..._result import Result
+    from ..._sandbox.sandbox import Sandbox
 
 SEAL_PURPOSE = "audit-seal"
 REDACTED = "[redacted]"

@@ -9,10 +9,10 @@ from amla_caps import AmlaError, parse_policy
 
 from .._context import current_call
 from .._errors import ToolError
-from ._tool import Params, Prepared, Tool, is_async
+from ..tools._tool import Params, Prepared, Tool, is_async
 
 if TYPE_CHECKING:
-    from .._sandbox_tool import SandboxTool
+    from ._sandbox_tool import SandboxTool
 
 _DESCRIPTION = (
     "Give a task to a sub-agent and wait for its answer. It has its own files and may call only what `allow` lists, "
@@ -70,7 +70,7 @@ class _Subagent(Tool):
 
 
 def _child(allow: list[Params]) -> SandboxTool:
-    from .._sandbox_tool import SandboxTool
+    from ._sandbox_tool import SandboxTool
 
     context = current_call()
     if context is None:

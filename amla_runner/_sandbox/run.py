@@ -7,10 +7,10 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Any, Self
 
-from ._driver import Driver
-from ._errors import SandboxError, ToolError
-from ._gate import Call
-from ._result import Result
+from .._errors import SandboxError, ToolError
+from .._gate.gate import Call
+from .._result import Result
+from .driver import Driver
 
 
 class Run:

@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 
-from .._appending import write_all
+from ..appending import write_all
 
 OPENING = b'{"v":1,'
 # An entry's place and hash stand at its end, so that a writer can carry on from the file's last bytes.

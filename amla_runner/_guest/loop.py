@@ -13,16 +13,18 @@ from collections.abc import Callable
 from itertools import count
 from typing import TYPE_CHECKING, Any, cast
 
-from . import _cache, _threads, _wasm
-from . import _protocol as wire
-from ._errors import CutOff
-from ._exchange import Exchange, OutputCallback
-from ._files import Change, File, Tree
-from ._protocol import CLOCK, HEADER
-from ._result import CallRecord, ErrorKind, Outcome, Result, RunError, joined, model_text, shorten
+from .. import _threads
+from .._errors import CutOff
+from .._files import Change, File, Tree
+from .._result import CallRecord, ErrorKind, Outcome, Result, RunError, joined, model_text, shorten
+from . import cache as _cache
+from . import protocol as wire
+from . import wasm as _wasm
+from .exchange import Exchange, OutputCallback
+from .protocol import CLOCK, HEADER
 
 if TYPE_CHECKING:
-    from ._recording import Recorder
+    from .._history.recording import Recorder
 
 _EXIT_CODES = {"timeout": 124, "limit": 125, "cancelled": 130, "crash": 134, "memory": 137}
 # The host's own frames, and a callback's, come on top of the guest's.

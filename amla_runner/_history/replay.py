@@ -14,15 +14,17 @@ from typing import Any, NamedTuple, get_args
 
 from amla_caps import PolicyError, canonical_method
 
-from . import _protocol, _snapshot, _stream
-from ._errors import CutOff, SandboxError
-from ._files import Change, Folder, Tree
-from ._files.mount import Facts, Parts
-from ._limits import Limits
-from ._loop import Guest, Request, StepLoop
-from ._recording import SHAPES, ending
-from ._result import Outcome, Result, shorten
-from ._stream import Damaged, Event
+from .._errors import CutOff, SandboxError
+from .._files import Change, Folder, Tree
+from .._files.mount import Facts, Parts
+from .._guest import protocol as _protocol
+from .._guest.loop import Guest, Request, StepLoop
+from .._limits import Limits
+from .._result import Outcome, Result, shorten
+from . import snapshot as _snapshot
+from . import stream as _stream
+from .recording import SHAPES, ending
+from .stream import Damaged, Event
 
 _MOUNT_EVENTS = ("stat", "list", "read")
 _HOST_CHANGES = ("file", "remove")

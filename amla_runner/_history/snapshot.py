@@ -7,13 +7,13 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from . import _stream
-from ._errors import SandboxError
-from ._files import Change, Dir, File, Link, Tree
-from ._files.mount import unrecorded
-from ._files.tree import split
-from ._loop import Guest
-from ._stream import Damaged, Event
+from .._errors import SandboxError
+from .._files import Change, Dir, File, Link, Tree
+from .._files.mount import unrecorded
+from .._files.tree import split
+from .._guest.loop import Guest
+from . import stream as _stream
+from .stream import Damaged, Event
 
 ENTRY_SHAPES: _stream.Shapes = {
     "file": (str, int, int, bytes),

@@ -1,0 +1,1 @@
+"""What is kept of runs: the audit log, recordings and snapshots."""

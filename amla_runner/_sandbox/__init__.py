@@ -1,0 +1,1 @@
+"""`Sandbox`, `Run`, and the driver that runs a script in real time."""
