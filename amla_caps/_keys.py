@@ -11,6 +11,7 @@ from . import _ed25519
 from ._cbor import encode
 from ._errors import PolicyError
 from ._text import StrPath, from_base64url, read_text, to_base64url
+from ._wire import own_files
 
 # RFC 8410. For Ed25519 the DER is a fixed opening followed by the 32 bytes.
 _PKCS8 = bytes.fromhex("302e020100300506032b657004220420")
@@ -113,6 +114,7 @@ class SigningKey:
 
     @classmethod
     def load(cls, path: StrPath) -> SigningKey:
+        own_files.note_secret(path)
         return _load(path, cls.from_pem)
 
     @property
@@ -136,6 +138,7 @@ class SigningKey:
                 finally:
                     os.unlink(path)
                 raise
+        own_files.note_secret(path)
 
     def sign(self, message: bytes, *, purpose: str) -> bytes:
         """Sign a message of your own. The signature is good for `purpose` alone, and never as a link or a proof."""

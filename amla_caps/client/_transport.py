@@ -21,6 +21,7 @@ from .._issuer_protocol import ISSUE, PROOF_HEADER, is_loopback, proof_message
 from .._keys import SigningKey
 from .._text import StrPath, read_text, to_base64url
 from .._values import parse_json, plain
+from .._wire import own_files
 
 # The text itself, a file that holds it, or a function that gives it.
 Credential = str | os.PathLike[str] | Callable[[], str]
@@ -64,6 +65,8 @@ class Transport:
         self.url = str(base).rstrip("/")
         self.closed = threading.Event()
         self._credential = credential
+        if isinstance(credential, os.PathLike):
+            own_files.note_secret(credential)
         self._timeout = timeout
         self._retries = retries
         self._issuer: str | None = None
@@ -152,6 +155,8 @@ class Transport:
         if given is None:
             raise PolicyError("this takes a credential: pass an API key or an OIDC token to the client")
         text = given() if callable(given) else given if isinstance(given, str) else read_text(given)
+        if isinstance(given, os.PathLike):
+            own_files.note_secret(given)
         # Checked here because the HTTP library's own complaint would quote it.
         if not isinstance(text, str) or not re.fullmatch(r"[A-Za-z0-9_-][A-Za-z0-9._=-]*", text.strip()):
             raise PolicyError("the credential is neither an API key nor an OIDC token; name a file with a Path")

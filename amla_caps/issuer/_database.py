@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import AmlaError, PolicyError
+from .._wire import own_files
 
 TIMEOUT = 5
 
@@ -170,6 +171,7 @@ class Sqlite(Database):
     def __init__(self, path: str) -> None:
         super().__init__()
         self._path = Path(path).absolute()
+        self._claim = own_files.Claim(path, database=True)
         # An empty stand-in would sign lists that revoke nothing, so the file is never made unasked.
         if not self._path.is_file():
             raise PolicyError(
@@ -186,6 +188,7 @@ class Sqlite(Database):
                 raise PolicyError(f"{self._path} is some other database, not an issuer's")
             connection.execute("PRAGMA journal_mode = WAL")
             connection.execute("PRAGMA synchronous = FULL")
+            self._claim.look()
         except BaseException:
             connection.close()
             raise

@@ -16,6 +16,7 @@ from pathlib import Path
 from .. import _forks
 from .._errors import LedgerError
 from .._values import Number
+from .._wire import own_files
 from ._base import GRACE, SWEEP_BATCH, SWEEP_EVERY, VERSION, Choices, Ledger, Option, choose, keys_of, new_id
 
 _SCHEMA = (
@@ -33,6 +34,7 @@ class SqliteLedger(Ledger):
     def __init__(self, path: str, quota: int, timeout: float) -> None:
         super().__init__(quota)
         self._path = os.path.abspath(path)
+        self._claim = own_files.Claim(path, database=True)
         self._timeout = timeout
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
@@ -48,6 +50,7 @@ class SqliteLedger(Ledger):
         with self._lock:
             self._closed = True
             self._disconnect()
+            self._claim.release()
 
     def _charge(self, tree: bytes, choices: Choices, now: float) -> list[Option]:
         with self._connected() as db:
@@ -116,6 +119,8 @@ class SqliteLedger(Ledger):
             # Each charge reaches the disk before the tool runs, so a power cut refills nothing.
             db.execute("PRAGMA synchronous = FULL")
             self._use_write_ahead_log(db)
+            db.execute("PRAGMA schema_version").fetchall()  # The first read makes the side files.
+            self._claim.look()
         except BaseException:
             db.close()
             raise

@@ -7,8 +7,11 @@ import errno
 import os
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
+
+from amla_caps._wire import own_files
 
 from .mount import Parts, is_portable, unrecorded
 from .tree import Change, Dir, File, Link, Mounted, Node, Tree
@@ -107,8 +110,11 @@ class Files:
     def export(self, path: StrPath, folder: StrPath) -> builtins.list[FileChange]:
         """Writes the added and modified files under `path` into the host's `folder`, and lists them.
 
-        It removes nothing, makes no link, follows none inside `folder`, and makes nothing executable.
+        It removes nothing, makes no link, follows none inside `folder`, and makes nothing executable. It refuses to
+        overwrite a file that amla itself is using.
         """
+        from .drafts import write_files  # Its lock library is too slow to load in every process.
+
         with self._tree.lock:
             depth, root = len(self._resolve(path)), Path(folder).resolve()
             targets = {}
@@ -119,25 +125,8 @@ class Files:
                 target = root.joinpath(*(parts[depth:] or parts[-1:]))
                 if not all(map(is_portable, parts)) or target.resolve() != target:
                     raise OSError(errno.EPERM, "This name is a link or is not safe here", str(target))
+                if own_files.is_own_path(target):
+                    raise OSError(errno.EPERM, "This is a key, ledger or log that amla is using", str(target))
                 targets[change] = target
-            self._write_out(targets)
+            write_files(root, {target: partial(self.read, change.path) for change, target in targets.items()})
         return [*targets]
-
-    def _write_out(self, targets: dict[FileChange, Path]) -> None:
-        """Nothing is replaced until all is read, since a target may be the mounted source of another file."""
-        drafts = {}
-        try:
-            for change, target in targets.items():
-                target.parent.mkdir(parents=True, exist_ok=True)
-                if target.is_dir():
-                    raise _fail(errno.EISDIR, target)
-                drafts[target] = draft = target.with_name(f".amla-{os.urandom(8).hex()}")
-                with open(draft, "xb") as file:
-                    if target.exists():
-                        draft.chmod(target.stat().st_mode & 0o777)
-                    file.write(self.read(change.path))
-            for target, draft in drafts.items():
-                draft.replace(target)
-        finally:
-            for draft in drafts.values():
-                draft.unlink(missing_ok=True)

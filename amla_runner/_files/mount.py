@@ -1,7 +1,8 @@
 """Reads a folder of the host's, and nothing outside it.
 
 No link is ever followed here. One that stays inside the folder is shown to the guest as a link, for it to resolve
-in its own tree; one that leads out is not shown at all. Neither are devices, pipes and names that are not UTF-8.
+in its own tree; one that leads out is not shown at all. Neither are devices, pipes and names that are not UTF-8,
+nor amla's own keys, ledgers and logs.
 """
 
 from __future__ import annotations
@@ -12,6 +13,8 @@ import stat
 from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import NamedTuple, Protocol
+
+from amla_caps._wire import own_files
 
 _BY_DESCRIPTOR = {os.open, os.stat} <= os.supports_dir_fd and os.scandir in os.supports_fd
 # Without O_NONBLOCK, opening a pipe that has taken a file's place would hang.
@@ -58,6 +61,10 @@ def is_portable(name: str) -> bool:
     return not (reserved or name.endswith((".", " ")) or any(char in '\\:*?"<>|' for char in name))
 
 
+def _is_shown_file(name: str, found: os.stat_result) -> bool:
+    return stat.S_ISREG(found.st_mode) and not own_files.is_own(name, found)
+
+
 class HostFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._root = os.path.realpath(path, strict=True)
@@ -76,7 +83,9 @@ class HostFolder:
                 for entry in entries:
                     with contextlib.suppress(OSError, UnicodeEncodeError):
                         entry.name.encode()
-                        if facts := self._facts((*parts, entry.name), entry.stat(follow_symlinks=False)):
+                        # On Windows, the entry's own `stat` leaves out the inode.
+                        status = entry.stat(follow_symlinks=False) if _BY_DESCRIPTOR else os.lstat(entry.path)
+                        if facts := self._facts((*parts, entry.name), status):
                             found[entry.name] = facts
         except OSError:
             return None
@@ -86,10 +95,16 @@ class HostFolder:
         with contextlib.suppress(OSError), self._beside(parts) as (name, folder):
             if folder is None:
                 self._check_direct(name)
-            with open(name, "rb", opener=lambda name, _: os.open(name, _SAFELY, dir_fd=folder)) as file:
-                if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-                    file.seek(offset)
-                    return file.read(count)
+            # The first check keeps amla's own files from being opened. The second is for one that was swapped in since.
+            if _is_shown_file(parts[-1], os.stat(name, dir_fd=folder, follow_symlinks=False)):
+                descriptor = os.open(name, _SAFELY, dir_fd=folder)
+                try:
+                    if _is_shown_file(parts[-1], os.fstat(descriptor)):
+                        with open(descriptor, "rb", closefd=False) as file:
+                            file.seek(offset)
+                            return file.read(count)
+                finally:
+                    own_files.close_unless_locked(parts[-1], descriptor)
         return b""
 
     @contextlib.contextmanager
@@ -125,14 +140,15 @@ class HostFolder:
 
     def _facts(self, parts: Parts, found: os.stat_result) -> Facts | None:
         mode, mtime = stat.S_IMODE(found.st_mode), found.st_mtime_ns // 1000
-        if stat.S_ISREG(found.st_mode):
+        if _is_shown_file(parts[-1], found):
             return Facts("file", mode, mtime, found.st_size, "")
         if stat.S_ISDIR(found.st_mode):
             return Facts("dir", mode, mtime, 0, "")
         if stat.S_ISLNK(found.st_mode):
             path = os.path.join(self._root, *parts)
             target = os.path.realpath(path)
-            if os.path.join(target, "").startswith(os.path.join(self._root, "")):
+            is_inside = os.path.join(target, "").startswith(os.path.join(self._root, ""))
+            if is_inside and not own_files.is_own_path(target):
                 relative = os.path.relpath(target, os.path.dirname(path)).replace(os.sep, "/")
                 return Facts("link", mode, mtime, 0, relative.encode(errors="replace").decode())
         return None

@@ -14,6 +14,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any, Self
 
 from amla_caps import Authority, MethodCapability, PolicyError, SigningKey
+from amla_caps._wire import own_files
 
 from .. import _threads
 from .._context import CallContext
@@ -106,6 +107,7 @@ class Sandbox:
 
             self._guest = open_guest(limits, folders, tools, snapshot, record)
         self._guest.tools = tools
+        self._claims = [own_files.Claim(path) for path in (self._audit and self._audit.path, record) if path]
 
     @property
     def authority(self) -> Authority:
@@ -233,6 +235,8 @@ class Sandbox:
 
     def _release(self) -> None:
         self._running = self._by_hand = None
+        for claim in self._claims:
+            claim.look()
         self._lock.release()
         if self._closed:
             self._free()
@@ -309,6 +313,8 @@ class Sandbox:
         if self._lock.acquire(blocking=False):
             try:
                 self._guest.discard_instance()
+                for claim in self._claims:
+                    claim.release()
             finally:
                 self._lock.release()
 

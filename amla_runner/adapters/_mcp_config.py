@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from amla_caps import PolicyError, load_config
+from amla_caps._wire import own_files
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 _HTTP = ("http", "streamable-http", "streamableHttp", "streamable_http")
@@ -30,6 +31,7 @@ class ServerEntry:
 def read_servers(path: str) -> list[ServerEntry]:
     """Other keys belong to the clients that share the file, and are left alone."""
     config = load_config(path)
+    own_files.note_secret(path)  # Its `env` and `headers` hold the servers' credentials.
     table = config.get("mcpServers", config.get("servers"))
     if not isinstance(table, dict):
         raise PolicyError(f'{path}: expected {{"mcpServers": {{"NAME": {{"command": ..., "args": [...]}}}}}}')

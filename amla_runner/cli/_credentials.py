@@ -22,6 +22,7 @@ from amla_caps import (
     open_ledger,
     read_text,
 )
+from amla_caps._wire import own_files
 
 from ._terminal import UsageError
 
@@ -183,6 +184,8 @@ def read_public_key(given: str) -> PublicKey:
     if given.strip().startswith("ed25519:"):
         return PublicKey.from_text(given)
     text = read_text(given)
+    if "PRIVATE KEY" in text:
+        own_files.note_secret(given)
     try:
         return SigningKey.from_pem(text).public_key if "PRIVATE KEY" in text else PublicKey.from_text(text)
     except PolicyError as error:

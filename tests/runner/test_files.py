@@ -2,6 +2,7 @@
 
 import errno
 import os
+import subprocess
 
 import pytest
 from hypothesis import given, settings
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 from amla_runner import Sandbox
 from amla_runner._files import HostFolder, mount
-from tests.runner.helpers import output, sandbox
+from tests.runner.helpers import ENV, output, python_command, sandbox
 
 
 def test_the_host_and_both_languages_share_one_file_system():
@@ -268,3 +269,36 @@ def test_the_overlay_agrees_with_a_real_file_system_and_survives_a_snapshot(tmp_
     wanted = contents(sandbox(mounts={"/data": real}).files, "/data")
     restored = Sandbox(capabilities=[], mounts={"/data": mounted}, snapshot=box.snapshot())
     assert [contents(each.files, "/data") for each in (box, box.fork(), restored)] == [wanted] * 3
+
+
+STALLED_EXPORT = """
+    import sys
+    from amla_runner import Files, Sandbox
+
+    def read(files, path, real=Files.read):
+        if path.endswith("last"):
+            print("stalled", flush=True)
+            sys.stdin.readline()
+        return real(files, path)
+
+    Files.read = read
+    box = Sandbox(capabilities=[])
+    for name in ("a", "deep/er/b", "last"):
+        box.files.write(name, "theirs")
+    box.files.export("/workspace", sys.argv[1])
+"""
+
+
+@pytest.mark.parametrize(("killed", "theirs"), [(True, []), (False, ["a", "b", "last"])])
+def test_an_export_clears_the_drafts_of_one_that_was_killed_and_spares_one_that_is_going(tmp_path, killed, theirs):
+    box = sandbox()
+    box.files.write("ours", "")
+    command = [*python_command(STALLED_EXPORT), tmp_path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=ENV) as other:
+        assert other.stdout.readline() == b"stalled\n"
+        assert len([*tmp_path.rglob(".amla-*")]) >= 3
+        if killed:
+            other.kill()
+            other.wait()
+        box.files.export("/workspace", tmp_path)
+    assert sorted(path.name for path in tmp_path.rglob("*") if path.is_file()) == [*theirs, "ours"]
