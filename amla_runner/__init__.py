@@ -8,28 +8,34 @@ from typing import TYPE_CHECKING, Any
 from amla_caps import ConstraintSet, MethodCapability, Param
 
 if TYPE_CHECKING:
-    from ._context import CallContext, current_call
+    from . import _context
     from ._errors import SandboxError, ToolError
     from ._files import FileChange, Files
-    from ._gate.gate import ApprovalRequest, Call
+    from ._gate.gate import ApprovalRequest
     from ._history.replay import Divergence, replay
     from ._limits import Limits
     from ._result import CallRecord, Result, RunError
-    from ._sandbox.run import Run
+    from ._sandbox.run import Call, Run
     from ._sandbox.sandbox import Sandbox
     from .adapters._sandbox_tool import SandboxTool, create_sandbox_tool
     from .tools import Tool
+
+    # These two stand below `Sandbox` and cannot name it, so its type is filled in here.
+    class CallContext(_context.CallContext[Sandbox]): ...
+
+    def current_call() -> CallContext | None: ...
+
 
 # Each is imported when first used, so that a command that needs no sandbox does not load wasmtime.
 _HOMES = {
     "._context": ["CallContext", "current_call"],
     "._errors": ["SandboxError", "ToolError"],
     "._files": ["FileChange", "Files"],
-    "._gate.gate": ["ApprovalRequest", "Call"],
+    "._gate.gate": ["ApprovalRequest"],
     "._limits": ["Limits"],
     "._history.replay": ["Divergence", "replay"],
     "._result": ["CallRecord", "Result", "RunError"],
-    "._sandbox.run": ["Run"],
+    "._sandbox.run": ["Call", "Run"],
     "._sandbox.sandbox": ["Sandbox"],
     ".adapters._sandbox_tool": ["SandboxTool", "create_sandbox_tool"],
     ".tools": ["Tool"],

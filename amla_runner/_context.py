@@ -1,57 +1,145 @@
-"""What a tool can know of the call that it is serving."""
+"""How long a run and its calls last, and what a tool can know of the call that it is serving."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from time import monotonic
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-from ._errors import SandboxError
+from ._errors import CutOff, SandboxError
 
 if TYPE_CHECKING:
     from datetime import timedelta
 
     from amla_caps import Authority, MethodCapability
 
-    from ._sandbox.driver import Driver
-    from ._sandbox.sandbox import Sandbox
+    from ._limits import Limits
+
+# `Sandbox` stands in a higher layer. The package's `__init__` fills it in for users' type checkers.
+SandboxT = TypeVar("SandboxT")
 
 
-class CallContext:
+class Owner(NamedTuple):
+    """Whose run it is. The run itself only hands this on to its tools."""
+
+    authority: Authority
+    sandbox: Any
+    delegate: Callable[[OpenCall, Iterable[MethodCapability], float | timedelta | None], Any]
+    """Makes a narrower sandbox that ends with the given call."""
+
+
+class Lifetime:
+    """Whether a run may go on. Any thread may ask, and any thread may `cancel`."""
+
+    def __init__(self, owner: Owner, limits: Limits, within: OpenCall | None = None) -> None:
+        self.owner = owner
+        self.within = within
+        """The call of another run with which this run must end."""
+        self.caller = CURRENT_CALL.get()
+        """The call of another run inside which this run was started."""
+        self.run_id: str | None = None
+        """What the audit log calls this run."""
+        self.open_calls: dict[int, OpenCall] = {}
+        self.deadline = float("inf")
+        self.cancelled = False
+        self._timeout, self._approval_time = limits.timeout, limits.approval
+        self._wakers: list[Callable[[], None]] = []
+
+    def start_clock(self) -> None:
+        self.deadline = monotonic() + self._timeout
+        if self.within:
+            self.deadline = min(self.deadline, self.within.run.deadline)
+
+    def on_cancel(self, wake: Callable[[], None]) -> None:
+        self._wakers.append(wake)
+
+    def cancel(self) -> None:
+        self.cancelled = True
+        for wake in self._wakers:
+            wake()
+        for call in list(self.open_calls.values()):
+            call.close_dependants()
+
+    def check(self) -> None:
+        """Raises `CutOff` if the run must end."""
+        if self.cancelled:
+            raise CutOff("cancelled", "the run was cancelled")
+        if monotonic() >= self.deadline:
+            raise CutOff("timeout", f"the run did not end within its limit of {self._timeout:g} s")
+
+    def excuse(self, since: float) -> None:
+        """Time spent waiting for a person does not count against the run."""
+        excused = min(monotonic() - since, self._approval_time)
+        self._approval_time -= excused
+        self.deadline += excused
+
+
+class OpenCall:
+    """A call from the moment when it is charged until its tool answers or its run ends."""
+
+    __slots__ = ("_dependants", "began", "ended", "method", "number", "run")
+
+    def __init__(self, run: Lifetime, number: int, method: str) -> None:
+        self.run, self.number, self.method = run, number, method
+        self.began = monotonic()
+        self.ended = False
+        self._dependants: list[Callable[[], None]] = []
+
+    def tie(self, close: Callable[[], None]) -> None:
+        """Has `close` called when this call ends or its run is cancelled."""
+        self._dependants.append(close)
+        # This is asked last, so that a call which ends meanwhile either finds the dependant or is noticed here.
+        if self.ended:
+            close()
+            raise SandboxError("the call has ended, and nothing more can be delegated from it")
+
+    def close_dependants(self) -> None:
+        for close in self._dependants.copy():
+            close()
+
+    def end(self) -> None:
+        self.ended = True
+        if self._dependants:
+            self.close_dependants()
+            self._dependants = []
+
+
+class CallContext(Generic[SandboxT]):
     """Given to a tool's parameter that is annotated with this class, and by `current_call()`."""
 
-    __slots__ = ("_driver", "_ended", "_id", "method")
+    __slots__ = ("_call", "method")
 
-    def __init__(self, driver: Driver, number: int, method: str) -> None:
-        self._driver, self._id, self._ended = driver, number, False
-        self.method = method
+    def __init__(self, call: OpenCall) -> None:
+        self._call = call
+        self.method = call.method
 
     @property
-    def sandbox(self) -> Sandbox:
-        return self._driver.sandbox
+    def sandbox(self) -> SandboxT:
+        sandbox: SandboxT = self._call.run.owner.sandbox
+        return sandbox
 
     @property
     def authority(self) -> Authority:
         """The caller's own, so that whatever is delegated from it can only be less."""
-        return self.sandbox.authority
+        return self._call.run.owner.authority
 
-    def delegate(self, capabilities: Iterable[MethodCapability], ttl: float | timedelta | None = None) -> Sandbox:
+    def delegate(self, capabilities: Iterable[MethodCapability], ttl: float | timedelta | None = None) -> SandboxT:
         """A narrower sandbox for this call alone: it shares the caller's deadline, and is closed when the call ends."""
-        return self._adopt(self.sandbox.delegate(capabilities, ttl))
-
-    def _adopt(self, child: Sandbox) -> Sandbox:
-        child._scope = self
-        self._driver.children.setdefault(self._id, []).append(child)
-        # Asked last, so that a call that ends meanwhile either closes the child or is noticed here.
-        if self._ended:
-            child.close()
-            raise SandboxError("the call has ended, and nothing more can be delegated from it")
+        child: SandboxT = self._call.run.owner.delegate(self._call, capabilities, ttl)
         return child
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, CallContext) and self._call is other._call
 
-CURRENT_CALL: ContextVar[CallContext | None] = ContextVar("amla_call", default=None)
+    def __hash__(self) -> int:
+        return hash(self._call)
 
 
-def current_call() -> CallContext | None:
+CURRENT_CALL: ContextVar[OpenCall | None] = ContextVar("amla_call", default=None)
+
+
+def current_call() -> CallContext[Any] | None:
     """The call that the running tool is serving; None outside a tool."""
-    return CURRENT_CALL.get()
+    call = CURRENT_CALL.get()
+    return None if call is None else CallContext(call)

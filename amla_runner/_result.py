@@ -1,4 +1,4 @@
-"""How a run ended, and the text that a model is shown of it."""
+"""A run's calls, how the run ended, and the text that a model is shown of it."""
 
 from __future__ import annotations
 
@@ -17,6 +17,15 @@ class RunError:
     kind: ErrorKind
     message: str
     line: int | None = None
+
+
+class Request:
+    """A call as the script asked for it. Nothing in it has been judged."""
+
+    __slots__ = ("arguments", "id", "name")
+
+    def __init__(self, number: int, name: str, arguments: bytes) -> None:
+        self.id, self.name, self.arguments = number, name, arguments
 
 
 class CallRecord:

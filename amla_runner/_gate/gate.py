@@ -3,24 +3,25 @@
 1. The name is made canonical and the arguments are parsed, strictly.
 2. The tool converts the arguments, and says what JSON they amount to. A mistake so far costs no budget.
 3. The authority judges that JSON and charges it.
-4. The decision is written to the audit log.
-5. Only then does the caller get the thunk, which gives the tool exactly the values that were judged.
+4. The decision is added to the audit log.
+
+Only then may `dispatch.py` use the call's `invoke`, which gives the tool exactly the values that were judged.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from amla_caps import AmlaError, Authority, Chain, Decision, Denied, PublicKey, canonical_method, parse_json
 
 from .._errors import ToolError, log_failure
-from .._guest.loop import Request
-from .._result import Outcome
+from .._result import Outcome, Request
 
 if TYPE_CHECKING:
-    from .._history.audit import Trail
-    from ..tools import Tool
+    from .._history.audit import Audit, Trail
+    from .._limits import Limits
+    from ..tools._tool import Tool
     from ..tools._toolbox import Toolbox
 
 
@@ -34,22 +35,28 @@ class ApprovalRequest(NamedTuple):
     approvers: tuple[PublicKey, ...]
 
 
-class Call:
-    """A call that is ready for its tool."""
+class GateConfig(NamedTuple):
+    """All that decides what becomes of a call."""
 
-    __slots__ = ("_approvals", "_invoke", "_is_async", "_request", "_sent", "method", "params")
+    authority: Authority
+    toolbox: Toolbox
+    limits: Limits
+    approver: Callable[[ApprovalRequest], Any] | None = None
+    audit: Audit | None = None
+    redact: Collection[str] = ()
+
+
+class Prepared:
+    """A call whose arguments have been converted, and which has not been judged yet."""
+
+    __slots__ = ("approvals", "invoke", "is_async", "method", "params", "request")
 
     def __init__(
         self, request: Request, method: str, params: dict[str, Any], invoke: Callable[[], Any], is_async: bool
-    ):
-        self._request, self._invoke, self._is_async = request, invoke, is_async
-        self._sent = b""
-        """The script's own JSON, if that is just what was judged."""
-        self._approvals: Sequence[Any] = ()
-        self.method, self.params = method, params
-
-    def __repr__(self) -> str:
-        return f"Call({self.method!r}, {self.params!r})"
+    ) -> None:
+        self.request, self.method, self.params = request, method, params
+        self.invoke, self.is_async = invoke, is_async
+        self.approvals: tuple[str | bytes, ...] = ()
 
 
 class Stopped(Exception):
@@ -62,18 +69,19 @@ class Stopped(Exception):
 
 
 class Gate:
+    """The gate of one run."""
+
     __slots__ = ("_authority", "_by_hand", "_known", "_redact", "_toolbox", "_trail")
 
-    def __init__(
-        self, authority: Authority, toolbox: Toolbox, trail: Trail | None, redact: Collection[str], *, by_hand: bool
-    ) -> None:
-        self._authority, self._toolbox, self._trail, self._redact = authority, toolbox, trail, redact
+    def __init__(self, config: GateConfig, trail: Trail | None, by_hand: bool) -> None:
+        self._authority, self._toolbox, self._redact = config.authority, config.toolbox, config.redact
+        self._trail = trail
         self._by_hand = by_hand
-        """The caller answers the calls, so a method needs no tool."""
+        """The host's program answers the calls, so a method needs no tool."""
         self._known: dict[str, tuple[str, Tool]] = {}
         """The names that this run has already looked up. No decision is kept."""
 
-    def prepare(self, request: Request) -> Call:
+    def prepare(self, request: Request) -> Prepared:
         """Steps 1 and 2."""
         method, params = request.name, None
         try:
@@ -82,19 +90,16 @@ class Gate:
             if type(params) is not dict:
                 raise ToolError(f"{request.name} takes one object of named arguments", code="invalid_arguments")
             if (tool := tool or self._look_up(request.name, method)) is None:
-                return Call(request, method, params, _no_tool, False)
+                return Prepared(request, method, params, _no_tool, False)
             judged, invoke = tool.prepare(params)
-            call = Call(request, method, judged, invoke, tool.is_async)
-            if judged is params:
-                call._sent = request.arguments
-            return call
+            return Prepared(request, method, judged, invoke, tool.is_async)
         except (AmlaError, ToolError) as error:
             stopped = Stopped(method, "refused", error.code, str(error))
         except Exception as error:
             log_failure(f"the arguments of {method} could not be converted", error)
             stopped = Stopped(method, "refused", "tool_failed", f"{request.name} could not read its arguments")
         if self._trail:
-            self._trail.refused(request.id, method, params, stopped.code)
+            self._trail.refused(request, method, params, stopped.code)
         raise stopped
 
     def _look_up(self, name: str, method: str) -> Tool | None:
@@ -107,14 +112,14 @@ class Gate:
         self._known[name] = method, tool
         return tool
 
-    def admit(self, call: Call) -> None:
+    def admit(self, call: Prepared) -> None:
         """Steps 3 and 4."""
         try:
-            decision = self._authority.authorize(call.method, call.params, call._approvals)
+            decision = self._authority.authorize(call.method, call.params, call.approvals)
         except Denied as denial:
             decision = denial.decision
         if self._trail:
-            self._trail.decided(call._request.id, call.method, call.params, decision, call._sent)
+            self._trail.decided(call.request, call.method, call.params, decision)
         if not decision.allowed:
             raise Stopped(call.method, "denied", decision.code, decision.describe(self._redact), decision)
 

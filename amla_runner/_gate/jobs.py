@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import contextvars
 from collections.abc import Awaitable, Callable
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 from .. import _threads
-from .._context import CURRENT_CALL, CallContext
+from .._context import CURRENT_CALL, Lifetime, OpenCall
 
 if TYPE_CHECKING:
     import asyncio
@@ -34,15 +35,16 @@ class Jobs:
 
     __slots__ = ("_abandoned", "_event_loop", "_finished", "_tasks", "running")
 
-    def __init__(self, event_loop: asyncio.AbstractEventLoop | None) -> None:
+    def __init__(self, run: Lifetime, event_loop: asyncio.AbstractEventLoop | None) -> None:
         self._event_loop = event_loop
         """That of `execute_async`'s caller. Without one, a sync job runs on the driver's own thread."""
         self._finished: SimpleQueue[tuple[Done, Any, BaseException | None] | None] = SimpleQueue()
         self._tasks: set[asyncio.Task[Any]] = set()
         self._abandoned = False
         self.running = 0
+        run.on_cancel(partial(self._finished.put, None))
 
-    def start(self, work: Callable[[], Any], is_async: bool, call: CallContext | None, done: Done) -> None:
+    def start(self, work: Callable[[], Any], is_async: bool, call: OpenCall | None, done: Done) -> None:
         token = CURRENT_CALL.set(call)
         try:
             if is_async:
@@ -111,10 +113,6 @@ class Jobs:
                     self.running -= 1
                     finished[0](finished[1], finished[2])
                 finished = self._finished.get_nowait()
-
-    def wake(self) -> None:
-        """Ends `collect`'s wait, from any thread."""
-        self._finished.put(None)
 
     def abandon(self) -> None:
         """Cancels the async jobs. Nothing can stop a thread."""

@@ -1,7 +1,7 @@
 """The step loop: one run of one script, from its first message to its `Result`.
 
-It does no waiting, reads no clock and calls no tool. Its drivers do: `_driver` for a live run, `_replay` for a recorded
-one. Whatever they put in is all that the guest ever gets, which is what a recording holds.
+It does no waiting, reads no clock and calls no tool. Its drivers do that: `_sandbox/driver.py` for a live run, and
+`_history/replay.py` for a recorded one. The guest gets only what they put in, and that is what a recording holds.
 """
 
 from __future__ import annotations
@@ -9,22 +9,19 @@ from __future__ import annotations
 import contextlib
 import json
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import count
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, Protocol, cast
 
 from .. import _threads
 from .._errors import CutOff
 from .._files import Change, File, Tree
-from .._result import CallRecord, ErrorKind, Outcome, Result, RunError, joined, model_text, shorten
+from .._result import CallRecord, ErrorKind, Outcome, Request, Result, RunError, joined, model_text, shorten
 from . import cache as _cache
 from . import protocol as wire
 from . import wasm as _wasm
 from .exchange import Exchange, OutputCallback
 from .protocol import CLOCK, HEADER
-
-if TYPE_CHECKING:
-    from .._history.recording import Recorder
 
 _EXIT_CODES = {"timeout": 124, "limit": 125, "cancelled": 130, "crash": 134, "memory": 137}
 # The host's own frames, and a callback's, come on top of the guest's.
@@ -32,17 +29,20 @@ _STACK_NEEDED = _wasm.STACK + (1 << 20)
 _MAX_NAME = 1024
 
 
-class Request:
-    """A call as the guest asked for it. Nothing in it has been judged."""
+class Recording(Protocol):
+    """Where the step loop notes what it does. `_history/recording.py` has the events."""
 
-    __slots__ = ("arguments", "id", "name")
-
-    def __init__(self, number: int, name: str, arguments: bytes) -> None:
-        self.id, self.name, self.arguments = number, name, arguments
+    def add(self, *event: Any) -> None: ...
+    def catalog(self, name: str, answer: bytes) -> None: ...
+    def host_change(self, visits: int, change: Change) -> None: ...
+    def end(self, result: Result, changes: Sequence[Change]) -> None: ...
+    def flush_unless_recent(self) -> None: ...
+    def flush(self) -> None: ...
+    def close(self) -> None: ...
 
 
 class Guest:
-    """What lasts from run to run. The instance is only a cache of it, with JavaScript's globals."""
+    """What lasts from run to run. The WASM instance can be made again from the rest, but for JavaScript's globals."""
 
     __slots__ = ("instance", "outputs", "recorder", "shell_state", "tools", "tree")
     OUTPUTS_KEPT = 4
@@ -53,7 +53,7 @@ class Guest:
         self.shell_state = b""
         self.outputs: list[tuple[int, File]] = []
         self.instance: _wasm.Instance | None = None
-        self.recorder: Recorder | None = None
+        self.recorder: Recording | None = None
 
     def discard_instance(self) -> None:
         instance, self.instance = self.instance, None
@@ -68,7 +68,7 @@ class Guest:
         file, changes = File(content, len(content), 0o644, now), []
         if len(self.outputs) == self.OUTPUTS_KEPT:
             (oldest, written), *self.outputs = self.outputs
-            # One that a script has rewritten is the script's.
+            # A file that a script has rewritten since belongs to the script, and stays.
             if self.tree.find(_output_path(oldest)) is written:
                 changes.append(Change(_output_path(oldest), None))
         with contextlib.suppress(OSError):
@@ -82,12 +82,20 @@ def _output_path(number: int) -> tuple[str, str]:
     return "tmp", f"output-{number}.txt"
 
 
+def _recorded(catalog: Callable[[str], bytes], recorder: Recording) -> Callable[[str], bytes]:
+    def ask(name: str) -> bytes:
+        recorder.catalog(name, answer := catalog(name))
+        return answer
+
+    return ask
+
+
 class StepLoop:
     def __init__(
         self,
         guest: Guest,
         script: str,
-        language: int,
+        language: str,
         seed: bytes,
         catalog: Callable[[str], bytes],
         on_output: OutputCallback | None,
@@ -95,7 +103,7 @@ class StepLoop:
         self._guest, self._script, self._recorder = guest, script, guest.recorder
         tree = guest.tree
         self._limits = limits = tree.limits
-        self.exchange = Exchange(tree, catalog, on_output)
+        self.exchange = Exchange(tree, _recorded(catalog, guest.recorder) if guest.recorder else catalog, on_output)
         self.requests: deque[Request] = deque()
         """Calls that the guest waits for and that nobody has taken yet."""
         self.delay: int | None = None
@@ -120,8 +128,9 @@ class StepLoop:
             tree.visits = 0
             room = wire.ROOM.pack(limits.files - tree.size, limits.entries - tree.count)
             if self._recorder:
-                self._recorder.add("run", wire.LANGUAGE_NAMES[language], source, seed)
-        self.news += HEADER.pack(wire.RUN, language, len(seed) + len(room) + len(source)), seed, room, source
+                self._recorder.add("run", language, source, seed)
+        number = wire.LANGUAGE_NAMES.index(language)
+        self.news += HEADER.pack(wire.RUN, number, len(seed) + len(room) + len(source)), seed, room, source
 
     def advance(self, now: int, waited: int, check: Callable[[], None]) -> None:
         """Gives the guest the news, and runs it until it waits or ends. On CutOff, the caller calls `cut_off`."""
@@ -176,6 +185,7 @@ class StepLoop:
         self._calls[request.id] = (method, request.arguments, "abandoned", None, None)
         if self._recorder:
             self._recorder.add("call", request.id, method, request.arguments)
+            self._recorder.flush_unless_recent()
 
     def answer(self, number: int, result: bytes) -> None:
         method, arguments, _, _, _ = self._calls[number]
@@ -214,12 +224,12 @@ class StepLoop:
         self._conclude(status or int(error is not None), value, error, undone=False)
 
     def _value(self, payload: memoryview) -> Any:
-        # It has been printed too, and JSON writes a character in at most six.
+        # The value has also been printed, within the limit on output, and JSON takes at most six bytes for one.
         written = wire.text(payload, 6 * self._limits.output + 2)
         try:
             return json.loads(written)
         except (RecursionError, ValueError):
-            # Too deep, or too many digits, for Python. The text is in stdout.
+            # The value is too deep for Python, or has too many digits. Its text is still in stdout.
             return None
 
     def _error(self, payload: memoryview) -> RunError:

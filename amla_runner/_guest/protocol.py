@@ -17,8 +17,12 @@ CALL, WAIT, SHELL, VALUE, ERROR, END = range(1, 7)
 # Requests from the guest, in the middle of a step.
 STDOUT, STDERR, STAT, LIST, READ, CATALOG, CHANGE, CONTENT, STOP = range(1, 10)
 
-LANGUAGES = {"javascript": 0, "js": 0, "node": 0, "shell": 1, "bash": 1, "sh": 1}
+# A language's place here is its number in a RUN frame.
 LANGUAGE_NAMES = ("javascript", "shell")
+LANGUAGES = {
+    **dict.fromkeys(("javascript", "js", "node", "nodejs"), "javascript"),
+    **dict.fromkeys(("shell", "bash", "sh"), "shell"),
+}
 
 CLOCK = struct.Struct("<qQ")
 HEADER = struct.Struct("<BII")
@@ -26,7 +30,8 @@ ROOM = struct.Struct("<qq")
 RANGE = struct.Struct("<QI")
 
 
-def language_number(language: str) -> int:
+def language_name(language: str) -> str:
+    """The language's own name, for any of its spellings."""
     try:
         return LANGUAGES[language.lower()]
     except (KeyError, AttributeError):

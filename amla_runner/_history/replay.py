@@ -18,9 +18,9 @@ from .._errors import CutOff, SandboxError
 from .._files import Change, Folder, Tree
 from .._files.mount import Facts, Parts
 from .._guest import protocol as _protocol
-from .._guest.loop import Guest, Request, StepLoop
+from .._guest.loop import Guest, StepLoop
 from .._limits import Limits
-from .._result import Outcome, Result, shorten
+from .._result import Outcome, Request, Result, shorten
 from . import snapshot as _snapshot
 from . import stream as _stream
 from .recording import SHAPES, ending
@@ -189,8 +189,7 @@ class _Replay:
             # The process died. Its last step may be one that never ends.
             plan += [("cut", "cancelled", _UNFINISHED, bool(plan) and plan[-1][0] == "step", 0), ("end",)]
         _, language, script, seed = start
-        number = _protocol.language_number(language)
-        loop = StepLoop(self._guest, script.decode(), number, seed, self._catalog, None)
+        loop = StepLoop(self._guest, script.decode(), _protocol.language_name(language), seed, self._catalog, None)
         yield Moment(start, loop)
         running: dict[int, Request] = {}
         for event, following in zip(plan, [*plan[1:], ("",)], strict=True):

@@ -8,9 +8,21 @@ from time import monotonic
 from typing import Any, Self
 
 from .._errors import SandboxError, ToolError
-from .._gate.gate import Call
+from .._gate.gate import Prepared
 from .._result import Result
-from .driver import Driver
+from .driver import Driver, Reply
+
+
+class Call:
+    """A call that has passed the gate and been charged, and waits for its answer."""
+
+    __slots__ = ("method", "params")
+
+    def __init__(self, method: str, params: dict[str, Any]) -> None:
+        self.method, self.params = method, params
+
+    def __repr__(self) -> str:
+        return f"Call({self.method!r}, {self.params!r})"
 
 
 class Run:
@@ -19,27 +31,29 @@ class Run:
     def __init__(self, driver: Driver, release: Callable[[], None]) -> None:
         self._driver, self._release = driver, release
         self._lock = threading.Lock()
-        self._call: Call | None = None
+        self._call: Prepared | None = None
+        self._shown: Call | None = None
         with self._lock:
             self._pump(None)
 
-    def _pump(self, reply: tuple[Call, Any, BaseException | None] | None) -> None:
+    def _pump(self, reply: Reply | None) -> None:
         self._call = None
         try:
-            self._call = self._driver.pump(reply)
+            if call := self._driver.pump(reply):
+                self._shown, self._call = Call(call.method, call.params), call
         finally:
             if self._call is None:
                 self._release()
 
     def has_work(self) -> bool:
         """Whether a call waits for its answer. If not, the run has ended."""
-        if self._call is not None and (self._driver.interrupted or monotonic() >= self._driver.deadline):
+        if self._call is not None and (self._driver.run.cancelled or monotonic() >= self._driver.run.deadline):
             self._settle()
         return self._call is not None
 
     def step(self) -> Call | None:
         """The call that waits, which has passed the gate and been charged; None if the run has ended."""
-        return self._call if self.has_work() else None
+        return self._shown if self.has_work() else None
 
     def resume(self, value: Any = None) -> None:
         """Gives the script that call's result, and runs on to the next call or the end."""
@@ -60,11 +74,11 @@ class Run:
     @property
     def result(self) -> Result | None:
         """None until the run has ended."""
-        return self._driver.loop.result
+        return self._driver.result
 
     def cancel(self) -> None:
         """Cuts the run off, unless it has ended."""
-        self._driver.interrupt()
+        self._driver.run.cancel()
         self._settle()
 
     def _settle(self) -> None:

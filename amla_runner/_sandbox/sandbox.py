@@ -17,26 +17,27 @@ from amla_caps import Authority, MethodCapability, PolicyError, SigningKey
 from amla_caps._wire import own_files
 
 from .. import _threads
-from .._context import CallContext
-from .._errors import SandboxError, log_failure
+from .._context import Lifetime, OpenCall, Owner
+from .._errors import SandboxError
 from .._files import Change, Files, Folder, HostFolder, Tree
+from .._files.access import StrPath
 from .._files.mount import unrecorded
-from .._gate.gate import ApprovalRequest
+from .._gate.gate import ApprovalRequest, GateConfig
 from .._guest.exchange import OutputCallback
 from .._guest.loop import Guest
-from .._guest.protocol import language_number
+from .._guest.protocol import language_name
 from .._limits import DEFAULT_LIMITS, Limits
 from .._result import Result
 from ..tools._toolbox import Toolbox
+from .config import Config
 from .driver import Driver
 from .run import Run
 
 if TYPE_CHECKING:
+    import asyncio
     from datetime import timedelta
 
-    from .._history.audit import Audit
-
-StrPath = str | os.PathLike[str]
+# A run that is this many seconds past its deadline is taken to be stuck.
 _OVERDUE = 5
 
 
@@ -70,36 +71,27 @@ class Sandbox:
             raise PolicyError(f"authority= takes what Verifier.verify returns, not a {type(authority).__name__}")
         if limits is not None and not isinstance(limits, Limits):
             raise TypeError(f"limits= takes a Limits, not a {type(limits).__name__}")
-        self._toolbox = Toolbox(tools, tool_handler)
-        self._approver = approver
-        self._redact = frozenset([redact] if isinstance(redact, str) else redact)
-        if any(not name or "/" in name for name in self._redact):
+        toolbox = Toolbox(tools, tool_handler)
+        hidden = frozenset([redact] if isinstance(redact, str) else redact)
+        if any(not name or "/" in name for name in hidden):
             raise PolicyError("redact= takes arguments' own names, such as 'password', which it hides at any depth")
-        self._audit: Audit | None = None
+        log = None
         if audit is not None or audit_key is not None:
             from .._history.audit import Audit
 
-            self._audit = Audit(audit, audit_key, self._redact)
-        self._scope: CallContext | None = None
-        self._parent: Sandbox | None = None
-        self._open(authority, limits or DEFAULT_LIMITS, _folders(mounts) if mounts else {}, snapshot, record)
+            log = Audit(audit, audit_key, hidden)
+        gate = GateConfig(authority, toolbox, limits or DEFAULT_LIMITS, approver, log, hidden)
+        self._open(Config(gate, _folders(mounts) if mounts else {}), None, snapshot, record)
 
-    def _open(
-        self,
-        authority: Authority,
-        limits: Limits,
-        folders: Mapping[str, Folder],
-        snapshot: bytes | None = None,
-        record: StrPath | None = None,
-    ) -> None:
-        """Sets up all that a delegated or forked sandbox does not share."""
-        self._authority, self._folders = authority, folders
+    def _open(self, config: Config, parent: Sandbox | None, snapshot: bytes | None, record: StrPath | None) -> None:
+        self._config, self._parent = config, parent
         self._lock = threading.Lock()
         self._closed = False
-        self._running: tuple[Driver, int, int] | None = None
+        self._running: tuple[Lifetime, int, int] | None = None
         self._by_hand: Run | None = None
         self._children: weakref.WeakSet[Sandbox] | None = None
-        tools = json.dumps(self._toolbox.names(authority)).encode()
+        limits, folders = config.gate.limits, config.folders
+        tools = json.dumps(config.gate.toolbox.names(config.gate.authority)).encode()
         if record is None and snapshot is None:
             self._guest = Guest(Tree(limits, folders))
         else:
@@ -107,15 +99,16 @@ class Sandbox:
 
             self._guest = open_guest(limits, folders, tools, snapshot, record)
         self._guest.tools = tools
-        self._claims = [own_files.Claim(path) for path in (self._audit and self._audit.path, record) if path]
+        audit = config.gate.audit
+        self._claims = [own_files.Claim(path) for path in (audit and audit.path, record) if path]
 
     @property
     def authority(self) -> Authority:
-        return self._authority
+        return self._config.gate.authority
 
     @property
     def limits(self) -> Limits:
-        return self._guest.tree.limits
+        return self._config.gate.limits
 
     @property
     def files(self) -> Files:
@@ -128,19 +121,9 @@ class Sandbox:
         if recorder := self._guest.recorder:
             recorder.host_change(self._guest.tree.visits, change)
 
-    def _catalog(self, name: str) -> bytes:
-        try:
-            answer = json.dumps(self._toolbox.catalog(self._authority, name)).encode()
-        except Exception as error:
-            log_failure("a tool could not be described", error)
-            answer = b"[]"
-        if recorder := self._guest.recorder:
-            recorder.catalog(name, answer)
-        return answer
-
     def execute(self, code: str, language: str = "javascript", *, on_output: OutputCallback | None = None) -> Result:
         """Runs a script to its end. `on_output(stream, text)` hears of "stdout" and "stderr" as they are written."""
-        return self._drive(Driver(self), code, _checked(code, language), on_output)
+        return self._drive(self._new_run(), code, _checked(code, language), on_output)
 
     async def execute_async(
         self, code: str, language: str = "javascript", *, on_output: OutputCallback | None = None
@@ -148,8 +131,8 @@ class Sandbox:
         """`execute` without blocking the event loop, on which async tools and `on_output` are called."""
         import asyncio
 
-        number, event_loop = _checked(code, language), asyncio.get_running_loop()
-        driver, outcome = Driver(self, event_loop), event_loop.create_future()
+        language, event_loop = _checked(code, language), asyncio.get_running_loop()
+        run, outcome = self._new_run(), event_loop.create_future()
         telling: list[asyncio.Task[None]] = []
 
         def relay(stream: str, text: str) -> None:
@@ -166,7 +149,8 @@ class Sandbox:
 
         def drive() -> None:
             try:
-                report = partial(outcome.set_result, self._drive(driver, code, number, relay if on_output else None))
+                result = self._drive(run, code, language, relay if on_output else None, event_loop)
+                report = partial(outcome.set_result, result)
             except BaseException as error:
                 report = partial(outcome.set_exception, error)
             with contextlib.suppress(RuntimeError):
@@ -176,56 +160,74 @@ class Sandbox:
         try:
             result: Result = await outcome
         except BaseException:
-            driver.interrupt()
+            run.cancel()
             raise
         await asyncio.gather(*telling)
         return result
 
     def start(self, code: str, language: str = "javascript", *, on_output: OutputCallback | None = None) -> Run:
         """Runs a script as far as its first allowed call. The caller answers each one; no tool is called."""
-        driver = Driver(self, by_hand=True)
-        self._begin(driver, code, _checked(code, language), on_output)
+        driver = self._begin(self._new_run(), code, _checked(code, language), on_output, by_hand=True)
         run = Run(driver, self._release)
         self._by_hand = run if run.result is None else None
         return run
 
-    def _drive(self, driver: Driver, code: str, language: int, on_output: OutputCallback | None) -> Result:
-        self._begin(driver, code, language, on_output)
+    def _new_run(self) -> Lifetime:
+        gate = self._config.gate
+        return Lifetime(Owner(gate.authority, self, self._delegate_within), gate.limits, self._config.within)
+
+    def _drive(
+        self,
+        run: Lifetime,
+        code: str,
+        language: str,
+        on_output: OutputCallback | None,
+        event_loop: asyncio.AbstractEventLoop | None = None,
+    ) -> Result:
+        driver = self._begin(run, code, language, on_output, event_loop)
         try:
             driver.pump()
         finally:
             self._release()
-        assert driver.loop.result is not None
-        return driver.loop.result
+        assert driver.result is not None
+        return driver.result
 
-    def _begin(self, driver: Driver, code: str, language: int, on_output: OutputCallback | None) -> None:
+    def _begin(
+        self,
+        run: Lifetime,
+        code: str,
+        language: str,
+        on_output: OutputCallback | None,
+        event_loop: asyncio.AbstractEventLoop | None = None,
+        by_hand: bool = False,
+    ) -> Driver:
         if not self._lock.acquire(blocking=False):
-            self._queue(driver)
+            self._queue(run)
         try:
-            self._running = (driver, threading.get_ident(), os.getpid())
+            self._running = (run, threading.get_ident(), os.getpid())
             if self._closed:
                 raise SandboxError("the sandbox is closed")
-            driver.begin(code, language, on_output)
+            return Driver(self._config.gate, self._guest, run, code, language, on_output, event_loop, by_hand)
         except BaseException:
             self._guest.discard_instance()
             self._release()
             raise
 
-    def _queue(self, driver: Driver) -> None:
+    def _queue(self, waiting: Lifetime) -> None:
         """Waits for the present run to end, unless that is bound to wait for us."""
         while not self._lock.acquire(timeout=0.01):
             if self._closed:
                 raise SandboxError("the sandbox is closed")
-            if driver.interrupted:
+            if waiting.cancelled:
                 raise SandboxError("the run was cancelled before its turn")
             if (run := self._by_hand) and run.has_work():
                 raise SandboxError("a Run from start() is still going: answer its calls or cancel it")
             if (running := self._running) is None:
                 continue
-            caller = driver.caller
-            while caller and caller._driver is not running[0]:
-                caller = caller._driver.caller
-            if (caller and not caller._ended) or running[1] == threading.get_ident():
+            caller = waiting.caller
+            while caller and caller.run is not running[0]:
+                caller = caller.run.caller
+            if (caller and not caller.ended) or running[1] == threading.get_ident():
                 raise SandboxError("a sandbox cannot be used from inside its own run: use delegate() or fork()")
             # It may be waiting for this very thread, which nothing here can see.
             if monotonic() > running[0].deadline + _OVERDUE:
@@ -254,31 +256,41 @@ class Sandbox:
 
         It shares this one's budgets, and is closed with it.
         """
-        child = self._relative()
-        child._parent = self
-        child._open(
-            self._authority.delegate(capabilities, ttl), limits or self.limits, _folders(mounts or {}), None, record
-        )
-        return self._adopt(child)
+        self._require_open()
+        gate = self._config.gate
+        gate = gate._replace(authority=self.authority.delegate(capabilities, ttl), limits=limits or gate.limits)
+        return self._adopt(self._relative(Config(gate, _folders(mounts or {}), self._config.within), self, record))
+
+    def _delegate_within(
+        self, call: OpenCall, capabilities: Iterable[MethodCapability], ttl: float | timedelta | None
+    ) -> Sandbox:
+        self._require_open()
+        gate = self._config.gate._replace(authority=self.authority.delegate(capabilities, ttl))
+        child = self._adopt(self._relative(Config(gate, {}, call), self))
+        call.tie(child.close)
+        return child
 
     def fork(self) -> Sandbox:
         """An independent copy of the files and the shell's state, without JS globals. It draws on the same budgets."""
-        twin = self._relative()
-        twin._open(self._authority, self.limits, self._folders)
+        self._require_open()
+        twin = self._relative(self._config, self._parent)
         twin._guest.tree.copy_from(self._guest.tree)
         twin._guest.shell_state, twin._guest.outputs = self._guest.shell_state, self._guest.outputs
         # A copy of a delegated sandbox must not outlive what the original could not.
-        if self._scope:
-            self._scope._adopt(twin)
+        if self._config.within:
+            self._config.within.tie(twin.close)
         return self._parent._adopt(twin) if self._parent else twin
 
-    def _relative(self) -> Sandbox:
+    def _require_open(self) -> None:
         if self._closed:
             raise SandboxError("the sandbox is closed")
-        other = object.__new__(Sandbox)
-        other._toolbox, other._approver, other._redact = self._toolbox, self._approver, self._redact
-        other._audit, other._scope, other._parent = self._audit, self._scope, self._parent
-        return other
+
+    @staticmethod
+    def _relative(config: Config, parent: Sandbox | None, record: StrPath | None = None) -> Sandbox:
+        """A sandbox from options that have been checked already."""
+        relative = object.__new__(Sandbox)
+        relative._open(config, parent, None, record)
+        return relative
 
     def _adopt(self, child: Sandbox) -> Sandbox:
         with self._guest.tree.lock:
@@ -300,7 +312,7 @@ class Sandbox:
         if run := self._by_hand:
             run.cancel()
         elif running := self._running:
-            running[0].interrupt()
+            running[0].cancel()
         if self._children is not None:
             with self._guest.tree.lock:
                 children = list(self._children)
@@ -331,10 +343,15 @@ class Sandbox:
         self.close()
 
 
-def _checked(code: str, language: str) -> int:
+def config_of(sandbox: Sandbox) -> Config:
+    """For the layers above, which describe a sandbox. It is no method, because it is not public."""
+    return sandbox._config
+
+
+def _checked(code: str, language: str) -> str:
     if not isinstance(code, str):
         raise TypeError(f"the script must be text, not {type(code).__name__}")
-    return language_number(language)
+    return language_name(language)
 
 
 def _folders(mounts: Mapping[str, StrPath]) -> dict[str, Folder]:

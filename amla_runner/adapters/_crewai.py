@@ -12,25 +12,25 @@ from crewai.tools.tool_failure import ToolFailure
 from pydantic import Field, create_model
 
 if TYPE_CHECKING:
-    from ._sandbox_tool import Reply, SandboxTool
+    from ._replies import Replier, Reply
 
 
-def as_tool(tool: SandboxTool) -> Any:
+def as_tool(tool: Replier, description: str, schema: dict[str, Any]) -> Any:
     # The sandbox is held by a closure, since CrewAI copies and serialises a tool's fields.
     class CodeTool(BaseTool):
         def _run(self, **arguments: Any) -> Any:
-            return _output(tool._reply(arguments))
+            return _output(tool.reply(arguments))
 
         async def _arun(self, **arguments: Any) -> Any:
-            return _output(await tool._reply_async(arguments))
+            return _output(await tool.reply_async(arguments))
 
-    code, language = tool.schema["properties"].values()
+    code, language = schema["properties"].values()
     arguments = create_model(
         "CodeArguments",
         code=(str, Field(description=code["description"])),
         language=(str | None, Field(None, description=language["description"])),
     )
-    return CodeTool(name=tool.name, description=tool.description, args_schema=arguments, cache_function=never_cache)
+    return CodeTool(name=tool.name, description=description, args_schema=arguments, cache_function=never_cache)
 
 
 def never_cache(arguments: object = None, result: object = None) -> bool:

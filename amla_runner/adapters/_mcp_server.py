@@ -21,8 +21,9 @@ async def serve_stdio(tool: SandboxTool) -> None:
         return types.ListToolsResult(tools=[definition])
 
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
-        reply = await tool._reply_async(params.arguments, params.name)
-        return types.CallToolResult(content=[types.TextContent(type="text", text=reply.text)], is_error=reply.is_error)
+        reply = await tool.dispatch_async({"type": "tool_use", "name": params.name, "input": params.arguments})
+        content = types.TextContent(type="text", text=reply["content"])
+        return types.CallToolResult(content=[content], is_error=reply["is_error"])
 
     server: Server[Any] = Server("amla", version=version("amla"), on_list_tools=list_tools, on_call_tool=call_tool)
     async with stdio_server() as (incoming, outgoing):

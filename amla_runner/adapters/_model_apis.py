@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from amla_caps import AmlaError, parse_json
 
 if TYPE_CHECKING:
-    from ._sandbox_tool import Reply
+    from ._replies import Reply
 
 
 class ToolCall(NamedTuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from .._sandbox.sandbox import Sandbox, config_of
 from ..tools._description import declaration
 from ..tools._names import javascript_name
 from ..tools._toolbox import example_of
@@ -13,8 +14,7 @@ from ..tools._typescript import clipped, comment
 if TYPE_CHECKING:
     from amla_caps import Authority
 
-    from .._sandbox.sandbox import Sandbox
-    from ..tools import Tool
+    from ..tools._tool import Tool
 
 _SANDBOX = """\
 Runs JavaScript or bash in a sandbox and returns what it prints. Do several steps in one script, and print only what \
@@ -36,9 +36,10 @@ _ROOMS = (1000, 240, 100, 0)
 
 def describe(sandbox: Sandbox, size: int) -> str:
     """At most `size` characters."""
-    mounts = f" Mounted folders: {clipped(', '.join(sandbox._folders), 200)}." if sandbox._folders else ""
+    config = config_of(sandbox)
+    mounts = f" Mounted folders: {clipped(', '.join(config.folders), 200)}." if config.folders else ""
     opening = _SANDBOX.format(mounts=mounts, timeout=sandbox.limits.timeout, shown=sandbox.limits.shown)
-    toolbox, authority = sandbox._toolbox, sandbox.authority
+    toolbox, authority = config.gate.toolbox, sandbox.authority
     tools, patterns = toolbox.permitted(authority), toolbox.open_patterns(authority)
     if not tools and not patterns:
         return opening

@@ -6,33 +6,21 @@ import re
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from amla_caps import Authority, Chain, MethodCapability, PolicyError
 
+from .._guest.protocol import LANGUAGES
 from .._sandbox.sandbox import Sandbox
 from ..tools._extras import require
 from ..tools._grants import granted
 from ..tools._toolbox import Toolbox
+from ._replies import Replier
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
 
-_LANGUAGES = {
-    **dict.fromkeys(("javascript", "js", "node", "nodejs"), "javascript"),
-    **dict.fromkeys(("shell", "bash", "sh"), "shell"),
-}
-_FENCE = re.compile(r"(`{3,}|~{3,})[ \t]*([\w+-]*)[ \t]*\r?\n")
 _LEAST_DESCRIPTION = 1500
-
-
-class Reply(NamedTuple):
-    text: str
-    is_error: bool
-
-
-class _BadRequest(Exception):
-    """The model's mistake, which it is told of."""
 
 
 class SandboxTool:
@@ -54,7 +42,7 @@ class SandboxTool:
             raise TypeError("SandboxTool takes a Sandbox; create_sandbox_tool(tools=...) makes both")
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
             raise ValueError(f'name takes up to 64 letters, digits, "_" and "-", as models\' APIs do, not {name!r}')
-        if default_language not in _LANGUAGES:
+        if default_language not in LANGUAGES:
             raise ValueError(f'default_language is "javascript" or "shell", not {default_language!r}')
         if description_size < _LEAST_DESCRIPTION:
             raise ValueError(f"description_size must be at least {_LEAST_DESCRIPTION:,}, not {description_size!r}")
@@ -62,7 +50,7 @@ class SandboxTool:
             raise ValueError(f"max_threads must be at least 1, not {max_threads!r}")
         self.sandbox = sandbox
         self.name = name
-        self._language = _LANGUAGES[default_language]
+        self._language = LANGUAGES[default_language]
         self._description_size = description_size
         self._described: tuple[Chain, str] | None = None
         self._max_threads = max_threads
@@ -101,10 +89,10 @@ class SandboxTool:
 
     def run(self, code: str, language: str | None = None) -> str:
         """The text for the model, also if the script failed. `sandbox.execute` gives the whole `Result`."""
-        return self._reply({"code": code, "language": language}).text
+        return self._replier().reply({"code": code, "language": language}).text
 
     async def run_async(self, code: str, language: str | None = None) -> str:
-        return (await self._reply_async({"code": code, "language": language})).text
+        return (await self._replier().reply_async({"code": code, "language": language})).text
 
     def for_thread(self, thread_id: object) -> SandboxTool:
         """One conversation's own tool. Its files start as a copy of `sandbox`'s; the budgets are shared by all.
@@ -121,7 +109,7 @@ class SandboxTool:
                     description_size=self._description_size,
                 )
                 if len(self._threads) > self._max_threads:
-                    # Not closed, since it may be in the middle of a run: it is freed with its last reference.
+                    # It is not closed, since it may be in the middle of a run. Its last reference frees it.
                     self._threads.popitem(last=False)
             self._threads.move_to_end(key)
             return self._threads[key]
@@ -138,13 +126,13 @@ class SandboxTool:
         require("langchain_core", "langchain")
         from ._langchain import as_tool
 
-        return as_tool(self, per_thread)
+        return as_tool(self._replier(), self.description, self.schema, self._replier_for if per_thread else None)
 
     def as_crewai_tool(self) -> Any:
         require("crewai", "crewai")
         from ._crewai import as_tool
 
-        return as_tool(self)
+        return as_tool(self._replier(), self.description, self.schema)
 
     def as_openai_tool(self, api: Literal["chat", "responses"] = "chat") -> dict[str, Any]:
         """An entry for `tools=` of Chat Completions or of Responses. `dispatch` answers its calls."""
@@ -164,13 +152,13 @@ class SandboxTool:
         from ._model_apis import read_call
 
         read = read_call(call)
-        return read.answer(self._reply(read.arguments, read.name))
+        return read.answer(self._replier().reply(read.arguments, read.name))
 
     async def dispatch_async(self, call: object) -> dict[str, Any]:
         from ._model_apis import read_call
 
         read = read_call(call)
-        return read.answer(await self._reply_async(read.arguments, read.name))
+        return read.answer(await self._replier().reply_async(read.arguments, read.name))
 
     def close(self) -> None:
         with self._lock:
@@ -190,42 +178,11 @@ class SandboxTool:
         # Frameworks copy their tools' state, and must still reach the one sandbox.
         return self
 
-    def _reply(self, arguments: object, name: str | None = None) -> Reply:
-        try:
-            code, language = self._read(arguments, name)
-        except _BadRequest as error:
-            return Reply(f"Error: {error}", True)
-        result = self.sandbox.execute(code, language=language)
-        return Reply(str(result), not result.ok)
+    def _replier(self) -> Replier:
+        return Replier(self.sandbox, self.name, self._language)
 
-    async def _reply_async(self, arguments: object, name: str | None = None) -> Reply:
-        try:
-            code, language = self._read(arguments, name)
-        except _BadRequest as error:
-            return Reply(f"Error: {error}", True)
-        result = await self.sandbox.execute_async(code, language=language)
-        return Reply(str(result), not result.ok)
-
-    def _read(self, arguments: object, name: str | None) -> tuple[str, str]:
-        """The code and its language, from whatever a model sent."""
-        if name not in (None, self.name):
-            raise _BadRequest(f"there is no tool named {name!r:.80}; call {self.name}, and other tools from its code")
-        if not isinstance(arguments, Mapping) or not isinstance(arguments.get("code"), str):
-            raise _BadRequest('the arguments must be JSON of the form {"code": "...", "language": "javascript"}')
-        code, fenced_as = _unfenced(arguments["code"])
-        language = str(arguments.get("language") or fenced_as or self._language).strip().lower()
-        if language not in _LANGUAGES:
-            raise _BadRequest(f"there is no language {language!r:.80} here; the languages are javascript and shell")
-        return code, _LANGUAGES[language]
-
-
-def _unfenced(code: str) -> tuple[str, str]:
-    """The code inside a Markdown fence that holds all of it, and the language that the fence names."""
-    text = code.strip()
-    opening = _FENCE.match(text)
-    if opening is None or not text[opening.end() :].endswith(opening[1]):
-        return code, ""
-    return text[opening.end() : -len(opening[1])], opening[2]
+    def _replier_for(self, thread_id: object) -> Replier:
+        return Replier(self.for_thread(thread_id).sandbox, self.name, self._language)
 
 
 def create_sandbox_tool(

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._errors import SandboxError
+from .._sandbox.sandbox import config_of
 from ..adapters._mcp_config import ServerEntry, read_servers
 from ..adapters._sandbox_tool import create_sandbox_tool
 from ..tools._extras import require
@@ -85,7 +86,7 @@ async def _serve(servers: list[ServerEntry], env: dict[str, str], timeout: float
         with _as_usage_error():
             tool = create_sandbox_tool(**options)
         with tool:
-            if not tool.sandbox._toolbox.permitted(tool.sandbox.authority):
+            if not config_of(tool.sandbox).gate.toolbox.permitted(tool.sandbox.authority):
                 example = f'method = "{next(iter(tools))}/**"'
                 complain(f"the chain allows none of the servers' tools; a policy names them as in {example}")
             await serve_stdio(tool)

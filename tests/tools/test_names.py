@@ -155,7 +155,7 @@ def test_an_unknown_tool_suggests_a_near_one():
 @pytest.mark.parametrize("name", ["*", "a b", "\x00", "x" * 100_000, "mcp:mcp:ping", "pong"])
 def test_the_catalog_has_nothing_for_a_bad_name(name):
     box = Sandbox(capabilities=[MethodCapability("**")], tools=[ping])
-    assert box._toolbox.catalog(box.authority, name) == []
+    assert box._config.gate.toolbox.catalog(box.authority, name) == []
 
 
 def test_a_child_has_its_own_catalog():
@@ -167,8 +167,10 @@ def test_a_child_has_its_own_catalog():
 def test_endless_names_do_not_fill_the_hosts_memory():
     box = Sandbox(capabilities=[MethodCapability("**")], tool_handler=print)
     for number in range(2000):
-        assert box._toolbox.catalog(box.authority, f"t{number}")
-    assert len(box._toolbox._passed_through) + len(box._toolbox._catalogs[box.authority][1]) < 600
+        assert box._config.gate.toolbox.catalog(box.authority, f"t{number}")
+    assert (
+        len(box._config.gate.toolbox._passed_through) + len(box._config.gate.toolbox._catalogs[box.authority][1]) < 600
+    )
 
 
 def test_the_cache_keeps_no_function_alive():

@@ -1,7 +1,4 @@
-"""Turns what happens in a run into audit entries.
-
-Entries are put together as text, because this is on the path of every tool call.
-"""
+"""Turns what happens in a run into audit entries."""
 
 from __future__ import annotations
 
@@ -15,20 +12,21 @@ from functools import lru_cache
 from json.encoder import encode_basestring_ascii as quoted
 from typing import TYPE_CHECKING, Any
 
-from amla_caps import Charge, Decision, PolicyError, SigningKey
+from amla_caps import Decision, PolicyError, SigningKey
+from amla_caps._words import REDACTED
 
 from ..._errors import CutOff, SandboxError, log_failure
-from ..._guest.protocol import LANGUAGE_NAMES
 from .log import LogFile
 
 if TYPE_CHECKING:
-    from ..._context import CallContext
-    from ..._result import Result
-    from ..._sandbox.sandbox import Sandbox
+    from ..._context import Lifetime
+    from ..._result import Request
 
 SEAL_PURPOSE = "audit-seal"
-REDACTED = "[redacted]"
 _SEAL_EVERY = 1000
+# The members of `Decision.to_dict` that an entry holds.
+_OF_ALLOWED = ("allowed", "code", "rule", "paid_by", "charges")
+_OF_DENIED = ("allowed", "code", "link", "rule", "reason")
 
 
 def _exactly(value: object) -> int | float | str:
@@ -57,14 +55,6 @@ def _second(seconds: str) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(int(seconds)))
 
 
-@lru_cache(maxsize=1024)
-def _allowed(paid_by: tuple[str, ...], charges: tuple[Charge, ...]) -> str:
-    spent = [
-        each._asdict() | ({} if isinstance(each.amount, int) else {"amount": str(each.amount)}) for each in charges
-    ]
-    return _encode({"allowed": True, "code": "allowed", "rule": paid_by[-1], "paid_by": paid_by, "charges": spent})
-
-
 class Audit:
     """A sandbox's audit options, which its children share."""
 
@@ -91,13 +81,14 @@ class Audit:
             except OSError as error:
                 raise SandboxError(f"{self.path} cannot be the audit log: {error.strerror or error}") from None
 
-    def begin(self, box: Sandbox, script: str, language: int, caller: CallContext | None) -> Trail:
-        trail = Trail(self, box.authority.chain.link_ids)
+    def begin(self, run: Lifetime, language: str, script: str) -> Trail:
+        trail = Trail(self, run.owner.authority.chain.link_ids)
+        run.run_id = trail.run_id
         source = script.encode(errors="replace")
-        calling = caller and caller._driver.run_id
+        caller = run.within or run.caller
         facts = {
-            "parent": {"run": calling, "call": caller._id} if caller and calling else None,
-            "language": LANGUAGE_NAMES[language],
+            "parent": {"run": caller.run.run_id, "call": caller.number} if caller and caller.run.run_id else None,
+            "language": language,
             "script_bytes": len(source),
             "script_sha256": hashlib.sha256(source).hexdigest(),
         }
@@ -106,7 +97,7 @@ class Audit:
 
 
 class Trail:
-    """One run's entries. They wait until `flush`, which the driver calls before any tool runs and before it waits."""
+    """One run's entries. They are held until `flush`, which is called before any tool runs and before any wait."""
 
     def __init__(self, audit: Audit, link_ids: tuple[str, ...]) -> None:
         self._audit, self._redact = audit, audit.redact
@@ -117,7 +108,7 @@ class Trail:
         self._log: LogFile | None = None
         self._digest = hashlib.sha256()
         self._hashes: list[bytes] = []
-        """Of the entries that are written, and not yet in `_digest`."""
+        """The hashes of the entries that have been written since `_digest` was last brought up to date."""
         self._ended = False
 
     def _entry(self, event: str, members: str) -> str:
@@ -127,37 +118,28 @@ class Trail:
     def add(self, event: str, members: str) -> None:
         self._pending.append(self._entry(event, members))
 
-    def _call(self, number: int, method: str, params: Any, decision: str, sent: bytes = b"") -> None:
+    def _call(self, request: Request, method: str, params: Any, decision: dict[str, Any]) -> None:
         if self._redact:
-            text = _encode(_hidden(params, self._redact))
-        elif not (sent and sent.isascii() and (text := sent.decode()).isprintable()):
-            text = _encode(params)
-        self.add(
-            "call", f'"call":{number},{self.chain},"method":{quoted(method)},"params":{text},"decision":{decision}'
-        )
+            params = _hidden(params, self._redact)
+        members = _encode({"method": method, "params": params, "decision": decision})[1:-1]
+        self.add("call", f'"call":{request.id},{self.chain},{members}')
 
-    def refused(self, number: int, method: str, params: Any, code: str) -> None:
-        # The message is left out: a validator's can repeat any value.
-        decision = f'{{"allowed":false,"code":{quoted(code)}}}'
-        self._call(number, method, params if isinstance(params, dict) else None, decision)
+    def refused(self, request: Request, method: str, params: Any, code: str) -> None:
+        # The message is left out, because a validator's message can repeat a value that is to be redacted.
+        self._call(request, method, params if isinstance(params, dict) else None, {"allowed": False, "code": code})
 
-    def decided(self, number: int, method: str, params: dict[str, Any], decision: Decision, sent: bytes) -> None:
-        """`sent` is the JSON that `params` was parsed from, or empty if they have been converted since."""
-        if decision.allowed and not self._redact:
-            text = _allowed(decision.paid_by, decision.charges)
-        else:
-            facts = decision.to_dict(self._redact)
-            names = ("code", "rule", "paid_by", "charges") if decision.allowed else ("code", "link", "rule", "reason")
-            text = _encode({name: facts[name] for name in ("allowed", *names)})
-        self._call(number, method, params, text, sent)
+    def decided(self, request: Request, method: str, params: dict[str, Any], decision: Decision) -> None:
+        facts = decision.to_dict(self._redact)
+        names = _OF_ALLOWED if decision.allowed else _OF_DENIED
+        self._call(request, method, params, {name: facts[name] for name in names})
 
     def outcome(self, number: int, outcome: str, code: str | None, seconds: float) -> None:
         code = quoted(code) if code else "null"
         self.add("outcome", f'"call":{number},"outcome":"{outcome}","code":{code},"seconds":{seconds:.6f}')
 
-    def end(self, result: Result) -> None:
-        outcome, seconds = result.error.kind if result.error else "ok", time.monotonic() - self._began
-        self.add("end", f'"outcome":"{outcome}","exit_code":{result.exit_code},"seconds":{seconds:.6f}')
+    def end(self, outcome: str, exit_code: int) -> None:
+        seconds = time.monotonic() - self._began
+        self.add("end", f'"outcome":"{outcome}","exit_code":{exit_code},"seconds":{seconds:.6f}')
         self._ended = True
 
     def flush(self) -> None:

@@ -1,0 +1,162 @@
+"""Takes each call of one run through the gate, to its approver and its tool, and reports how it ended."""
+
+from __future__ import annotations
+
+import copy
+from collections import deque
+from functools import partial
+from time import monotonic
+from typing import TYPE_CHECKING, Any, Protocol
+
+from .._context import Lifetime, OpenCall
+from .._errors import ToolError, log_failure
+from .._result import Outcome, Request
+from ..tools._results import encode_result
+from .gate import ApprovalRequest, Gate, GateConfig, Prepared, Stopped
+from .jobs import Jobs
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from .._history.audit import Trail
+
+
+class Asker(Protocol):
+    """Whoever makes the calls. In a sandbox that is the step loop, but nothing here needs a guest."""
+
+    requests: deque[Request]
+    """The calls that nobody has taken yet."""
+
+    def started(self, request: Request, method: str) -> None:
+        """The call has passed the gate."""
+
+    def answer(self, number: int, result: bytes) -> None:
+        """Its tool has returned this JSON."""
+
+    def refuse(self, request: Request, method: str, outcome: Outcome, code: str, message: str) -> None:
+        """It did not pass the gate, or its tool failed."""
+
+
+class Dispatcher:
+    """Use it from one thread at a time. Its methods raise `CutOff` when the run must end, and `close` follows."""
+
+    def __init__(
+        self,
+        config: GateConfig,
+        run: Lifetime,
+        asker: Asker,
+        trail: Trail | None,
+        event_loop: asyncio.AbstractEventLoop | None = None,
+        by_hand: bool = False,
+    ) -> None:
+        self._config, self._run, self._asker, self._trail = config, run, asker, trail
+        self._gate = Gate(config, trail, by_hand)
+        self._jobs = Jobs(run, event_loop)
+        self._concurrency = config.limits.concurrency
+        self.approved: list[Prepared] = []
+        """Calls whose approval has come, and which are to be judged again."""
+        self._approvals_awaited = 0
+
+    def has_room(self) -> bool:
+        """Whether the asker's next request can be taken now."""
+        return self._jobs.running < self._concurrency
+
+    def admit_next(self) -> Prepared | None:
+        """Takes one call through the gate. If it passes, it has been charged and logged, and is returned."""
+        if self.approved:
+            call = self.approved.pop()
+        else:
+            request = self._asker.requests.popleft()
+            try:
+                call = self._gate.prepare(request)
+            except Stopped as stop:
+                self._stop(request, stop)
+                return None
+        try:
+            self._gate.admit(call)
+        except Stopped as stop:
+            self._seek_approval_or_stop(call, stop)
+            return None
+        number = call.request.id
+        self._run.open_calls[number] = OpenCall(self._run, number, call.method)
+        self._asker.started(call.request, call.method)
+        if self._trail:
+            self._trail.flush()
+        return call
+
+    def call_tool(self, call: Prepared) -> None:
+        """Starts the tool of a call that `admit_next` returned."""
+        self._jobs.start(call.invoke, call.is_async, self._run.open_calls[call.request.id], partial(self.finish, call))
+
+    def collect(self) -> None:
+        """Reports the tools and approvers that have finished, and waits for none."""
+        if self._jobs.running:
+            self._jobs.collect(0)
+
+    def wait(self, seconds: float) -> None:
+        """Waits until a tool or an approver finishes, the run must end, or `seconds` have passed."""
+        since, for_approval = monotonic(), self._approvals_awaited
+        self._jobs.collect(min(seconds, self._run.deadline - since))
+        if for_approval:
+            self._run.excuse(since)
+
+    def _stop(self, request: Request, stop: Stopped) -> None:
+        self._asker.refuse(request, stop.method, stop.outcome, stop.code, stop.message)
+
+    def _seek_approval_or_stop(self, call: Prepared, stop: Stopped) -> None:
+        approver, authority = self._config.approver, self._config.authority
+        # Each link can want its own approver, so asking more often than there are links is asking in vain.
+        is_worth_asking = stop.code == "approval_required" and len(call.approvals) < len(authority.chain.links)
+        if not is_worth_asking or approver is None or stop.decision is None:
+            return self._stop(call.request, stop)
+        # The approver gets a copy, so that it cannot alter what the tool gets.
+        params = copy.deepcopy(call.params)
+        request = ApprovalRequest(authority.chain, call.method, params, authority.audience, stop.decision.approvers)
+
+        def answered(approval: Any, error: BaseException | None) -> None:
+            self._approvals_awaited -= 1
+            if error is not None:
+                log_failure(f"the approver failed for {call.method}", error)
+            if isinstance(approval, (str, bytes)) and approval and approval not in call.approvals:
+                call.approvals = (*call.approvals, approval)
+                self.approved.append(call)
+            else:
+                self._stop(call.request, stop)
+
+        self._approvals_awaited += 1
+        if self._trail:
+            self._trail.flush()
+        since = monotonic()
+        self._jobs.start(partial(approver, request), False, None, answered)
+        self._run.excuse(since)
+
+    def finish(self, call: Prepared, value: Any, error: BaseException | None) -> None:
+        """Gives the asker what the call's tool returned or raised."""
+        request = call.request
+        if error is None:
+            try:
+                self._asker.answer(request.id, encode_result(value))
+            except Exception as unsuitable:
+                error = unsuitable
+        code = None
+        if error is not None:
+            if isinstance(error, ToolError):
+                code, message = error.code, str(error)
+            else:
+                log_failure(f"the tool {call.method} failed", error)
+                code, message = "tool_failed", f"{call.method.replace('/', '.')} failed"
+            self._asker.refuse(request, call.method, "failed", code, message)
+        self._close_call(request.id, "ok" if error is None else "failed", code)
+
+    def _close_call(self, number: int, outcome: Outcome, code: str | None) -> None:
+        call = self._run.open_calls.pop(number)
+        call.end()
+        if self._trail:
+            self._trail.outcome(number, outcome, code, monotonic() - call.began)
+
+    def close(self) -> None:
+        """Gives up the calls that are still open."""
+        if self._jobs.running:
+            self._jobs.abandon()
+        for number in list(self._run.open_calls):
+            self._close_call(number, "abandoned", None)

@@ -1,0 +1,19 @@
+"""What a sandbox's runs have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from .._context import OpenCall
+from .._files import Folder
+from .._gate.gate import GateConfig
+
+
+class Config(NamedTuple):
+    """It is fixed when the sandbox is made. A run gets this and the guest, and knows nothing of its `Sandbox`."""
+
+    gate: GateConfig
+    folders: Mapping[str, Folder]
+    within: OpenCall | None = None
+    """The call that delegated this sandbox, and with which it ends."""
