@@ -5,8 +5,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple
 
 try:
+    import anyio
     from fastapi import HTTPException, Request
     from fastapi.concurrency import run_in_threadpool
+    from starlette.requests import ClientDisconnect
 except ImportError as error:
     raise ImportError('amla_caps.guard needs FastAPI: run `pip install ".[issuer]"` in a clone of amla') from error
 
@@ -20,6 +22,11 @@ from ._verifier import Verifier
 __all__ = ["AuthorizedCall", "guard"]
 
 _log = logging.getLogger(__name__)
+
+# Such a body is never valid JSON, so a route that declares a model of its body cannot mistake it for the arguments.
+_TOKEN_IN_BODY = "application/vnd.amla.call"
+_MAX_TOKEN_LINE = 96 << 10  # The largest chain takes a little under 86 KiB as text.
+_BODY_TIMEOUT = 60
 
 _STATUS = {
     "invalid_call": 400,
@@ -51,11 +58,14 @@ def guard(
 
     The request has `Authorization: Amla TOKEN`, `Amla-Proof: PROOF` and any number of `Amla-Approval` headers. The
     call's arguments are its JSON body, with the route's path parameters added as text. A query string is refused.
+
+    A token that is too long for a header goes in the body's first line, before the JSON. Such a request has
+    `Content-Type: application/vnd.amla.call`.
     """
     method = canonical_method(method)
 
     def authorize(
-        token: str, proof: str, approvals: Sequence[str], body: bytes, path: dict[str, Any]
+        token: str | bytes, proof: str, approvals: Sequence[str], body: bytes, path: dict[str, Any]
     ) -> AuthorizedCall:
         try:
             # A stranger's body is not even parsed.
@@ -76,21 +86,50 @@ def guard(
             ) from None
 
     async def dependency(request: Request) -> AuthorizedCall:
-        tokens, proofs = request.headers.getlist("authorization"), request.headers.getlist("amla-proof")
-        if len(tokens) != 1 or len(proofs) != 1 or tokens[0][:5].lower() != "amla ":
-            raise _refusal(401, "no_credentials", 'send one "Authorization: Amla TOKEN" and one "Amla-Proof: PROOF"')
+        token, proof = _credentials(request)
         if request.scope["query_string"]:
             raise _refusal(400, "invalid_call", "a query string is not covered by the proof; put arguments in the body")
-        body = bytearray()
-        async for chunk in request.stream():
-            body += chunk
+        if token is not None:
+            body = await _read_body(request, max_body)
+        else:
+            token, _, body = (await _read_body(request, _MAX_TOKEN_LINE + max_body)).partition(b"\n")
             if len(body) > max_body:
-                raise _refusal(413, "too_large", f"the body is larger than the limit of {max_body:,} bytes")
+                raise _too_large(max_body)
         # A proxy may join repeated headers with commas.
         approvals = [each for value in request.headers.getlist("amla-approval") for each in value.split(",")]
-        return await run_in_threadpool(authorize, tokens[0][5:], proofs[0], approvals, bytes(body), request.path_params)
+        return await run_in_threadpool(authorize, token, proof, approvals, body, request.path_params)
 
     return dependency
+
+
+def _credentials(request: Request) -> tuple[str | bytes | None, str]:
+    """The token and the proof. The token is None if the request says that it is in the body."""
+    given, proofs = request.headers.getlist("authorization"), request.headers.getlist("amla-proof")
+    tokens = [each[5:] for each in given if each[:5].lower() == "amla "]
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() == _TOKEN_IN_BODY:
+        if tokens or len(proofs) != 1:
+            raise _refusal(401, "no_credentials", f'with {_TOKEN_IN_BODY}, send one "Amla-Proof" and no token header')
+        return None, proofs[0]
+    if len(given) != 1 or len(tokens) != 1 or len(proofs) != 1:
+        raise _refusal(401, "no_credentials", 'send one "Authorization: Amla TOKEN" and one "Amla-Proof: PROOF"')
+    return tokens[0], proofs[0]
+
+
+async def _read_body(request: Request, limit: int) -> bytes:
+    body = bytearray()
+    try:
+        with anyio.fail_after(_BODY_TIMEOUT):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > limit:
+                    raise _too_large(limit)
+    except (TimeoutError, ClientDisconnect):
+        raise _refusal(408, "request_timeout", f"the body did not arrive within {_BODY_TIMEOUT} seconds") from None
+    return bytes(body)
+
+
+def _too_large(limit: int) -> HTTPException:
+    return _refusal(413, "too_large", f"the body is larger than the limit of {limit:,} bytes")
 
 
 def _arguments(body: bytes, path: dict[str, Any]) -> dict[str, Any]:
@@ -106,5 +145,5 @@ def _arguments(body: bytes, path: dict[str, Any]) -> dict[str, Any]:
 
 
 def _refusal(status: int, code: str, message: str, **more: object) -> HTTPException:
-    headers = {"WWW-Authenticate": "Amla"} if status == 401 else None
+    headers = {401: {"WWW-Authenticate": "Amla"}, 408: {"Connection": "close"}}.get(status)
     return HTTPException(status, {"code": code, "message": message, **more}, headers)

@@ -1,6 +1,7 @@
 """The route guard, in a real FastAPI application under uvicorn on loopback."""
 
 import json
+import logging
 import socket
 import threading
 from typing import Annotated
@@ -11,9 +12,10 @@ import uvicorn
 from fastapi import Depends, FastAPI
 from pydantic import BaseModel
 
-from amla_caps import MemoryLedger, MethodCapability, Param, RevocationList, SigningKey, Verifier, approve
+from amla_caps import MemoryLedger, MethodCapability, Param, PolicyError, RevocationList, SigningKey, Verifier, approve
 from amla_caps.guard import AuthorizedCall, guard
 from tests.caps.world import World
+from tests.nginx import nginx_before
 
 BOSS = SigningKey.generate()
 SMALL = MethodCapability("refund", [Param("amount") <= 100], max_calls=2)
@@ -49,6 +51,14 @@ class Shop(World):
     def headers(self, authority, params):
         proof = authority.prove("refund", params, audience="shop")
         return {"Authorization": f"Amla {authority.chain.to_text()}", "Amla-Proof": proof}
+
+    def post_in_body(self, authority, params, path="/refunds", sent=None, **more):
+        headers = {
+            "Content-Type": "application/vnd.amla.call",
+            "Amla-Proof": self.headers(authority, params)["Amla-Proof"],
+        }
+        content = f"{authority.chain.to_text()}\r\n{sent or json.dumps(params)}"
+        return self.client.post(path, content=content, headers=headers | more)
 
     def post(self, authority, params, path="/refunds", **more):
         return self.client.post(path, json=params, headers=self.headers(authority, params) | more)
@@ -139,3 +149,42 @@ def test_nothing_else_reaches_the_route(shop):
         assert refusal(shop.client.post(path, headers=headers, content=content)) == expected
     assert shop.served == []
     assert authority.remaining()[0].spent == 0
+
+
+def test_a_token_in_the_body_is_held_to_the_same_rules(shop):
+    authority, params = shop.grant(SMALL), {"amount": 5}
+    assert refusal(shop.post_in_body(authority, params, sent='{"amount": 6}')) == (401, "invalid_proof")
+    assert refusal(shop.post_in_body(World().grant(SMALL), params, sent="not JSON")) == (401, "untrusted_root")
+    assert refusal(shop.post_in_body(authority, params, sent=json.dumps(params).ljust(1001))) == (413, "too_large")
+    assert refusal(shop.post_in_body(authority, params, **shop.headers(authority, params))) == (401, "no_credentials")
+    assert shop.post_in_body(authority, params, "/typed").status_code == 422
+    assert shop.served == []
+    assert shop.post_in_body(authority, params, sent=json.dumps(params).ljust(1000)).status_code == 200
+    assert shop.served == [params]
+
+
+@pytest.mark.full
+def test_the_largest_chain_passes_nginx_with_its_default_settings(shop):
+    def grant(size):
+        return shop.grant(MethodCapability("refund", [Param("note") != "x" * size]))
+
+    size = 60_000 + (64 << 10) - len(grant(60_000).chain.to_bytes())
+    with pytest.raises(PolicyError, match="the limit is 65,536"):
+        grant(size + 1)
+    with nginx_before(shop.client.base_url.port) as url:
+        assert shop.post(grant(5000), {"note": "short"}, f"{url}/refunds").status_code == 200
+        assert "Too Large" in shop.post(grant(6400), {"note": "long"}, f"{url}/refunds").text
+        assert shop.post_in_body(grant(size), {"note": "largest"}, f"{url}/refunds").status_code == 200
+    assert shop.served == [{"note": "short"}, {"note": "largest"}]
+
+
+def test_a_body_that_never_ends_times_out_without_a_traceback(shop, monkeypatch, caplog):
+    monkeypatch.setattr("amla_caps.guard._BODY_TIMEOUT", 0.2, raising=False)
+    half = b"POST /refunds HTTP/1.1\r\nHost: x\r\nAuthorization: Amla x\r\nAmla-Proof: x\r\nContent-Length: 9\r\n\r\n{"
+    address = "127.0.0.1", shop.client.base_url.port
+    with socket.create_connection(address) as gone:
+        gone.sendall(half)
+    with socket.create_connection(address, 10) as silent, silent.makefile("rb") as answer:
+        silent.sendall(half)
+        assert answer.read().startswith(b"HTTP/1.1 408")
+    assert [record for record in caplog.records if record.levelno >= logging.ERROR] == []
