@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import os
 import socket
@@ -14,6 +15,7 @@ from .._errors import PolicyError
 from .._issuer_protocol import is_loopback
 from .._text import StrPath
 from ._app import create_app
+from ._connections import Listener
 
 _BACKLOG = 2048
 _log = logging.getLogger("amla.issuer")
@@ -36,11 +38,10 @@ def serve(
     if not 0 <= port <= 65535:
         raise PolicyError(f"{port} is not a port")
     try:
-        family, kind, protocol, _, address = socket.getaddrinfo(host, port, 0, socket.SOCK_STREAM, socket.IPPROTO_TCP)[
-            0
-        ]
+        addresses = socket.getaddrinfo(host, port, 0, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     except (OSError, UnicodeError):
         raise PolicyError(f"cannot listen on {host!r}: it is neither an address nor a known host") from None
+    family, kind, protocol, _, address = addresses[0]
     if tls_cert is None and not behind_proxy and not is_loopback(str(address[0])):
         raise PolicyError(
             f"{host} is beyond loopback, where credentials need TLS: pass --tls-cert and --tls-key, "
@@ -56,6 +57,7 @@ def serve(
         log_config=None,
         server_header=False,
         ws="none",
+        loop="asyncio",  # uvloop would accept connections without asking the listener.
         backlog=_BACKLOG,
         timeout_graceful_shutdown=10,
     )
@@ -64,7 +66,7 @@ def serve(
     except (ssl.SSLError, OSError) as error:
         raise PolicyError(f"cannot use {tls_cert} with {tls_key} for TLS: {error.strerror}") from None
 
-    with socket.socket(family, kind, protocol) as listener:
+    with Listener(family, kind, protocol) as listener:
         if sys.platform != "win32":  # There it would let another process take the port.
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
@@ -75,4 +77,19 @@ def serve(
         name = f"[{host}]" if ":" in host else host
         print(f"{'http' if tls_cert is None else 'https'}://{name}:{listener.getsockname()[1]}", flush=True)
         _log.info("serving the issuer in %s", os.fspath(folder))
-        uvicorn.Server(config).run([listener])
+        _Server(config, listener).run([listener])
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, listener: Listener) -> None:
+        # This goes around uvicorn's own middleware, which replaces a proxy's address with that of the proxy's client.
+        config.loaded_app = listener.noting_requests(config.loaded_app)
+        super().__init__(config)
+        self._listener = listener
+
+    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        deadlines = asyncio.create_task(self._listener.enforce_deadlines())
+        try:
+            await super().serve(sockets)
+        finally:
+            deadlines.cancel()

@@ -2,10 +2,16 @@ import datetime
 import ipaddress
 import json
 import os
+import resource
+import select
+import socket
 import subprocess
 import sys
+from contextlib import ExitStack, suppress
+from itertools import cycle, islice
 from pathlib import Path
 
+import httpx
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -102,8 +108,8 @@ def test_a_proxy_may_stand_in_for_tls(amla, home, monkeypatch):
     assert amla("serve", home.path, "--port", "0", "--behind-proxy").startswith("http://127.0.0.1:")
 
 
-@pytest.mark.full
-def test_tls(spawn, home, tmp_path):
+@pytest.fixture
+def tls_files(tmp_path):
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
     name, day = x509.Name.from_rfc4514_string("CN=issuer"), datetime.timedelta(days=1)
     certificate = (
@@ -114,7 +120,45 @@ def test_tls(spawn, home, tmp_path):
     pem, cert_file, key_file = serialization.Encoding.PEM, tmp_path / "cert.pem", tmp_path / "key.pem"
     cert_file.write_bytes(certificate.public_bytes(pem))
     key_file.write_bytes(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))
+    return cert_file, key_file
 
+
+@pytest.mark.full
+@pytest.mark.parametrize("tls", [False, True])
+def test_idle_and_half_sent_connections_shut_nobody_out_and_time_out(spawn, tls_files, tls):
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with ExitStack() as stack:
+        stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1024, limits[1]))  # The server inherits this common default.
+        issuer = spawn(*(("--tls-cert", tls_files[0], "--tls-key", tls_files[1]) if tls else ()))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (2048, limits[1]))
+        issuer.chain()
+
+        head = b"POST /v1/revoke HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\nContent-Length: 9\r\n"
+        beginnings = [b"", b"\x16\x03\x01"] if tls else [b"", head, head + b"\r\n{"]
+        connections = []
+        for beginning in islice(cycle(beginnings), 1100):
+            connections.append(stack.enter_context(socket.create_connection(("127.0.0.1", issuer.port), 30)))
+            connections[-1].sendall(beginning)
+
+        # The issuer answers while the newest of them are still open.
+        assert httpx.get(f"{issuer.url}/readyz", verify=False, trust_env=False, timeout=30).status_code == 200
+        issuer.chain()
+        waiting = select.poll()
+        waiting.register(connections[-1], select.POLLIN)
+        assert waiting.poll(0) == []
+
+        for connection in connections:
+            with suppress(ConnectionResetError):
+                while connection.recv(4096):
+                    pass
+    assert "Traceback" not in issuer.stderr.read_text()
+    assert issuer.stderr.stat().st_size < 100_000
+
+
+@pytest.mark.full
+def test_tls(spawn, home, tls_files):
+    cert_file, key_file = tls_files
     url = spawn("--tls-cert", cert_file, "--tls-key", key_file).url
     assert url.startswith("https://")
     with IssuerClient(url, home.keys["alice"], ledger=home.ledger, ca_file=cert_file) as client:
