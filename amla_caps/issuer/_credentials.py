@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import jwt
 
 from .._values import plain, show
+from ._oidc import has_claims
 from ._policy import KEY_ID_DIGITS, Policy, Principal
 from ._problems import Problem
 
@@ -66,10 +67,15 @@ def _by_workload_token(policy: Policy, token: str) -> Caller:
     callers: dict[Principal, str] = {}
     why = _UNKNOWN
     header, issuer = _unverified(token)
+    # RFC 7515 has a reader refuse a critical extension that it does not implement, and the issuer implements none.
+    if "crit" in header:
+        raise Problem("unauthenticated", 'the OIDC token is refused: it has a "crit" header')
     # Two clusters often share one issuer name, and only their keys tell them apart.
     for provider in policy.providers.values():
         if provider.issuer != issuer:
             continue
+        if not provider.keys and why == _UNKNOWN:
+            why = "the issuer cannot read the keys of this token's provider; its log says why"
         try:
             claims = provider.claims_of(token, header.get("kid"))
         except (jwt.PyJWTError, ValueError, TypeError, OverflowError) as error:
@@ -79,7 +85,7 @@ def _by_workload_token(policy: Policy, token: str) -> Caller:
             continue
         why = f"no client or admin has the OIDC subject {show(claims['sub'], 200)} with these claims"
         for workload in policy.workloads:
-            if workload.provider == provider.name and all(claims.get(k) == v for k, v in workload.claims.items()):
+            if workload.provider == provider.name and has_claims(claims, workload.claims):
                 callers[workload.principal] = f"oidc:{provider.name}:{plain(claims['sub'])[:512]}"
     if len(callers) != 1:
         raise Problem("unauthenticated", "the OIDC token fits more than one client or admin" if callers else why)

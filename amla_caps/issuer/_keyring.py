@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from .._errors import PolicyError
 from .._keys import SigningKey
+from ._reading import Reading
 
 _FILE = re.compile(r"root-([1-9][0-9]{0,8})(?:-([0-9]{8}T[0-9]{6}Z))?\.pem")
 _MOMENT = "%Y%m%dT%H%M%SZ"
@@ -27,23 +28,32 @@ def file_name(serial: int, signs_from: float | None) -> str:
     return f"root-{serial}{moment}.pem"
 
 
-def read_keyring(folder: Path, watch: Callable[[Path], None]) -> list[RootKey]:
-    """Every key in `folder`, oldest first."""
-    watch(folder)
+def read_keyring(folder: Path, reading: Reading) -> list[RootKey]:
+    """Every sound key in `folder`, oldest first. A broken file is left out, or it would keep a deleted key in use."""
+    reading.watch(folder)
     keys: list[RootKey] = []
     for path in sorted(folder.iterdir()):
         # Hidden names are files being written, and the links of a Kubernetes volume.
         if path.name.startswith(".") or path.suffix != ".pem":
             continue
-        watch(path)
-        new = RootKey(*_serial_and_start(path), SigningKey.load(path), path)
-        for old in keys:
-            if old.serial == new.serial or old.key.public_key == new.key.public_key:
-                raise PolicyError(f"{path} has the same number or the same key as {old.path.name}")
-        keys.append(new)
+        reading.watch(path)
+        try:
+            keys.append(_read_key(path, keys))
+        except (PolicyError, OSError) as error:
+            reading.faults.append(str(error))
     if not keys:
-        raise PolicyError(f"{folder} holds no root key; make one with `amla issuer rotate`")
+        raise PolicyError(
+            "; ".join(reading.faults) or f"{folder} holds no root key; make one with `amla issuer rotate`"
+        )
     return sorted(keys, key=lambda each: each.serial)
+
+
+def _read_key(path: Path, others: Sequence[RootKey]) -> RootKey:
+    new = RootKey(*_serial_and_start(path), SigningKey.load(path), path)
+    for old in others:
+        if old.serial == new.serial or old.key.public_key == new.key.public_key:
+            raise PolicyError(f"{path} has the same number or the same key as {old.path.name}")
+    return new
 
 
 def signing_key(keys: Sequence[RootKey], now: float) -> RootKey:

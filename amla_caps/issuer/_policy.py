@@ -19,7 +19,8 @@ from .._keys import SigningKey
 from .._link import MAX_LINKS
 from .._policy import load_config, parse_duration, parse_policy
 from .._values import show
-from ._oidc import Provider, read_keys
+from ._oidc import ClaimValue, Provider, has_claims, read_keys
+from ._reading import Reading
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 KEY_ID_DIGITS = 16
@@ -68,10 +69,10 @@ class Principal:
 
 @dataclass(frozen=True)
 class Workload:
-    """The tokens of one provider whose claims, `sub` among them, have these very values."""
+    """The tokens of one provider whose claims, `sub` among them, hold all of these values."""
 
     provider: str
-    claims: dict[str, str]
+    claims: dict[str, list[ClaimValue]]
     principal: Principal
 
 
@@ -102,9 +103,8 @@ class Policy:
         return f"{self.issuer}/{client}"
 
 
-def read_policy(path: Path, watch: Callable[[Path], None]) -> Policy:
-    """`watch` is told of each file before it is read."""
-    watch(path)
+def read_policy(path: Path, reading: Reading) -> Policy:
+    reading.watch(path)
     table = load_config(path)
     with _within(str(path)):
         if (version := _read(table, "version", _whole(1, 1000), _VERSION)) != _VERSION:
@@ -122,7 +122,7 @@ def read_policy(path: Path, watch: Callable[[Path], None]) -> Policy:
                 policy.roles[name] = _role(name, entry)
         for name, entry in _section(table, "oidc"):
             with _within(f"oidc.{name}"):
-                policy.providers[name] = _provider(name, entry, path.parent, watch)
+                policy.providers[name] = _provider(name, entry, path.parent, reading)
         for name, entry in _section(table, "clients"):
             with _within(f"clients.{name}"):
                 _keys(entry, "roles", "api_keys oidc")
@@ -154,17 +154,20 @@ def _role(name: str, entry: Any) -> Role:
     return role
 
 
-def _provider(name: str, entry: Any, folder: Path, watch: Callable[[Path], None]) -> Provider:
+def _provider(name: str, entry: Any, folder: Path, reading: Reading) -> Provider:
     _keys(entry, "issuer audience jwks_file", "")
+    issuer, audience = _read(entry, "issuer", _text, ""), _read(entry, "audience", _text, "")
     path = folder / _read(entry, "jwks_file", _text, "")
-    watch(path)
+    reading.watch(path)
     try:
         key_set = load_config(path)
-    except OSError as error:
-        raise PolicyError(f"{path}: {error.strerror}") from None
-    with _within(str(path)):
-        keys = read_keys(key_set)
-    return Provider(name, _read(entry, "issuer", _text, ""), _read(entry, "audience", _text, ""), keys)
+        with _within(str(path)):
+            return Provider(name, issuer, audience, *read_keys(key_set))
+    except (OSError, PolicyError) as error:
+        # The provider writes this file, and must not be able to hold up a change to the policy.
+        cause = f"{path}: {error.strerror}" if isinstance(error, OSError) else error
+        reading.faults.append(f"oidc.{name} lets nobody in: {cause}")
+        return Provider(name, issuer, audience, [], [])
 
 
 def _enrol(policy: Policy, principal: Principal, entry: dict[str, Any]) -> Principal:
@@ -189,17 +192,24 @@ def _workload(policy: Policy, principal: Principal, entry: Any) -> Workload:
         raise PolicyError(f"there is no provider {show(provider)}; {_advice(provider, list(policy.providers))}")
     with _within("claims"):
         stated = _table(entry.get("claims", {}))
-        claims = {claim: _read(stated, claim, _text, "") for claim in stated}
+        claims: dict[str, list[ClaimValue]] = {claim: _read(stated, claim, _claim_values, []) for claim in stated}
         if reserved := claims.keys() & {"iss", "aud", "sub"}:
             raise PolicyError(f"{min(reserved)} does not go here: the provider states iss and aud, and subject is sub")
     if "subject" in entry:
-        claims["sub"] = _read(entry, "subject", _text, "")
+        claims["sub"] = [_read(entry, "subject", _text, "")]
     if not claims:
         raise PolicyError("give a subject or claims, or every customer of the provider would be let in")
     for earlier in policy.workloads:
-        if (earlier.provider, earlier.claims) == (provider, claims):
+        if earlier.provider == provider and has_claims(claims, earlier.claims) and has_claims(earlier.claims, claims):
             raise PolicyError(f"this workload belongs to {earlier.principal.name} already")
     return Workload(provider, claims, principal)
+
+
+def _claim_values(given: Any) -> list[ClaimValue]:
+    values = given if isinstance(given, list) else [given]
+    if not values or not all(isinstance(value, ClaimValue) for value in values):
+        raise PolicyError("expected text, a number, true or false, or a list of one or more of those")
+    return [_text(value) if isinstance(value, str) else value for value in values]
 
 
 def _role_names(given: Any, policy: Policy) -> tuple[str, ...]:

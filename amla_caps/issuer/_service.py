@@ -37,6 +37,7 @@ _log = logging.getLogger("amla.issuer")
 class Service:
     def __init__(self, folder: StrPath, database: StrPath | None, ledger: StrPath | None, clock: Clock) -> None:
         self.folder = _folder.Folder(folder)
+        self.folder.policy.log_faults()
         self._clock = clock
         self._database = open_database(self.folder.path / _folder.DATABASE if database is None else database)
         self._store = Store(self._database)

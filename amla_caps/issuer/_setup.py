@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import secrets
 import shutil
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -21,7 +23,9 @@ from ._credentials import new_api_key
 from ._database import open_database
 from ._folder import DATABASE, KEYS, LEDGER, POLICY, Folder
 from ._keyring import file_name, read_keyring, signing_key
+from ._oidc import ClaimValue
 from ._policy import NAME, Policy, Principal
+from ._reading import Reading
 from ._store import Store
 
 _MAX_DELAY = 366 * 86400
@@ -82,7 +86,10 @@ def rotate_key(folder: StrPath, *, after: float | timedelta = 3600) -> PublicKey
     keys = Path(folder) / KEYS
     if not keys.is_dir():
         raise PolicyError(f"{os.fspath(folder)} has no {KEYS} folder; make an issuer's folder with `amla issuer init`")
-    serial = read_keyring(keys, lambda path: None)[-1].serial + 1 if any(keys.glob("root-*.pem")) else 1
+    reading = Reading()
+    serial = read_keyring(keys, reading)[-1].serial + 1 if any(keys.glob("root-*.pem")) else 1
+    if reading.faults:
+        raise PolicyError(reading.faults[0])
     key, hidden = SigningKey.generate(), keys / f".new-{secrets.token_hex(8)}"
     key.save(hidden)  # A running issuer must never find half a key.
     hidden.rename(keys / file_name(serial, time.time() + delay if delay else None))
@@ -90,8 +97,10 @@ def rotate_key(folder: StrPath, *, after: float | timedelta = 3600) -> PublicKey
 
 
 def explain_folder(folder: StrPath) -> str:
-    """The policy and the keys in plain words, with warnings. Raises `PolicyError` if an issuer would refuse them."""
+    """The policy and the keys in plain words, with warnings. Raises `PolicyError` if any part is broken."""
     found = Folder(folder)
+    if found.policy.faults:
+        raise PolicyError(found.policy.faults[0])
     policy, keys = found.policy.get(), found.keys.get()
     lines = [f"issuer {policy.issuer}, policy {policy.digest}"]
     signing = signing_key(keys, time.time())
@@ -105,6 +114,9 @@ def explain_folder(folder: StrPath) -> str:
         lines.append(f"role {role.name}: up to {role.max_ttl} s and {role.max_depth} further links{audience}{ledger}")
         lines += [f"  {capability}" for capability in role.capabilities]
         lines += [f"  warning: {re.sub(r'^link 0 [(][0-9a-f]+[)]:? ', '', each)}" for each in role.sample().warnings()]
+    for provider in policy.providers.values():
+        lines.append(f"provider {provider.name}: signature keys in use: {len(provider.keys)}")
+        lines += [f"  skipped: {reason}" for reason in provider.skipped]
     for client in policy.clients.values():
         lines += [f"client {client.name}: {', '.join(client.roles) or 'no role'}", *_credentials(policy, client)]
     for admin in policy.admins.values():
@@ -116,6 +128,10 @@ def _credentials(policy: Policy, principal: Principal) -> list[str]:
     lines = [f"  API key {key_id}" for key_id, (_, owner) in policy.api_keys.items() if owner is principal]
     for workload in policy.workloads:
         if workload.principal is principal:
-            claims = ", ".join(f"{claim} = {value}" for claim, value in workload.claims.items())
+            claims = ", ".join(_claim_words(*claim) for claim in workload.claims.items())
             lines.append(f"  OIDC token from {workload.provider} with {claims}")
     return lines or ["  warning: it has no credential"]
+
+
+def _claim_words(claim: str, values: Sequence[ClaimValue]) -> str:
+    return f"{claim} = " + " and ".join(json.dumps(value, ensure_ascii=False) for value in values)

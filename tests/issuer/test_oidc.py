@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
 from amla_caps import PolicyError
-from amla_caps.issuer import explain_folder
+from amla_caps.issuer import explain_folder, rotate_key
 from tests.issuer.harness import eventually, refusal, write_settled
 
 RSA = rsa.generate_private_key(65537, 2048)
@@ -30,11 +30,11 @@ def token(key=RSA, algorithm="RS256", header=None, **changes):
     return jwt.api_jws.encode(json.dumps(claims(**changes)).encode(), key, algorithm, {"kid": "a", **(header or {})})
 
 
-def by_hand(algorithm, sign):
+def by_hand(algorithm, sign, **header):
     def part(data):
         return base64.urlsafe_b64encode(data).rstrip(b"=")
 
-    signed = b".".join(part(json.dumps(each).encode()) for each in ({"alg": algorithm, "kid": "a"}, claims()))
+    signed = b".".join(part(json.dumps(each).encode()) for each in ({"alg": algorithm, "kid": "a", **header}, claims()))
     return (signed + b"." + part(sign(signed))).decode()
 
 
@@ -117,6 +117,80 @@ def test_a_providers_new_keys_apply_without_a_restart(issuer, home):
     assert refusal(issuer.ask(token())) == (401, "unauthenticated")
 
 
+@pytest.mark.parametrize("header", [{"crit": ["x"], "x": 1}, {"crit": ["b64"], "b64": True}, {"crit": []}, {"crit": 1}])
+def test_a_token_with_a_critical_header_is_refused_whatever_pyjwt_makes_of_it(issuer, header):
+    def signed(**members):
+        return by_hand("RS256", lambda data: jwt.get_algorithm_by_name("RS256").sign(data, RSA), **members)
+
+    assert issuer.ask(signed(x=1)).status_code == 200
+    assert refusal(issuer.ask(signed(**header))) == (401, "unauthenticated")
+
+
+def test_keys_of_unknown_kinds_are_skipped(serve, home):
+    new_kind = ed25519.Ed25519PrivateKey.generate()
+    unknown = [
+        jwk(new_kind.public_key(), "EdDSA", alg="Ed25519", kid="a"),
+        jwk(RSA.public_key(), "RS256", alg="RSA-OAEP", kid="b"),
+        jwk(STRANGER.public_key(), "ES256", key_ops=["deriveKey"], kid="a"),
+        {"kty": "AKP", "alg": "ML-DSA-44", "pub": "AAAA"},
+        {"kty": "OKP", "crv": "X25519", "x": "AAAA"},
+        {"kty": ["RSA"], "alg": {"a": 1}},
+        None,
+    ]
+    write_keys(home, "one", *unknown, jwk(RSA.public_key(), "RS256", kid="a"))
+    issuer = serve()
+    assert issuer.ask(token()).status_code == 200
+    assert issuer.call("GET", "/readyz").json()["current"]
+    for skipped in (token(new_kind, "EdDSA"), token(header={"kid": "b"}), token(STRANGER, "ES256")):
+        assert refusal(issuer.ask(skipped)) == (401, "unauthenticated")
+    assert explain_folder(home.path).count("skipped: key ") == len(unknown)
+
+
+@pytest.mark.parametrize("content", ["", "<html>502</html>", '{"keys": [{"kty": "new"}]}', None])
+def test_a_broken_key_file_costs_only_its_provider(serve, home, content, caplog):
+    running, path = serve(), home.path / "one.json"
+    path.unlink() if content is None else write_settled(path, content)
+    running.change_policy(admins={})
+    for issuer in (running, serve()):
+        assert refusal(issuer.admin("clients/bob/disable")) == (401, "unauthenticated")
+        assert refusal(issuer.ask(token())) == (401, "unauthenticated")
+        assert issuer.ask(token(EC, "ES256"), role="reader").status_code == issuer.ask().status_code == 200
+        assert not issuer.call("GET", "/readyz").json()["current"]
+    assert f"oidc.one lets nobody in: {path}" in caplog.text
+
+    write_keys(home, "one", jwk(RSA.public_key(), "RS256", kid="a"))
+    eventually(lambda: running.call("GET", "/readyz").json()["current"])
+    assert running.ask(token()).status_code == 200
+
+
+def test_a_broken_root_key_file_does_not_keep_a_deleted_key_in_use(issuer, home):
+    new_root = rotate_key(home.path, after=0)
+    write_settled(home.path / "keys" / "root-3.pem", "not a key")
+    (home.path / "keys" / "root-1.pem").unlink()
+    eventually(lambda: [each.root for each in issuer.lists()] == [new_root], 10)
+    assert issuer.chain()[0].root == new_root
+    assert not issuer.call("GET", "/readyz").json()["current"]
+
+
+@pytest.mark.parametrize(
+    ("required", "fitting", "others"),
+    [
+        (True, [True], [False, 1, "true", None]),
+        (False, [False], [True, 0, "", [], None]),
+        (1, [1, 1.0, [2, 1]], [True, "1", 2]),
+        (2**53 + 1, [2**53 + 1], [2**53, float(2**53)]),
+        ("ops", ["ops", ["dev", "ops"]], ["devops", ["devops"], [["ops"]], {"ops": True}, []]),
+        (["ops", "eu"], [["eu", "dev", "ops"]], ["ops", ["ops"], ["eu", "eu"]]),
+    ],
+)
+def test_a_claim_of_any_plain_type_can_be_required(serve, home, required, fitting, others):
+    home.policy["clients"]["alice"]["oidc"] = [{"provider": "one", "claims": {"it": required}}]
+    home.save()
+    issuer = serve()
+    statuses = [issuer.ask(token(it=stated)).status_code for stated in fitting + others]
+    assert statuses == [200] * len(fitting) + [401] * len(others)
+
+
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [
@@ -140,6 +214,8 @@ def test_keys_that_are_refused(home, keys, cause):
     [
         ({"provider": "one"}, "every customer of the provider"),
         ({"provider": "one", "claims": {"aud": "amla"}}, "aud does not go here"),
+        ({"provider": "one", "claims": {"groups": []}}, "groups: expected text, a number"),
+        ({"provider": "one", "claims": {"groups": {"a": 1}}}, "groups: expected text, a number"),
         ({"provider": "on", "subject": "x"}, 'did you mean "one"'),
         ({"provider": "one", "subject": SUBJECT}, "belongs to alice already"),
     ],
