@@ -75,7 +75,7 @@ class _Server(socketserver.ThreadingTCPServer):
     def __init__(self, port: int, site: dict[str, bytes]) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
         self.site = site
-        # The page states its own policy, for static hosts. Only a header also binds the worker and forbids framing.
+        # The page states its own policy, for static hosts. Only a header can also forbid framing.
         stated = re.search(r'http-equiv="Content-Security-Policy"\s+content="([^"]+)"', site["index.html"].decode())
         assert stated
         self.policy = f"{stated[1]}; frame-ancestors 'none'"

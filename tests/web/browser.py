@@ -66,6 +66,33 @@ class Playground:
         expect(self.page.locator("#replay-next")).to_be_hidden()
         return self.page.inner_text("#replay-note")
 
+    def sign(self, policy):
+        """Signs the policy in the open dialog, and gives the error, if there is one."""
+        self.page.fill("#link-policy", policy)
+        self.page.click("dialog .primary")
+        return self.page.text_content("#link-error")
+
+    def inspect(self, token, key):
+        """The inspector's headline and its reason."""
+        self.page.fill("#token", token)
+        self.page.fill("#root-key", str(key))
+        return self.texts("#verdict h3, #verdict p")
+
+    def answer(self, agrees):
+        """Answers the browser's next question so. The list that it gives will hold the question."""
+        asked = []
+
+        def reply(dialog):
+            asked.append(dialog.message or dialog.type)
+            return dialog.accept() if agrees else dialog.dismiss()
+
+        self.page.once("dialog", reply)
+        return asked
+
+    def assert_no_markup(self):
+        assert self.page.locator("main img, main script").count() == 0
+        assert self.page.title() == "amla playground"
+
     def calls(self):
         """The verdict and the reason of each."""
         return list(zip(self.texts("#calls .verdict"), self.texts("#calls .reason"), strict=True))

@@ -26,12 +26,17 @@ def visit(browser):
 
     contexts, faults = [], []
 
+    def hear(message):
+        # The browser reports here what the Content-Security-Policy blocked. It also wants an icon for a text file.
+        if message.type == "error" and not message.location["url"].endswith("/favicon.ico"):
+            faults.append(message.text)
+
     def visit(url, **options):
         contexts.append(context := browser.new_context(**options))
-        context.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
+        # The worker's code is at a blob: address, which is in the page's own memory.
+        context.on("request", lambda request: request.url.startswith((url, "blob:")) or faults.append(request.url))
         context.on("weberror", lambda error: faults.append(str(error.error)))
-        # The browser reports here what the Content-Security-Policy blocked.
-        context.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        context.on("console", hear)
         return Playground(context.new_page(), url)
 
     yield visit

@@ -94,7 +94,7 @@ class Reader {
       return exact && literal.replace("-", "").length <= 100 ? exact : this.fail("an integer has over 100 digits");
     }
     if (exact && Decimal.fromDouble(Number(literal))?.compare(exact) === 0) return exact;
-    return this.fail("a double would round this number");
+    return this.fail("this number has too many digits to be kept exactly");
   }
 }
 

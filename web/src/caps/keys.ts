@@ -7,7 +7,7 @@ import { concatBytes, hexToBytes, randomBytes } from "@noble/hashes/utils.js";
 
 import { Refusal, restating } from "./errors.ts";
 import { bytes, type Read } from "./fields.ts";
-import { fromBase64, toBase64, withoutSpace } from "./text.ts";
+import { CHAIN, fromBase64, toBase64, withoutSpace } from "./text.ts";
 
 /** A key in its text form, which is unique, so `===` compares keys. */
 export type PublicKey = `ed25519:${string}`;
@@ -48,16 +48,23 @@ export function parsePublicKey(text: string): PublicKey {
   const pem = /^-----BEGINPUBLICKEY-----MCowBQYDK2VwAyEA([A-Za-z0-9+/]{43})=-----ENDPUBLICKEY-----$/;
   const bare = withoutSpace(text);
   if (text.includes("PRIVATE KEY")) throw invalid("this is a private key; only its public half is needed");
+  if (bare.startsWith(CHAIN.prefix)) throw invalid("this is a token, not a key");
   const body = bare.startsWith(PREFIX)
     ? bare.slice(PREFIX.length)
     : pem.exec(bare)?.[1]?.replaceAll("+", "-").replaceAll("/", "_");
-  const shape = invalid(`a public key is "${PREFIX}" and 43 characters of base64url, or a PEM public key`);
-  if (body?.length !== 43) throw shape;
+  const damaged = invalid("the key is damaged: a character in it is wrong. Copy all of it again");
+  if (body === undefined && bare.startsWith("-----BEGIN")) {
+    throw invalid("this key file is damaged, or is not an Ed25519 public key, the only kind that amla uses");
+  }
+  if (body === undefined) throw invalid(`a public key starts with "${PREFIX}" or "-----BEGIN PUBLIC KEY-----"`);
+  if (body.length !== 43) {
+    throw invalid(`the key has ${body.length} characters after "${PREFIX}", and needs 43. Copy all of it again`);
+  }
   const encoding = restating(
     () => fromBase64(body),
-    () => shape,
+    () => damaged,
   );
-  if (!pointOf(encoding)?.isTorsionFree()) throw invalid("this key is not a point of prime order");
+  if (!pointOf(encoding)?.isTorsionFree()) throw damaged;
   return key(encoding, "a key");
 }
 

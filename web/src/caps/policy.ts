@@ -7,7 +7,7 @@ import { decode, type Encodable, encode } from "./cbor.ts";
 import { Decimal } from "./decimal.ts";
 import { Refusal, restating } from "./errors.ts";
 import { keyBytes, parsePublicKey } from "./keys.ts";
-import { respell } from "./patterns.ts";
+import { isPattern, respell } from "./patterns.ts";
 import { invalid, numberItem, readRule } from "./shorthand.ts";
 
 type Table = Record<string, unknown>;
@@ -18,12 +18,15 @@ const UNITS: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86_400, w: 604_
 // Strings and comments are matched only so that no number is seen inside them.
 const LITERALS = /"""[^]*?"""|'''[^]*?'''|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*|\b([0-9][0-9_]*[.eE][0-9_eE+-]+)/g;
 
+const TWO_BRACKETS = "write [[allow]], with two brackets on each side, above each rule";
+
 function within<T>(place: string, read: () => T): T {
   return restating(read, ({ message }) => new Refusal("invalid_policy", `${place}: ${message}`));
 }
 
 function table(value: unknown, known?: string[]): Table {
-  if (typeof value !== "object" || Array.isArray(value) || value instanceof Date) invalid("expected a table");
+  if (typeof value !== "object" || Array.isArray(value) || value instanceof Date)
+    invalid("expected names and values in braces, such as { amount = 100 }");
   const unknown = known && Object.keys(value as Table).find((key) => !known.includes(key));
   if (known && unknown !== undefined) invalid(`unknown key "${unknown}"; the keys are ${known.join(", ")}`);
   return value as Table;
@@ -50,6 +53,9 @@ function capability(value: unknown): Encodable {
   const field = <T>(key: string, read: (value: unknown) => T) =>
     key in entry ? within(key, () => read(entry[key])) : undefined;
   const pattern = respell(field("method", text) ?? invalid('"method" is missing'));
+  if (!isPattern(pattern)) {
+    invalid('method: write a tool\'s name, such as "shop/orders/get", with * for any one part or ** for any number');
+  }
   const name = field("name", text);
   const fields = [
     pattern,
@@ -67,27 +73,43 @@ function capability(value: unknown): Encodable {
   return item;
 }
 
+/** The parser's messages speak of its grammar, so the slips that people make are named from the line itself. */
+function syntaxFault({ message, line: number }: TomlError, source: string): string {
+  const line = source.split("\n")[number - 1] ?? "";
+  if (/^\s*\[\s*allow\s*\]/m.test(source)) return TWO_BRACKETS;
+  if (/[“”‘’]/.test(line)) return `line ${number} has curly quotes; write straight ones (")`;
+  if (/[^\S \t\r]|\p{Cf}/u.test(line)) return `line ${number} has an invisible character; type its spaces again`;
+  if (message.includes("redefine")) return `line ${number} sets something twice; a new rule starts with [[allow]]`;
+  const shown = line.trim() ? `, ${line.trim().slice(0, 60)},` : "";
+  return `line ${number}${shown} cannot be read. Write key = value, put text in "quotes", and close each quote and bracket`;
+}
+
 function parseToml(source: string): Table {
   if (source.length > MAX_LENGTH) invalid(`a policy may have ${MAX_LENGTH} characters`);
   let policy: Table;
   try {
     policy = parse(source, { integersAsBigInt: true, maxDepth: 16 });
   } catch (error) {
-    if (error instanceof TomlError) invalid(`line ${error.line}: ${error.message.split("\n")[0] ?? ""}`);
+    if (error instanceof TomlError) invalid(syntaxFault(error, source));
     throw error;
   }
   for (const [, float] of source.matchAll(LITERALS)) {
     const literal = float?.replaceAll("_", "") ?? "0";
     const exact = Decimal.parse(literal);
-    if (!exact || Decimal.fromDouble(Number(literal))?.compare(exact) !== 0) invalid(`a double would round ${literal}`);
+    if (!exact || Decimal.fromDouble(Number(literal))?.compare(exact) !== 0)
+      invalid(`${literal} has too many digits to be kept exactly`);
   }
   return policy;
 }
 
 /** The capabilities of a policy, encoded for a link. */
 export function parsePolicy(source: string): Encodable[] {
-  const { version = 1n, allow } = table(parseToml(source), ["allow", "version"]);
+  const policy = parseToml(source);
+  const loose = KEYS.find((key) => key in policy);
+  if (loose !== undefined) invalid(`"${loose}" is outside any rule; ${TWO_BRACKETS}`);
+  const { version = 1n, allow } = table(policy, ["allow", "version"]);
   if (version !== 1n) invalid("this release reads version 1");
-  if (!Array.isArray(allow)) invalid("there is no [[allow]] table; to allow nothing, write allow = []");
+  if (allow === undefined) invalid("there is no [[allow]] table; to allow nothing, write allow = []");
+  if (!Array.isArray(allow)) invalid(TWO_BRACKETS);
   return allow.map((entry, at) => within(`[[allow]] number ${at + 1}`, () => capability(entry)));
 }

@@ -13,6 +13,8 @@ export class ChainPanel {
   acting = 0;
   /** The link that the dialog is writing. */
   private editing = 0;
+  /** What the dialog held when it was opened. Undefined once the visitor has signed or cancelled. */
+  private opened: Draft | undefined;
   private readonly dialog = byId("link-dialog", HTMLDialogElement);
   private readonly name = byId("link-name", HTMLInputElement);
   private readonly policy = byId("link-policy", HTMLTextAreaElement);
@@ -24,7 +26,13 @@ export class ChainPanel {
       this.open(this.delegation.holders.length, NEW_LINK);
     });
     onClick("link-cancel", () => {
-      this.dialog.close();
+      this.close();
+    });
+    // A page cannot always keep Esc or a phone's Back from closing a dialog, but it can open the dialog again.
+    this.dialog.addEventListener("close", () => {
+      const { opened, name, policy } = this;
+      if (!opened || (opened.name === name.value && opened.policy === policy.value)) return;
+      if (!confirm("Discard the changes that you have not signed?")) this.dialog.showModal();
     });
     onClick("link-remove", () => {
       this.commit([]);
@@ -34,23 +42,24 @@ export class ChainPanel {
       const draft = { name: this.name.value, policy: this.policy.value };
       this.commit([draft, ...this.delegation.holders.slice(this.editing + 1)]);
     });
-    this.draw();
+    this.draw(Infinity);
   }
 
-  show(delegation: Delegation, isEdit = false): void {
+  /** The holder of link `acting` runs the scripts, or the last holder if there is no such link. */
+  show(delegation: Delegation, acting = Infinity, isEdit = false): void {
     this.delegation = delegation;
-    this.draw();
+    this.draw(acting);
     this.onChange(isEdit);
   }
 
-  private draw(): void {
+  private draw(acting: number): void {
     const { delegation, view } = this;
     view.draw(delegation.chain, (_, index) => ({
       title: delegation.holder(index).name,
       controls: this.controls(index),
     }));
     view.showBalances(delegation.balances());
-    this.actAs(delegation.holders.length - 1);
+    this.actAs(Math.min(acting, delegation.holders.length - 1));
   }
 
   private actAs(index: number): void {
@@ -63,6 +72,7 @@ export class ChainPanel {
   private controls(index: number): HTMLElement {
     const holder = this.delegation.holder(index);
     const radio = Object.assign(element("input"), { type: "radio", name: "acting", id: `run-as-${index}` });
+    radio.autocomplete = "off";
     radio.ariaLabel = `Run as ${holder.name}`;
     radio.addEventListener("change", () => {
       this.actAs(index);
@@ -79,6 +89,7 @@ export class ChainPanel {
     const isNew = index === this.delegation.holders.length;
     const signer = index === 0 ? "The root key" : this.delegation.holder(index - 1).name;
     this.editing = index;
+    this.opened = { name, policy };
     this.name.value = name;
     this.policy.value = policy;
     byId("link-title").textContent = isNew ? `Delegate: a new link ${index}` : `Edit link ${index}`;
@@ -90,16 +101,23 @@ export class ChainPanel {
     this.dialog.showModal();
   }
 
+  private close(): void {
+    this.opened = undefined;
+    this.dialog.close();
+  }
+
   private commit(drafts: Draft[]): void {
+    // Whoever delegates wants to try the new holder. Any other change leaves the choice of holder alone.
+    const acting = this.editing === this.delegation.holders.length ? this.editing : this.acting;
     try {
-      this.show(this.delegation.rewritten(this.editing, drafts), true);
+      this.show(this.delegation.rewritten(this.editing, drafts), acting, true);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       byId("link-error").textContent = inline(error.message);
       return;
     }
-    this.dialog.close();
+    this.close();
     // The button that opened the dialog has been drawn anew.
-    byId(`edit-${Math.min(this.editing, this.acting)}`).focus();
+    byId(`edit-${Math.min(this.editing, this.delegation.holders.length - 1)}`).focus();
   }
 }

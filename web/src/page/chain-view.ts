@@ -61,7 +61,9 @@ export class ChainView {
       const left = balances.get(budget) ?? budget.limit;
       const share = left.toNumber() / budget.limit.toNumber();
       bar.style.setProperty("--left", String(Number.isNaN(share) ? 0 : share));
-      figure.replaceChildren(element("strong", left.toString()), ` of ${budget.limit.toString()} left`);
+      const [amount, rest] = [left.toString(), ` of ${budget.limit.toString()} left`];
+      // Writing the same figure again would undo a selection of it.
+      if (figure.textContent !== amount + rest) figure.replaceChildren(element("strong", amount), rest);
     }
   }
 

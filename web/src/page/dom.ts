@@ -33,6 +33,24 @@ export function onClick(id: string, action: () => unknown): void {
   byId(id).addEventListener("click", () => void action());
 }
 
+/**
+ * Makes a double click count as one. By its second click, Run has become Stop, or a dialog has put another button under
+ * the pointer. `repeatable` is the one button that people press in quick succession on purpose.
+ */
+export function ignoreDoubleClicks(repeatable: HTMLElement): void {
+  const swallow = (event: MouseEvent) => {
+    if (event.detail < 2 || event.target === repeatable) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  document.addEventListener("click", swallow, { capture: true });
+}
+
+/** For what changes with the time. One long timer would be late after the computer has slept. */
+export function everySecond(action: () => void): void {
+  setInterval(action, 1000);
+}
+
 /** Someone else's text for one line: clipped, with whatever is invisible or reorders its neighbours spelt out. */
 export function inline(text: string, most = 400): string {
   const clipped = text.length > most ? `${text.slice(0, most).toWellFormed()}…` : text;

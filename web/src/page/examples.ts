@@ -101,7 +101,7 @@ return attempts.map((attempt) => attempt.reason?.code).join("\\n");`,
     title: "Pipe into jq",
     hint: "Tools work in a shell too",
     caption:
-      "The shell, jq and awk all run inside the WebAssembly guest. Type a command of your own: try cat README.txt.",
+      "The shell, jq and awk all run inside the WebAssembly guest. Type a command of your own: try cat ~/README.txt.",
     run: {
       language: "shell",
       script: `tool shop.orders.list | jq -r '.[] | "\\(.status) \\(.total)"' |
@@ -114,7 +114,7 @@ return attempts.map((attempt) => attempt.reason?.code).join("\\n");`,
     caption: "The script is cut off after five seconds, or when you press Stop, and its changes to files are undone.",
     run: {
       language: "javascript",
-      script: `require("fs").rmSync("orders.csv");
+      script: `require("fs").rmSync("/workspace/orders.csv", { force: true });
 console.log("Deleted orders.csv. Now spinning…");
 
 while (true) {}`,

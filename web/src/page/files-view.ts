@@ -3,6 +3,7 @@
 import { type Change, type Entry, type Files, isName, nameOf, newFile } from "../sandbox/files.ts";
 import { CutOff, LIMITS, over, textOf } from "../sandbox/protocol.ts";
 import { button, byId, byteSize, element, inline, onClick } from "./dom.ts";
+import { askBeforeLeaving } from "./work.ts";
 
 const MOST_LISTED = 500;
 const MOST_PREVIEWED = 20_000;
@@ -28,12 +29,15 @@ export class FilesView {
     const picker = byId("file-picker", HTMLInputElement);
     const receive = async (list: FileList | null | undefined) => {
       const dropped = [...(list ?? [])];
+      if (dropped.length === 0) return;
       reveal();
       try {
         if (dropped.reduce((size, file) => size + file.size, 0) > LIMITS.files) throw over("files");
         const contents = await Promise.all(dropped.map(async (file) => [file.name, await file.arrayBuffer()] as const));
         await keep((files) => this.placed(files, contents));
-        byId("file-note").textContent = `Added ${inline(this.chosen)}. It stays in this browser.`;
+        askBeforeLeaving();
+        const others = dropped.length > 1 ? ` and ${dropped.length - 1} more. They stay` : ". It stays";
+        byId("file-note").textContent = `Added ${inline(this.chosen)}${others} in this browser.`;
       } catch (error) {
         if (!(error instanceof CutOff || error instanceof DOMException)) throw error;
         const cause = error instanceof CutOff ? error.message : "it could not be read; a folder cannot be dropped";
@@ -65,16 +69,21 @@ export class FilesView {
     this.choose(this.chosen);
   }
 
-  /** Puts each file in /workspace, under a name that is free. */
+  /** Puts each file in /workspace under its own name, since that is the name that commands will use. */
   private placed(files: Files, contents: (readonly [string, ArrayBuffer])[]): Change[] {
-    const taken = new Set(files.keys());
-    return contents.map(([name, content]) => {
-      let path = `/workspace/${name}`;
-      for (let copy = 2; taken.has(path); copy++) path = `/workspace/${copy}-${name}`;
-      if (!isName(path.slice("/workspace/".length))) throw new CutOff("limit", "a name may have 255 bytes");
-      taken.add((this.chosen = path));
-      return { path, entry: newFile(new Uint8Array(content)) };
-    });
+    const changes = new Map<string, Change>();
+    for (const [name, content] of contents) {
+      const path = `/workspace/${name}`;
+      if (!isName(name)) throw new CutOff("limit", "a name may have 255 bytes");
+      if (changes.has(path)) throw new CutOff("limit", `two of the files are named ${inline(name)}`);
+      if (files.get(path)?.kind === "dir") throw new CutOff("limit", `a folder is already named ${inline(name)}`);
+      changes.set(path, { path, entry: newFile(new Uint8Array(content)) });
+    }
+    const paths = [...changes.keys()];
+    const taken = inline(paths.filter((path) => files.has(path)).join(", "));
+    if (taken && !confirm(`Replace ${taken}?`)) throw new CutOff("cancelled", `you chose to keep ${taken}`);
+    this.chosen = paths.at(-1) ?? this.chosen;
+    return [...changes.values()];
   }
 
   private row(path: string, entry: Entry): HTMLElement {

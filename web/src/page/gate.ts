@@ -46,18 +46,24 @@ export function catalog(chain: caps.Chain): CatalogEntry[] {
 
 /** The arguments as the tool takes them. Nothing is converted, so it gets exactly what the chain judges. */
 function typed(tool: Tool, params: caps.Arguments): Record<string, unknown> {
-  const given = new Map<string, unknown>();
-  for (const [key, value] of params) {
-    // A number that a double would round is no number to a tool.
-    const isExact = value instanceof caps.Decimal && caps.Decimal.fromDouble(value.toNumber())?.compare(value) === 0;
-    given.set(key, isExact ? value.toNumber() : value);
-  }
+  const typeOf = (value: unknown) => (value instanceof caps.Decimal ? "number" : typeof value);
   const wanted = Object.entries(tool.params);
-  if (given.size !== wanted.length || wanted.some(([key, type]) => typeof given.get(key) !== type)) {
+  if (params.size !== wanted.length || wanted.some(([key, type]) => typeOf(params.get(key)) !== type)) {
     const shape = wanted.map(([key, type]) => `${key}: ${type}`).join(", ");
     throw new caps.Refusal("invalid_arguments", `the tool takes exactly {${shape}}`);
   }
-  return Object.fromEntries(given);
+  return Object.fromEntries(params);
+}
+
+/** A tool's result as JSON. `JSON.stringify` could write a `Decimal` only by rounding it to a double. */
+function exactJson(value: unknown): string {
+  if (value instanceof caps.Decimal) {
+    return value.exponent < 0 ? value.toString() : String(value.mantissa) + "0".repeat(value.exponent);
+  }
+  if (Array.isArray(value)) return `[${value.map(exactJson).join()}]`;
+  if (typeof value !== "object" || value === null) return JSON.stringify(value);
+  const members = Object.entries(value).map(([key, member]) => `${JSON.stringify(key)}:${exactJson(member)}`);
+  return `{${members.join()}}`;
 }
 
 /** Judges a call by the holder of link `acting`, and runs its tool if it is allowed. */
@@ -90,7 +96,7 @@ export function admit(delegation: Delegation, acting: number, request: Request):
     const payers = authority.authorize(method, params);
     const reason = payers.map(({ name }, link) => `link ${link}: ${name}`).join("  ·  ");
     const marks = payers.map((payer, link) => markOf(link, payer));
-    return call("allowed", reason, marks, { result: tool.answer(given) });
+    return call("allowed", reason, marks, { json: exactJson(tool.answer(given)) });
   } catch (error) {
     if (!(error instanceof caps.Refusal)) throw error;
     const { code, link, message } = error;

@@ -30,7 +30,7 @@ export class Editor {
     this.area.addEventListener("keydown", (event) => {
       if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
       event.preventDefault();
-      onRun();
+      if (!event.repeat) onRun();
     });
   }
 
@@ -53,31 +53,31 @@ export class Editor {
 export class Prompt {
   private readonly area = byId("command", HTMLTextAreaElement);
   private readonly history: string[] = [];
-  /** The entry of the history that is shown, and what had been typed before going there. */
-  private recalled: { at: number; typed: string } | undefined;
+  /** The entry of the history that is shown. Infinity is the new command, which comes after them all. */
+  private at = Infinity;
+  /** What was typed at an entry before the arrows left it. */
+  private readonly drafts = new Map<number, string>();
 
   constructor(onRun: () => void, onStop: () => void) {
-    this.area.addEventListener("input", () => {
-      this.fit();
-    });
     this.area.addEventListener("keydown", (event) => {
       const { value, selectionStart, selectionEnd } = this.area;
       if (event.isComposing) return;
       if (event.key === "Enter" && !event.shiftKey) onRun();
       else if (event.key === "c" && event.ctrlKey && selectionStart === selectionEnd) onStop();
-      else if (event.key === "ArrowUp" && !value.slice(0, selectionStart).includes("\n")) this.recall(-1);
-      else if (event.key === "ArrowDown" && !value.slice(selectionEnd).includes("\n")) this.recall(1);
+      else if (event.key === "ArrowUp" && this.isAtEdge(value.slice(0, selectionStart))) this.recall(-1);
+      else if (event.key === "ArrowDown" && this.isAtEdge(value.slice(selectionEnd))) this.recall(1);
       else return;
       event.preventDefault();
     });
   }
 
-  /** Empties the prompt, and gives what it held. */
+  /** Empties the prompt, and gives what it held. What was typed and not run goes into the history. */
   take(): string {
     const command = this.area.value;
+    for (const draft of this.drafts.values()) this.remember(draft);
+    this.drafts.clear();
     this.area.value = "";
-    this.recalled = undefined;
-    this.fit();
+    this.at = Infinity;
     return command;
   }
 
@@ -85,15 +85,19 @@ export class Prompt {
     if (command !== this.history.at(-1)) this.history.push(command);
   }
 
-  private recall(direction: number): void {
-    const { at, typed } = this.recalled ?? { at: this.history.length, typed: this.area.value };
-    const wanted = Math.max(0, at + direction);
-    this.recalled = wanted < this.history.length ? { at: wanted, typed } : undefined;
-    this.area.value = this.history[wanted] ?? typed;
-    this.fit();
+  /** Whether an arrow should recall, given the text that lies its way. In a command that wraps, it moves the caret. */
+  private isAtEdge(beyond: string): boolean {
+    const wraps = this.area.clientHeight > 1.5 * parseFloat(getComputedStyle(this.area).lineHeight);
+    const isTyped = this.area.value !== this.history[this.at];
+    return beyond === "" || !(beyond.includes("\n") || (wraps && isTyped));
   }
 
-  private fit(): void {
-    this.area.rows = Math.min(this.area.value.split("\n").length, 8);
+  private recall(direction: number): void {
+    const { area, drafts, history } = this;
+    if (area.value !== "" && area.value !== history[this.at]) drafts.set(this.at, area.value);
+    const wanted = Math.max(0, Math.min(this.at, history.length) + direction);
+    this.at = wanted < history.length ? wanted : Infinity;
+    area.value = drafts.get(this.at) ?? history[this.at] ?? "";
+    drafts.delete(this.at);
   }
 }

@@ -6,7 +6,9 @@ import { Envelope } from "../caps/envelope.ts";
 import * as caps from "../caps/index.ts";
 import { CHAIN, toText } from "../caps/text.ts";
 import { ChainView } from "./chain-view.ts";
-import { byId, counted, element, inline, onClick } from "./dom.ts";
+import { byId, counted, element, everySecond, inline, onClick } from "./dom.ts";
+import { explain } from "./refusals.ts";
+import { Shelf } from "./work.ts";
 
 /** The token with its last link rewritten to allow everything for a day longer, under the signature that it had. */
 function forged({ links, last }: caps.Chain): string {
@@ -22,27 +24,49 @@ export class Inspector {
   private readonly view = new ChainView(byId("token-chain"), false);
   private chain: caps.Chain | undefined;
   private forgery: string | undefined;
+  /** When the verdict was given, in Unix seconds. */
+  private judgedAt = 0;
+  private readonly shelf = new Shelf(
+    "restore-token",
+    () => ({ token: this.token.value, root: this.root.value }),
+    ({ token, root }) => {
+      this.show(token, root);
+      this.token.focus();
+    },
+  );
 
   constructor() {
     for (const field of [this.token, this.root]) {
       field.addEventListener("input", () => {
+        this.shelf.noteEdit();
         this.update();
       });
     }
     onClick("tamper", () => {
       this.tamper();
     });
+    everySecond(() => {
+      const now = Date.now() / 1000;
+      const moments = this.chain?.links.flatMap(({ notBefore = 0, expiry }) => [notBefore, expiry]) ?? [];
+      if (moments.some((moment) => now < moment !== this.judgedAt < moment)) this.update();
+    });
     this.update();
   }
 
   load(chain: caps.Chain, root: caps.PublicKey): void {
-    this.token.value = chain.toText();
-    this.root.value = root;
-    this.update();
+    this.shelf.setAside();
+    this.show(chain.toText(), root);
   }
 
   tamper(): void {
-    if (this.chain) this.token.value = this.forgery = forged(this.chain);
+    if (!this.chain) return;
+    this.shelf.setAside();
+    this.show((this.forgery = forged(this.chain)), this.root.value);
+  }
+
+  private show(token: string, root: string): void {
+    this.token.value = token;
+    this.root.value = root;
     this.update();
   }
 
@@ -57,18 +81,18 @@ export class Inspector {
 
   private update(): void {
     this.chain = undefined;
+    this.judgedAt = Date.now() / 1000;
     byId("token-chain").replaceChildren();
     try {
       this.examine(this.token.value);
     } catch (error) {
       if (!(error instanceof caps.Refusal)) throw error;
-      const { code, link, message } = error;
+      const { code, link } = error;
       const headline = code === "invalid_key" ? "The root key cannot be used" : "Refused";
-      const cause =
-        link === undefined ? message.replace(/^./, (first) => first.toUpperCase()) : `Link ${link}: ${message}`;
-      const story = " It was rewritten to allow everything, but its signature still covers what it said before.";
+      const story =
+        "The last link was rewritten to allow everything, but its signature still covers what it said before.";
       const isOurs = code === "bad_signature" && this.token.value === this.forgery;
-      this.say("denied", headline, `${cause}.${isOurs ? story : ""}`, code);
+      this.say("denied", headline, isOurs ? story : explain(this.token.value, error), code);
       if (link !== undefined) this.view.highlight([{ link }]);
     }
     byId("tamper", HTMLButtonElement).disabled = byId("token-chain").childElementCount === 0;
@@ -86,7 +110,7 @@ export class Inspector {
       return;
     }
     const verifier = new caps.Verifier({ roots: [caps.parsePublicKey(this.root.value)] });
-    verifier.requireInForce(verifier.authenticate(token));
+    verifier.requireInForce(verifier.authenticate(token), this.judgedAt);
     const detail =
       `Every signature is good, from this root key through ${counted(this.chain.links.length, "link")}, and the chain ` +
       "is within its lifetime. A service would also check the holder’s key, the audience, revocations and budgets.";

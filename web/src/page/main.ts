@@ -2,14 +2,12 @@
 
 import { ChainPanel } from "./chain-panel.ts";
 import { Delegation } from "./delegation.ts";
-import { button, byId, element, onClick, tabs } from "./dom.ts";
+import { button, byId, element, ignoreDoubleClicks, onClick, tabs } from "./dom.ts";
 import { type Example, EXAMPLES, FIRST_SCRIPT, SAMPLE_LINKS } from "./examples.ts";
 import { Editor, Prompt } from "./inputs.ts";
 import { Inspector } from "./inspector.ts";
+import { askBeforeLeaving, Shelf } from "./work.ts";
 import { Workbench } from "./workbench.ts";
-
-/** What the visitor last wrote. An example takes its place on the page, and this brings it back. */
-const own: { delegation?: Delegation; script?: string } = {};
 
 const showView = tabs("views");
 const showPane = tabs("panes", (pane) => {
@@ -17,20 +15,33 @@ const showPane = tabs("panes", (pane) => {
 });
 const inspector = new Inspector();
 const panel = new ChainPanel((isEdit) => {
-  if (isEdit) own.delegation = panel.delegation;
+  if (isEdit) shelf.noteEdit();
   workbench.chainChanged();
 });
-const workbench = new Workbench(panel, (pane) => {
+const editor = new Editor(() => {
+  shelf.noteEdit();
+}, runScript);
+const workbench = new Workbench(panel, editor, (pane) => {
   showView("playground");
   showPane(pane);
 });
-const editor = new Editor(() => {
-  own.script = editor.text;
-}, runScript);
 const prompt = new Prompt(runCommand, () => void workbench.stop());
+const shelf = new Shelf(
+  "restore",
+  () => ({ script: editor.text, delegation: panel.delegation, acting: panel.acting }),
+  ({ script, delegation, acting }) => {
+    panel.show(delegation, acting);
+    editor.text = script;
+    workbench.clearOutput();
+    introduce("This is your own script and chain again.");
+    showPane("javascript");
+    byId("script").focus();
+  },
+);
 
 function runScript(): void {
-  void workbench.execute("javascript", editor.text);
+  // Starting again would cancel a run whose calls have been charged. That is for Stop alone to do.
+  if (!workbench.isRunning) void workbench.execute("javascript", editor.text);
 }
 
 function runCommand(): void {
@@ -46,6 +57,11 @@ function inspectOwnToken(): void {
   showView("inspector");
 }
 
+function introduce(caption: string, chosen?: HTMLElement): void {
+  for (const each of byId("examples").querySelectorAll("button")) each.ariaCurrent = String(each === chosen);
+  byId("caption").textContent = caption;
+}
+
 function play({ run, caption, extraLink }: Example, chosen: HTMLElement): void {
   if (!run) {
     inspectOwnToken();
@@ -53,16 +69,15 @@ function play({ run, caption, extraLink }: Example, chosen: HTMLElement): void {
     byId("tamper").focus();
     return;
   }
-  for (const each of byId("examples").querySelectorAll("button")) each.ariaCurrent = String(each === chosen);
-  byId("caption").textContent = caption;
-  byId("restore").hidden = Object.keys(own).length === 0;
+  introduce(caption, chosen);
+  shelf.setAside();
   panel.show(new Delegation(panel.delegation.root).rewritten(0, [...SAMPLE_LINKS, ...(extraLink ? [extraLink] : [])]));
   if (run.language === "shell") prompt.remember(run.script);
   else editor.text = run.script;
   showPane(run.language);
   // On a narrow screen the examples fill the view, and what they do would happen out of sight.
   if (byId("sandbox").getBoundingClientRect().top > innerHeight / 2) byId("caption").scrollIntoView();
-  void workbench.execute(run.language, run.script);
+  void workbench.execute(run.language, run.script, { inNewShell: true });
 }
 
 for (const example of EXAMPLES) {
@@ -78,16 +93,13 @@ onClick("run", () => {
   else if (byId("shell").hidden) runScript();
   else runCommand();
 });
-onClick("restore", () => {
-  if (own.delegation) panel.show(own.delegation);
-  editor.text = own.script ?? editor.text;
-  showPane("javascript");
-  byId("restore").hidden = true;
-  byId("script").focus();
-});
 onClick("inspect-own", () => {
   inspectOwnToken();
   byId("token").focus();
 });
 onClick("take-own", inspectOwnToken);
+document.addEventListener("input", ({ target }) => {
+  if (target instanceof HTMLTextAreaElement || target === byId("link-name")) askBeforeLeaving();
+});
+ignoreDoubleClicks(byId("replay-next"));
 editor.text = FIRST_SCRIPT;

@@ -22,6 +22,16 @@ export class OutputView {
     this.container.replaceChildren();
   }
 
+  /** Gives a function that puts back what is shown now. */
+  saved(): () => void {
+    const blocks = [...this.container.children];
+    return () => {
+      this.waiting = [];
+      this.container.replaceChildren(...blocks);
+      this.container.scrollTop = this.container.scrollHeight;
+    };
+  }
+
   /** Starts a run's output, after the command that a shell echoes. */
   begin(command?: string): void {
     this.shown = 0;

@@ -19,8 +19,8 @@ Things to try in the shell:
 
   tools
   tool shop.orders.get --id A-103
-  cut -d, -f5 orders.csv | sort | uniq -c
-  jq 'map(.total) | add' orders.json
+  cut -d, -f5 ~/orders.csv | sort | uniq -c
+  jq 'map(.total) | add' ~/orders.json
   node -e 'console.log(2n ** 100n)'
 `;
 
@@ -42,6 +42,7 @@ export interface Tool {
   summary: string;
   /** Each argument's JSON type. All are required. */
   params: Record<string, "string" | "number">;
+  /** A number arrives as a `Decimal`, which keeps every digit, and may be given back as one. */
   answer: (params: Record<string, unknown>) => unknown;
 }
 

@@ -2,15 +2,16 @@
 
 import { type Change, type Files, withChanges } from "../sandbox/files.ts";
 import { Guest } from "../sandbox/guest.ts";
-import { loadGuest } from "../sandbox/module.ts";
+import { loadGuest, type Program } from "../sandbox/module.ts";
 import { Replay } from "../sandbox/replay.ts";
-import { type Language, type Recording, run, type State } from "../sandbox/run.ts";
+import { type Job, type Language, type Recording, run, type State } from "../sandbox/run.ts";
 import { CallsView } from "./calls-view.ts";
 import type { ChainPanel } from "./chain-panel.ts";
 import type { Balances } from "./delegation.ts";
-import { byId, byteSize, counted, onClick } from "./dom.ts";
+import { byId, byteSize, counted, everySecond, onClick } from "./dom.ts";
 import { FilesView } from "./files-view.ts";
 import { admit, type Call, catalog, TOOL_NAMES } from "./gate.ts";
+import type { Editor } from "./inputs.ts";
 import { OutputView } from "./output-view.ts";
 import { sampleFiles } from "./shop.ts";
 
@@ -20,18 +21,22 @@ export class Workbench {
   private state: State = { files: sampleFiles(), shellState: undefined };
   private last: { recording: Recording<Call>; before: Balances } | undefined;
   private replay: Replay<Call> | undefined;
+  /** Shows the run's own output again, in place of what the open replay has printed. */
+  private restoreOutput: (() => void) | undefined;
   private running: AbortController | undefined;
   /** Runs, replayed steps and added files take turns here. */
   private queue: Promise<unknown> = Promise.resolve();
-  private readonly loaded: Promise<{ module: WebAssembly.Module; guest: Guest } | undefined>;
+  private readonly loaded: Promise<{ program: Program; guest: Guest } | undefined>;
   private readonly outputs = { javascript: new OutputView(byId("output")), shell: new OutputView(byId("transcript")) };
   private readonly panel: ChainPanel;
+  private readonly editor: Editor;
   private readonly calls: CallsView;
   private readonly files: FilesView;
   private readonly reveal: (panelId: string) => void;
 
-  constructor(panel: ChainPanel, reveal: (panelId: string) => void) {
+  constructor(panel: ChainPanel, editor: Editor, reveal: (panelId: string) => void) {
     this.panel = panel;
+    this.editor = editor;
     this.reveal = reveal;
     this.calls = new CallsView(panel.view);
     this.files = new FilesView(
@@ -48,6 +53,10 @@ export class Workbench {
     onClick("replay-close", () => {
       this.closeReplay();
       byId("replay").focus();
+    });
+    // A budget with a period fills up again by itself.
+    everySecond(() => {
+      if (!this.replay) panel.view.showBalances(panel.delegation.balances());
     });
   }
 
@@ -70,13 +79,26 @@ export class Workbench {
     this.showActivity();
   }
 
-  async execute(language: Language, script: string): Promise<void> {
+  /** Empties the output below the editor, once the run in progress has said its last. */
+  clearOutput(): void {
+    void this.inTurn(() => {
+      this.outputs.javascript.clear();
+    });
+  }
+
+  /** A script `inNewShell` neither sees nor changes the folder, variables and functions of the visitor's shell. */
+  async execute(language: Language, script: string, { inNewShell = false } = {}): Promise<void> {
     void this.stop();
     const running = (this.running = new AbortController());
     this.showActivity();
     await this.inTurn(async () => {
       const loaded = await this.loaded;
-      if (loaded && !running.signal.aborted) await this.runOn(loaded.guest, language, script, running.signal);
+      if (!loaded || running.signal.aborted) return;
+      const { files, shellState } = this.state;
+      const state = inNewShell ? { files, shellState: undefined } : this.state;
+      const left = await this.runOn(loaded.guest, { language, script, state }, running.signal);
+      this.state = inNewShell ? { files: left.files, shellState } : left;
+      this.files.show(left.files);
     });
     if (this.running === running) this.running = undefined;
     this.showActivity();
@@ -92,11 +114,12 @@ export class Workbench {
   private async load() {
     const status = byId("status");
     try {
-      const module = await loadGuest((size) => (status.textContent = `Loading the sandbox… ${byteSize(size)}`));
+      const program = await loadGuest((size) => (status.textContent = `Loading the sandbox… ${byteSize(size)}`));
       status.textContent = "Ready";
-      return { module, guest: new Guest(module) };
+      return { program, guest: new Guest(program) };
     } catch (error) {
-      status.textContent = `The sandbox could not be loaded: ${String(error)}`;
+      const cause = error instanceof Error ? error.message : String(error);
+      status.textContent = `The sandbox could not be loaded: ${cause}. Reload the page to try again.`;
       return undefined;
     }
   }
@@ -115,11 +138,16 @@ export class Workbench {
     return output;
   }
 
-  private async runOn(guest: Guest, language: Language, script: string, signal: AbortSignal): Promise<void> {
+  /** Gives the state that the run leaves. */
+  private async runOn(
+    guest: Guest,
+    start: Pick<Job, "language" | "script" | "state">,
+    signal: AbortSignal,
+  ): Promise<State> {
     const { delegation, acting } = this.panel;
     const before = delegation.balances();
     const { chain } = delegation.holder(acting).authority;
-    const job = { language, script, state: this.state, names: TOOL_NAMES, catalog: catalog(chain) };
+    const job = { ...start, names: TOOL_NAMES, catalog: catalog(chain) };
     const output = this.freshOutput(job);
     byId("status").textContent = "Running…";
     const recording = await run(guest, job, {
@@ -133,14 +161,13 @@ export class Workbench {
     });
     const { result, duration, instantiation } = recording;
     output.end(result);
-    this.state = result.ended?.state ?? this.state;
-    this.files.show(this.state.files);
     this.last = delegation === this.panel.delegation && recording.steps.length ? { recording, before } : undefined;
     // tests/web/measure.py reads these.
     performance.measure("instantiate", { start: 0, duration: instantiation });
     performance.measure("run", { start: 0, duration });
     const outcome = !result.ended ? "Cut off after" : result.kind === "ok" ? "Finished in" : "Ended in";
     byId("status").textContent = `${outcome} ${milliseconds(duration)} · new guest in ${milliseconds(instantiation)}`;
+    return result.ended?.state ?? start.state;
   }
 
   private addFiles(changes: (files: Files) => Change[]): Promise<void> {
@@ -153,10 +180,11 @@ export class Workbench {
   private async startReplay(): Promise<void> {
     await this.stop();
     const loaded = await this.loaded;
-    if (!loaded || !this.last) return;
+    if (!loaded || !this.last || this.replay || this.isRunning) return;
     const { recording, before } = this.last;
     this.reveal(recording.job.language);
-    this.replay = new Replay(loaded.module, recording, this.freshOutput(recording.job).write);
+    this.restoreOutput = this.outputs[recording.job.language].saved();
+    this.replay = new Replay(loaded.program, recording, this.freshOutput(recording.job).write);
     this.panel.view.showBalances(before);
     byId("replay-bar").hidden = false;
     this.showReplay(this.replay, "No tool runs and nothing is charged: the answers come from the recording.");
@@ -166,7 +194,9 @@ export class Workbench {
   private playOn(count: number): Promise<void> {
     const { replay } = this;
     return this.inTurn(async () => {
-      for (let played = 0; replay && played < count && !replay.isOver; played++) {
+      // The replay may have been closed while this waited for its turn.
+      if (!replay || replay !== this.replay) return;
+      for (let played = 0; played < count && !replay.isOver; played++) {
         const calls = await replay.next();
         if (replay !== this.replay) return;
         for (const call of calls) this.calls.add(call);
@@ -184,16 +214,23 @@ export class Workbench {
       ? "Identical: the same calls, output and files as the recorded run."
       : "Identical up to the point where the recorded run was cut off.";
     byId("replay-step").textContent = `Step ${position} of ${steps.length}`;
-    byId("replay-note").textContent = divergence ? `The replay diverged: ${divergence}.` : isOver ? ending : event;
+    const note = divergence ? `The replay diverged: ${divergence}.` : isOver ? ending : event;
+    const isEdited = job.language === "javascript" && job.script !== this.editor.text;
+    byId("replay-note").textContent = isEdited ? `${note} This is the script as it ran, before you edited it.` : note;
     if (isOver && !divergence) this.outputs[job.language].end(result);
     if (isOver) byId("replay-close").focus();
     for (const id of ["replay-next", "replay-rest"]) byId(id).hidden = isOver;
   }
 
   private closeReplay(): void {
-    this.replay?.close();
+    const { replay } = this;
+    if (!replay) return;
+    replay.close();
     this.replay = undefined;
     byId("replay-bar").hidden = true;
+    this.restoreOutput?.();
+    this.calls.clear();
+    for (const call of replay.recording.steps.flatMap((step) => step.calls ?? [])) this.calls.add(call);
     this.panel.view.showBalances(this.panel.delegation.balances());
   }
 }

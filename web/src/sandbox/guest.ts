@@ -2,16 +2,9 @@
 
 import type { CatalogEntry } from "./exchange.ts";
 import type { Change, Files } from "./files.ts";
+import type { Program } from "./module.ts";
 import { broken, CutOff, FROM_GUEST, LIMITS, membersOf, readFrames, REQUEST, textOf, viewOf } from "./protocol.ts";
 import type { FromWorker, ToWorker } from "./worker.ts";
-
-declare const trustedTypes: { createPolicy<Rules>(name: string, rules: Rules): Rules } | undefined;
-
-// The page's policy forbids turning text into markup or code. This is the one exception, and it takes no input.
-const rules = { createScriptURL: (_ignored: string) => "worker.js" };
-const workerUrl = (
-  typeof trustedTypes === "undefined" ? rules : trustedTypes.createPolicy("worker", rules)
-).createScriptURL("");
 
 export interface Output {
   isError: boolean;
@@ -55,10 +48,10 @@ export class Guest {
   private worker: Worker | undefined;
   private pending: { resolve: (message: FromWorker) => void; reject: (reason: CutOff) => void } | undefined;
   private print: ((stream: number, bytes: Uint8Array) => void) | undefined;
-  private readonly module: WebAssembly.Module;
+  private readonly program: Program;
 
-  constructor(module: WebAssembly.Module) {
-    this.module = module;
+  constructor(program: Program) {
+    this.program = program;
   }
 
   /** Makes a new instance, and gives the milliseconds that this took. */
@@ -70,7 +63,7 @@ export class Guest {
       this.printed += bytes.length;
       onOutput({ isError, text: (isError ? stderr : stdout).decode(bytes, { stream: true }) });
     };
-    const reply = await this.ask({ type: "begin", module: this.module, files, catalog });
+    const reply = await this.ask({ type: "begin", module: this.program.module, files, catalog });
     return reply.type === "begun" ? reply.milliseconds : broken("it did not begin");
   }
 
@@ -117,7 +110,7 @@ export class Guest {
   }
 
   private spawn(): Worker {
-    const worker = new Worker(workerUrl);
+    const worker = new Worker(this.program.workerUrl);
     worker.addEventListener("message", ({ data }: MessageEvent<FromWorker>) => {
       if (worker !== this.worker) return;
       if (data.type === "output") this.print?.(data.stream, data.bytes);

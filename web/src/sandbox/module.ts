@@ -1,6 +1,14 @@
-/** Downloads and compiles the guest. */
+/** Downloads the guest and its worker, after which the page needs no server. */
 
 import { joined, LIMITS } from "./protocol.ts";
+
+declare const trustedTypes: { createPolicy<Rules>(name: string, rules: Rules): Rules } | undefined;
+
+/** All that it takes to start a guest. */
+export interface Program {
+  module: WebAssembly.Module;
+  workerUrl: string;
+}
 
 const PAGE_SIZE = 65_536;
 const PREAMBLE_SIZE = 8;
@@ -34,18 +42,36 @@ function withMemoryLimit(wasm: Uint8Array): Uint8Array<ArrayBuffer> {
   }
 }
 
-export async function loadGuest(onProgress: (bytes: number) => void): Promise<WebAssembly.Module> {
-  const response = await fetch("guest.wasm");
-  if (!response.ok || !response.body) throw new Error(`guest.wasm could not be fetched (status ${response.status})`);
+async function download(name: string, onProgress?: (bytes: number) => void): Promise<Uint8Array<ArrayBuffer>> {
+  const lost = () => {
+    throw new Error(`the connection failed while fetching ${name}`);
+  };
+  const response = await fetch(name).catch(lost);
+  if (!response.ok || !response.body) throw new Error(`the server did not give ${name} (status ${response.status})`);
   const reader = response.body.getReader();
   const parts: Uint8Array[] = [];
   let size = 0;
-  for (let part = await reader.read(); !part.done; part = await reader.read()) {
+  for (let part = await reader.read().catch(lost); !part.done; part = await reader.read().catch(lost)) {
     parts.push(part.value);
-    onProgress((size += part.value.length));
+    size += part.value.length;
+    onProgress?.(size);
   }
+  return joined(parts);
+}
+
+/** Each replay, and each run after a cut-off, starts a new worker. This keeps its code at an address in memory. */
+async function loadWorker(): Promise<string> {
+  const url = URL.createObjectURL(new Blob([await download("worker.js")], { type: "text/javascript" }));
+  // The page's policy forbids turning text into markup or code. This is the one exception, and it takes no input.
+  const rules = { createScriptURL: (_ignored: string) => url };
+  return (typeof trustedTypes === "undefined" ? rules : trustedTypes.createPolicy("worker", rules)).createScriptURL("");
+}
+
+export async function loadGuest(onProgress: (bytes: number) => void): Promise<Program> {
+  const workerUrl = await loadWorker();
+  const wasm = await download("guest.wasm", onProgress);
   const compiling = performance.now();
-  const module = await WebAssembly.compile(withMemoryLimit(joined(parts)));
+  const module = await WebAssembly.compile(withMemoryLimit(wasm));
   performance.measure("compile", { start: compiling });
-  return module;
+  return { module, workerUrl };
 }

@@ -4,6 +4,7 @@ import { equalBytes } from "@noble/curves/utils.js";
 
 import { type Entry, type Files, NOTHING } from "./files.ts";
 import { type Answer, Guest, type Output } from "./guest.ts";
+import type { Program } from "./module.ts";
 import { CutOff } from "./protocol.ts";
 import { conclude, type Judged, type Recording, type Result, type Step } from "./run.ts";
 
@@ -28,8 +29,8 @@ export class Replay<Call extends Judged> {
   private readonly guest: Guest;
   private readonly onOutput: (output: Output) => void;
 
-  constructor(module: WebAssembly.Module, recording: Recording<Call>, onOutput: (output: Output) => void) {
-    this.guest = new Guest(module);
+  constructor(program: Program, recording: Recording<Call>, onOutput: (output: Output) => void) {
+    this.guest = new Guest(program);
     this.recording = recording;
     this.onOutput = onOutput;
   }

@@ -26,7 +26,7 @@ export interface Job {
 /** What the gate made of a call. */
 export interface Judged {
   request: Request;
-  reply: { result: unknown } | { code: string; message: string; denied: boolean };
+  reply: { json: string } | { code: string; message: string; denied: boolean };
 }
 
 export interface Step<Call extends Judged> {
@@ -74,7 +74,7 @@ function openingFrames({ language, script, state, names }: Job): Frame[] {
 }
 
 function replyFrame({ request: { id }, reply }: Judged): Frame {
-  if ("result" in reply) return { kind: TO_GUEST.result, id, bytes: jsonBytes(reply.result) };
+  if ("json" in reply) return { kind: TO_GUEST.result, id, bytes: utf8(reply.json) };
   return { kind: TO_GUEST.refusal, id, bytes: jsonBytes({ ...reply, message: reply.message.toWellFormed() }) };
 }
 
