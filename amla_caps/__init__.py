@@ -1,21 +1,21 @@
 """Signed capability chains that can only narrow, with budgets that a whole delegation tree shares."""
 
-from ._authority import Authority
-from ._capability import MethodCapability
-from ._chain import Chain, mint
-from ._constraints import Constraint, ConstraintSet, Param
-from ._decision import Budget, Charge, Decision
-from ._errors import AmlaError, Denied, InvalidToken, LedgerError, PolicyError
-from ._keys import PublicKey, SigningKey
-from ._link import Link
-from ._patterns import canonical_method
-from ._policy import load_config, load_policy, parse_duration, parse_policy
-from ._proofs import approve
-from ._revocation import RevocationList
-from ._shorthand import parse_constraints
-from ._text import read_text
-from ._values import parse_json
-from ._verifier import Verifier
+from ._api.authority import Authority
+from ._api.chain import Chain, approve, mint
+from ._api.decision import Charge, Decision, Denied
+from ._api.link import Link
+from ._api.revocation import RevocationList
+from ._api.verifier import Verifier
+from ._author.capability import MethodCapability
+from ._author.constraints import Constraint, ConstraintSet, Param
+from ._author.policy import load_config, load_policy, parse_duration, parse_policy
+from ._author.shorthand import parse_constraints
+from ._wire.errors import AmlaError, InvalidToken, LedgerError, PolicyError
+from ._wire.keys import PublicKey, SigningKey
+from ._wire.patterns import canonical_method
+from ._wire.text import read_text
+from ._wire.values import parse_json
+from ._words.explain import Budget
 from .ledger import Ledger, MemoryLedger, open_ledger
 
 __all__ = [

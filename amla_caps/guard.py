@@ -12,12 +12,12 @@ try:
 except ImportError as error:
     raise ImportError('amla_caps.guard needs FastAPI: run `pip install ".[issuer]"` in a clone of amla') from error
 
-from ._chain import Chain
-from ._decision import Decision
-from ._errors import AmlaError, Denied, InvalidToken
-from ._patterns import canonical_method
-from ._values import parse_json
-from ._verifier import Verifier
+from ._api.chain import Chain
+from ._api.decision import Decision, Denied
+from ._api.verifier import Verifier
+from ._wire.errors import AmlaError, InvalidToken
+from ._wire.patterns import canonical_method
+from ._wire.values import parse_json
 
 __all__ = ["AuthorizedCall", "guard"]
 

@@ -14,15 +14,17 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Self
 
-from .._authority import Authority
-from .._capability import MethodCapability, as_list, seconds
-from .._chain import Chain
-from .._errors import AmlaError, Denied, InvalidToken, PolicyError
-from .._issuer_protocol import ISSUE, REVOKE, capability_to_text
-from .._keys import PublicKey, SigningKey, require_signing_key
-from .._revocation import RevocationList
-from .._text import StrPath
-from .._verifier import Verifier
+from .._api.authority import Authority, key_of, renew
+from .._api.chain import Chain
+from .._api.decision import Denied
+from .._api.issuer_protocol import ISSUE, REVOKE, capability_to_text
+from .._api.revocation import RevocationList
+from .._api.verifier import Verifier
+from .._author.capability import MethodCapability
+from .._author.given import as_list, seconds
+from .._wire.errors import AmlaError, InvalidToken, PolicyError
+from .._wire.keys import PublicKey, SigningKey, require_signing_key
+from .._wire.text import StrPath
 from ..ledger import Ledger, open_ledger
 from ._transport import Credential, IssuerError, Transport, bad_answer
 from ._trust import Trust
@@ -180,7 +182,7 @@ class IssuerClient:
 
     def revoke(self, chain: Chain | str, *, by: Authority | SigningKey) -> None:
         """Revoke the last link of `chain`. `by` holds that link or one above it; no credential is needed."""
-        key = by._key if isinstance(by, Authority) else by
+        key = key_of(by) if isinstance(by, Authority) else by
         require_signing_key(key, "by, unless it is an Authority,")
         self._revoke("v1/revoke", {"token": _text(chain)}, anonymous=True, signed=(key, REVOKE))
 
@@ -281,7 +283,7 @@ class IssuerClient:
         renewal.due = now + min(max(abs(old.expires_at - now) / 4, 0.25), self._refresh_every)
         try:
             # The issuer refuses to renew what is revoked, in the same transaction that would log the new chain.
-            chain, due = self._issue(authority._key, {**renewal.terms, "renews": old.link_ids[-1]}, retry=False)
+            chain, due = self._issue(key_of(authority), {**renewal.terms, "renews": old.link_ids[-1]}, retry=False)
         except IssuerError as error:
             if error.code not in _FINAL:
                 raise
@@ -289,7 +291,7 @@ class IssuerClient:
             with self._lock:
                 del self._renewals[authority]
             return
-        authority._verified = self.verify(chain, authority._key)._verified
+        renew(authority, self.verify(chain, key_of(authority)).chain)
         renewal.due = due
 
 

@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 
 import httpx
 
-from .. import _forks
-from .._errors import AmlaError, PolicyError
-from .._issuer_protocol import ISSUE, PROOF_HEADER, is_loopback, proof_message
-from .._keys import SigningKey
-from .._text import StrPath, read_text, to_base64url
-from .._values import parse_json, plain
-from .._wire import own_files
+from .._api.issuer_protocol import ISSUE, PROOF_HEADER, is_loopback, proof_message
+from .._wire import forks, own_files
+from .._wire.errors import AmlaError, PolicyError
+from .._wire.keys import SigningKey
+from .._wire.showing import plain
+from .._wire.text import StrPath, read_text, to_base64url
+from .._wire.values import parse_json
 
 # The text itself, a file that holds it, or a function that gives it.
 Credential = str | os.PathLike[str] | Callable[[], str]
@@ -70,7 +70,7 @@ class Transport:
         self._timeout = timeout
         self._retries = retries
         self._issuer: str | None = None
-        self._generation = _forks.generation
+        self._generation = forks.generation
         self._http = httpx.Client(
             base_url=base,
             timeout=timeout,
@@ -88,7 +88,7 @@ class Transport:
         if self.closed.is_set():
             raise PolicyError("the client is closed")
         # The child shares the parent's connections, and has no thread to bring it revocations.
-        if self._generation != _forks.generation:
+        if self._generation != forks.generation:
             raise PolicyError("the client was made before a fork; make one in each process")
 
     def request(

@@ -10,11 +10,11 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from .._errors import AmlaError, InvalidToken, PolicyError
-from .._keys import PublicKey
-from .._revocation import RevocationList
-from .._text import StrPath
-from .._verifier import Verifier
+from .._api.revocation import RevocationList
+from .._api.verifier import Verifier
+from .._wire.errors import AmlaError, InvalidToken, PolicyError
+from .._wire.keys import PublicKey
+from .._wire.text import StrPath
 from ..ledger import Ledger
 from ._transport import IssuerError, Transport, bad_answer
 

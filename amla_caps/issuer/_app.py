@@ -10,10 +10,10 @@ from typing import Annotated, Any
 from fastapi import FastAPI, Header, Path, Query, Request, Response
 from prometheus_client import generate_latest
 
-from .._cbor import MAX_INTEGER
-from .._chain import Clock
-from .._issuer_protocol import PROOF_HEADER
-from .._text import StrPath
+from .._api.issuer_protocol import PROOF_HEADER
+from .._author.given import Clock
+from .._wire.cbor import MAX_INTEGER
+from .._wire.text import StrPath
 from . import _http, _models, _openapi
 from ._credentials import Caller
 from ._http import read_body

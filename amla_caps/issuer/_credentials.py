@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import jwt
 
-from .._values import plain, show
+from .._wire.showing import plain, show
 from ._oidc import has_claims
 from ._policy import KEY_ID_DIGITS, Policy, Principal
 from ._problems import Problem

@@ -12,8 +12,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from .._errors import AmlaError, PolicyError
 from .._wire import own_files
+from .._wire.errors import AmlaError, PolicyError
 
 TIMEOUT = 5
 

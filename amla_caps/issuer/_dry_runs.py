@@ -8,12 +8,15 @@ from contextlib import contextmanager, suppress
 from decimal import Decimal
 from typing import Any, NoReturn
 
-from .._chain import Chain, Clock
-from .._decision import Budget
-from .._errors import Denied, InvalidToken, LedgerError
-from .._text import StrPath
-from .._values import Number, show
-from .._verifier import Verifier
+from .._api.chain import Chain
+from .._api.decision import Denied
+from .._api.verifier import Verifier
+from .._author.given import Clock
+from .._wire.errors import InvalidToken, LedgerError
+from .._wire.numbers import Number
+from .._wire.showing import show
+from .._wire.text import StrPath
+from .._words.explain import Budget
 from ..ledger import Ledger, open_ledger
 from ._lists import Published
 from ._models import BudgetSummary, Inspection, LinkSummary, Verdict

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from .._errors import PolicyError
-from .._text import StrPath
-from .._values import plain
+from .._wire.errors import PolicyError
+from .._wire.showing import plain
+from .._wire.text import StrPath
 from ._keyring import read_keyring
 from ._policy import read_policy
 from ._reading import Reading

@@ -5,14 +5,14 @@ from __future__ import annotations
 from hashlib import sha256
 from typing import Any
 
-from .._capability import MethodCapability
-from .._chain import Chain, mint
-from .._errors import AmlaError, PolicyError
-from .._issuer_protocol import PROOF_HEADER, capability_from_text, proof_message
-from .._keys import PublicKey, SigningKey
-from .._policy import parse_policy
-from .._text import from_base64url
-from .._values import show
+from .._api.chain import Chain, mint
+from .._api.issuer_protocol import PROOF_HEADER, capability_from_text, proof_message
+from .._author.capability import MethodCapability
+from .._author.policy import parse_policy
+from .._wire.errors import AmlaError, PolicyError
+from .._wire.keys import PublicKey, SigningKey
+from .._wire.showing import show
+from .._wire.text import from_base64url
 from ._models import IssueRequest, SignedRequest
 from ._policy import Policy, Principal, Role
 from ._problems import Problem

@@ -16,8 +16,9 @@ from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from .._errors import AmlaError
-from .._values import parse_json, plain
+from .._wire.errors import AmlaError
+from .._wire.showing import plain
+from .._wire.values import parse_json
 from ._problems import Problem
 from ._service import Service
 

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from .._errors import PolicyError
-from .._keys import SigningKey
+from .._wire.errors import PolicyError
+from .._wire.keys import SigningKey
 from ._reading import Reading
 
 _FILE = re.compile(r"root-([1-9][0-9]{0,8})(?:-([0-9]{8}T[0-9]{6}Z))?\.pem")

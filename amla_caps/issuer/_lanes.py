@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from .._errors import PolicyError
-from .._values import plain
+from .._wire.errors import PolicyError
+from .._wire.showing import plain
 from ._database import TIMEOUT, Unavailable
 from ._problems import Problem
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
-from .._revocation import RevocationList
+from .._api.revocation import RevocationList
 from ._keyring import RootKey
 from ._models import Revocations, SignedList
 from ._store import Store

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from .._cbor import MAX_INTEGER, MAX_TIME
+from .._wire.cbor import MAX_INTEGER, MAX_TIME
 from ._policy import NAME
 
 NAME_PATTERN = f"^{NAME}$"

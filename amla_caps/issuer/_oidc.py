@@ -8,8 +8,8 @@ from typing import Any
 
 import jwt
 
-from .._errors import PolicyError
-from .._values import show
+from .._wire.errors import PolicyError
+from .._wire.showing import show
 
 # Only public-key algorithms are allowed. With HMAC, anyone could sign a token by using the public key as the secret.
 _ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")

@@ -9,7 +9,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from .._issuer_protocol import PROOF_HEADER
+from .._api.issuer_protocol import PROOF_HEADER
 from . import _models
 from ._problems import MEDIA_TYPE, STATUS_OF
 

@@ -12,13 +12,13 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .._capability import MethodCapability
-from .._chain import Chain, mint
-from .._errors import PolicyError
-from .._keys import SigningKey
-from .._link import MAX_LINKS
-from .._policy import load_config, parse_duration, parse_policy
-from .._values import show
+from .._api.chain import Chain, mint, needs_ledger
+from .._author.capability import MethodCapability
+from .._author.policy import load_config, parse_duration, parse_policy
+from .._wire.errors import PolicyError
+from .._wire.keys import SigningKey
+from .._wire.link import MAX_LINKS
+from .._wire.showing import show
 from ._oidc import ClaimValue, Provider, has_claims, read_keys
 from ._reading import Reading
 
@@ -147,7 +147,7 @@ def _role(name: str, entry: Any) -> Role:
         ledger=_read(entry, "ledger", _ledger_id, None),
     )
     # Minting finds what only a whole link shows: its size, and budgets that a pool cannot count.
-    if role.sample().links[0]._needs_ledger() and role.ledger is None:
+    if needs_ledger(role.sample()) and role.ledger is None:
         raise PolicyError(
             'budgets and approvals must be counted in one place: add ledger = "ID", from `amla issuer ledger-id`'
         )

@@ -8,7 +8,7 @@ from http import HTTPStatus
 
 from starlette.responses import Response
 
-from .._errors import AmlaError
+from .._wire.errors import AmlaError
 
 MEDIA_TYPE = "application/problem+json"
 

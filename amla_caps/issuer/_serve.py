@@ -11,9 +11,9 @@ import sys
 
 import uvicorn
 
-from .._errors import PolicyError
-from .._issuer_protocol import is_loopback
-from .._text import StrPath
+from .._api.issuer_protocol import is_loopback
+from .._wire.errors import PolicyError
+from .._wire.text import StrPath
 from ._app import create_app
 from ._connections import Listener
 

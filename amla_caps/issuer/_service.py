@@ -8,12 +8,13 @@ import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from .._chain import Chain, Clock
-from .._errors import InvalidToken, LedgerError
-from .._issuer_protocol import ISSUE, REVOKE
-from .._text import StrPath
-from .._values import plain
-from .._verifier import Verifier
+from .._api.chain import Chain
+from .._api.issuer_protocol import ISSUE, REVOKE
+from .._api.verifier import Verifier
+from .._author.given import Clock
+from .._wire.errors import InvalidToken, LedgerError
+from .._wire.showing import plain
+from .._wire.text import StrPath
 from . import _folder, _models
 from ._credentials import Caller, authenticate, bearer_of
 from ._database import Sqlite, Unavailable, open_database

@@ -14,10 +14,10 @@ from datetime import timedelta
 from pathlib import Path
 from string import Template
 
-from .._errors import PolicyError
-from .._keys import PublicKey, SigningKey
-from .._text import StrPath
-from .._words import time_words
+from .._wire.errors import PolicyError
+from .._wire.keys import PublicKey, SigningKey
+from .._wire.showing import time_words
+from .._wire.text import StrPath
 from ..ledger import open_ledger
 from ._credentials import new_api_key
 from ._database import open_database

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from .._chain import Chain
+from .._api.chain import Chain
 from ._credentials import Caller
 from ._database import Database, Session, marks
 from ._policy import MAX_REVOKED

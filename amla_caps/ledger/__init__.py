@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 
-from .._errors import LedgerError, PolicyError
-from .._values import show
+from .._wire.errors import LedgerError, PolicyError
+from .._wire.showing import show
 from ._base import DEFAULT_QUOTA, DEFAULT_TIMEOUT, GRACE, Ledger
 from ._memory import MemoryLedger
 

@@ -1,14 +1,14 @@
-"""What every ledger does, and the one function that decides whether a call can be paid for."""
+"""What every ledger does."""
 
 from __future__ import annotations
 
 import abc
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from typing import Self
 
-from .._errors import LedgerError, PolicyError
-from .._values import Number, add
+from .._wire.errors import LedgerError, PolicyError
+from .bill import Bill, Payment, Spent
 
 DEFAULT_QUOTA = 100_000
 DEFAULT_TIMEOUT = 10.0
@@ -20,49 +20,8 @@ VERSION = 1
 SWEEP_EVERY = 64
 SWEEP_BATCH = 512
 
-# These are made on every call, so they are plain tuples.
-Debit = tuple[bytes, Number, Number, int]  # A row's key, the amount to add, its limit, and when it expires.
-Option = tuple[Any, Sequence[Debit]]  # One way for a link to pay: the caller's own tag, and all that it takes.
-Choices = Sequence[Sequence[Option]]  # For each link, its options in order of preference.
-Writes = dict[bytes, tuple[Number, int]]  # The new total and the expiry of each row.
-
-
-class Shortfall(Exception):
-    """Some link cannot pay. `spent` is what the rows held at that moment."""
-
-    def __init__(self, spent: Mapping[bytes, Number]) -> None:
-        self.spent = spent
-
-
-def choose(choices: Choices, spent: Mapping[bytes, Number]) -> tuple[list[Option], Writes]:
-    """Each link's first option that fits, and the rows as they would be afterwards. Raises `Shortfall`.
-
-    Every total is reckoned from `spent`, so an approval that several links ask for is spent once.
-    """
-    picks = []
-    writes: Writes = {}
-    for options in choices:
-        for option in options:
-            if option[1]:
-                totals = {}
-                for key, amount, limit, expires in option[1]:
-                    total = add(spent.get(key, 0), amount)
-                    if total > limit:
-                        break
-                    totals[key] = total, expires
-                else:
-                    writes.update(totals)
-                    break
-            else:
-                break
-        else:
-            raise Shortfall({key: spent[key] for key in keys_of(choices) if key in spent})
-        picks.append(option)
-    return picks, writes
-
-
-def keys_of(choices: Choices) -> list[bytes]:
-    return list({debit[0] for options in choices for _, debits in options for debit in debits})
+Cancelled = Callable[[], bool]
+"""A ledger asks this while it waits. Once it gives True, the ledger charges nothing and raises `LedgerError`."""
 
 
 def new_id() -> str:
@@ -92,11 +51,11 @@ class Ledger(abc.ABC):
         """Let go of files and connections. From then on, a call that must be counted is denied."""
 
     @abc.abstractmethod
-    def _charge(self, tree: bytes, choices: Choices, now: float) -> list[Option]:
-        """`choose`, and store its writes, in one atomic step. On `Shortfall` nothing is stored."""
+    def _charge(self, bill: Bill, now: float, cancelled: Cancelled | None = None) -> list[Payment]:
+        """`choose` the payments and add their debits to the rows, in one atomic step that `Shortfall` undoes."""
 
     @abc.abstractmethod
-    def _read(self, keys: Sequence[bytes]) -> Mapping[bytes, Number]:
+    def _read(self, keys: Sequence[bytes]) -> Spent:
         """The totals of those rows that exist."""
 
     def _full(self) -> LedgerError:

@@ -6,10 +6,11 @@ import heapq
 import threading
 from collections.abc import Sequence
 
-from .. import _forks
-from .._errors import LedgerError
-from .._values import Number
-from ._base import DEFAULT_QUOTA, GRACE, Choices, Ledger, Option, Writes, choose, new_id
+from .._wire import forks
+from .._wire.errors import LedgerError
+from .._wire.numbers import Number, add
+from ._base import DEFAULT_QUOTA, GRACE, Cancelled, Ledger, new_id
+from .bill import Bill, Debit, Payment, choose, debits_of
 
 
 class MemoryLedger(Ledger):
@@ -18,7 +19,7 @@ class MemoryLedger(Ledger):
     def __init__(self, *, quota: int = DEFAULT_QUOTA) -> None:
         super().__init__(quota)
         self._id = new_id()
-        self._generation: int | None = _forks.generation  # None once closed.
+        self._generation: int | None = forks.generation  # None once closed.
         self._lock = threading.Lock()
         self._spent: dict[bytes, Number] = {}
         self._rows: dict[bytes, int] = {}  # How many each tree has.
@@ -27,34 +28,33 @@ class MemoryLedger(Ledger):
     def close(self) -> None:
         self._generation = None
 
-    def _charge(self, tree: bytes, choices: Choices, now: float) -> list[Option]:
-        if self._generation != _forks.generation:
+    def _charge(self, bill: Bill, now: float, cancelled: Cancelled | None = None) -> list[Payment]:
+        if self._generation != forks.generation:
             raise self._unusable()
         with self._lock:
             spent = self._spent
-            picks, writes = choose(choices, spent)
-            for key in writes:
-                if key not in spent:
-                    self._add_rows(tree, writes, now)
-                    break
-            for key, (total, _) in writes.items():
-                spent[key] = total
-        return picks
+            chosen = choose(bill, spent)
+            debits = debits_of(chosen)
+            if not debits.keys() <= spent.keys():
+                self._add_rows(bill.tree, debits, now)
+            for key, debit in debits.items():
+                spent[key] = add(spent[key], debit.amount)
+        return chosen
 
     def _read(self, keys: Sequence[bytes]) -> dict[bytes, Number]:
-        if self._generation != _forks.generation:
+        if self._generation != forks.generation:
             raise self._unusable()
         with self._lock:
             return {key: self._spent[key] for key in keys if key in self._spent}
 
-    def _add_rows(self, tree: bytes, writes: Writes, now: float) -> None:
+    def _add_rows(self, tree: bytes, debits: dict[bytes, Debit], now: float) -> None:
         while self._by_expiry and self._by_expiry[0][0] <= now - GRACE:
             _, key, owner = heapq.heappop(self._by_expiry)
             del self._spent[key]
             self._rows[owner] -= 1
             if not self._rows[owner]:
                 del self._rows[owner]
-        new = [(expires, key, tree) for key, (_, expires) in writes.items() if key not in self._spent]
+        new = [(debit.expires, key, tree) for key, debit in debits.items() if key not in self._spent]
         rows = self._rows.get(tree, 0) + len(new)
         if rows > self._quota:
             raise self._full()

@@ -16,10 +16,11 @@ from typing import Any, TypeVar
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from .. import _forks
-from .._errors import LedgerError
-from .._values import Number, tidy
-from ._base import GRACE, SWEEP_BATCH, SWEEP_EVERY, VERSION, Choices, Ledger, Option, Shortfall, choose, keys_of, new_id
+from .._wire import forks
+from .._wire.errors import LedgerError
+from .._wire.numbers import Number, add, tidy
+from ._base import GRACE, SWEEP_BATCH, SWEEP_EVERY, VERSION, Cancelled, Ledger, new_id
+from .bill import Bill, Payment, Shortfall, choose, debits_of
 
 _MAX_CONNECTIONS = 8
 
@@ -104,7 +105,7 @@ class _Connections:
     """Those of one process. Unlike a pool with threads of its own, this can simply be dropped after a fork."""
 
     def __init__(self) -> None:
-        self.generation = _forks.generation
+        self.generation = forks.generation
         self.slots = threading.BoundedSemaphore(_MAX_CONNECTIONS)
         self.idle: list[psycopg.Connection[Any]] = []
 
@@ -149,23 +150,24 @@ class PostgresLedger(Ledger):
             raise LedgerError(f"the PostgreSQL ledger has version {version}, and this release reads {VERSION}")
         return str(found)
 
-    def _charge(self, tree: bytes, choices: Choices, now: float) -> list[Option]:
-        values: dict[str, Any] = {"tree": tree, "keys": keys_of(choices), "cutoff": int(now) - GRACE}
+    def _charge(self, bill: Bill, now: float, cancelled: Cancelled | None = None) -> list[Payment]:
+        values: dict[str, Any] = {"tree": bill.tree, "keys": bill.rows(), "cutoff": int(now) - GRACE}
         # Two round trips: lock and read, then write and commit.
         with self._transaction(_LOCK + _SELECT, values) as cursor:
             [(rows,)] = cursor.fetchall()
             cursor.nextset()
             spent = self._totals(cursor)
-            picks, writes = choose(choices, spent)
-            added = len(writes.keys() - spent.keys())
+            chosen = choose(bill, spent)
+            debits = debits_of(chosen)
+            added = len(debits.keys() - spent.keys())
             while added and rows + added > self._quota:
                 swept = cursor.execute(_SWEEP_TREE, values).rowcount
                 if not swept:
                     raise self._full()
                 rows -= swept
-            values["keys"] = list(writes)
-            values["totals"] = [str(total) for total, _ in writes.values()]
-            values["expiries"] = [expires for _, expires in writes.values()]
+            values["keys"] = list(debits)
+            values["totals"] = [str(add(spent.get(key, 0), debit.amount)) for key, debit in debits.items()]
+            values["expiries"] = [debit.expires for debit in debits.values()]
             cursor.execute(_WRITE + (_COUNT if added else "") + "COMMIT", {**values, "rows": rows + added})
         self._until_sweep -= added
         if self._until_sweep < 0:
@@ -173,7 +175,7 @@ class PostgresLedger(Ledger):
             # The call is paid for, so a failure to tidy up must not deny it.
             with suppress(LedgerError), self._transaction(_SWEEP, values) as cursor:
                 cursor.execute(_DROP_EMPTY, {"trees": [each for (each,) in cursor.fetchall()]})
-        return picks
+        return chosen
 
     def _read(self, keys: Sequence[bytes]) -> dict[bytes, Number]:
         with self._transaction(_SELECT + "; COMMIT", {"keys": list(keys)}) as cursor:
@@ -186,7 +188,7 @@ class PostgresLedger(Ledger):
         return {key: tidy(spent) for _, key, spent in rows if key is not None}
 
     def _own_connections(self) -> _Connections:
-        if self._connections.generation != _forks.generation:
+        if self._connections.generation != forks.generation:
             # The parent goes on using those. psycopg closes a connection only in the process that made it.
             self._connections = _Connections()
         return self._connections

@@ -13,11 +13,11 @@ from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
 
-from .. import _forks
-from .._errors import LedgerError
-from .._values import Number
-from .._wire import own_files
-from ._base import GRACE, SWEEP_BATCH, SWEEP_EVERY, VERSION, Choices, Ledger, Option, choose, keys_of, new_id
+from .._wire import forks, own_files
+from .._wire.errors import LedgerError
+from .._wire.numbers import Number, add
+from ._base import GRACE, SWEEP_BATCH, SWEEP_EVERY, VERSION, Cancelled, Ledger, new_id
+from .bill import Bill, Payment, choose, debits_of
 
 _SCHEMA = (
     "CREATE TABLE amla_ledger (version INTEGER NOT NULL, id TEXT NOT NULL)",
@@ -52,20 +52,24 @@ class SqliteLedger(Ledger):
             self._disconnect()
             self._claim.release()
 
-    def _charge(self, tree: bytes, choices: Choices, now: float) -> list[Option]:
+    def _charge(self, bill: Bill, now: float, cancelled: Cancelled | None = None) -> list[Payment]:
         with self._connected() as db:
             db.execute("BEGIN IMMEDIATE")
-            spent = _select(db, keys_of(choices))
-            picks, writes = choose(choices, spent)
-            if added := len(writes.keys() - spent.keys()):
-                self._make_room(db, tree, added, int(now) - GRACE)
+            spent = _select(db, bill.rows())
+            chosen = choose(bill, spent)
+            debits = debits_of(chosen)
+            if added := len(debits.keys() - spent.keys()):
+                self._make_room(db, bill.tree, added, int(now) - GRACE)
             db.executemany(
                 "INSERT INTO amla_ledger_rows VALUES (?, ?, ?, ?)"
                 " ON CONFLICT (key) DO UPDATE SET spent = excluded.spent",
-                [(key, tree, str(total), expires) for key, (total, expires) in writes.items()],
+                [
+                    (key, bill.tree, str(add(spent.get(key, 0), each.amount)), each.expires)
+                    for key, each in debits.items()
+                ],
             )
             db.execute("COMMIT")
-        return picks
+        return chosen
 
     def _read(self, keys: Sequence[bytes]) -> dict[bytes, Number]:
         with self._connected() as db:
@@ -206,4 +210,4 @@ def _after_fork() -> None:
     _registry_lock.release()
 
 
-_forks.around_fork(_before_fork, _after_fork)
+forks.around_fork(_before_fork, _after_fork)

@@ -17,7 +17,6 @@ if __name__ == "__main__":
 with atheris.instrument_imports(include=["amla_caps", "tomllib"]) if __name__ == "__main__" else nullcontext():
     import tomllib  # noqa: F401 - imported here to be instrumented
 
-    import amla_caps._explain  # noqa: F401
     from amla_caps import (
         AmlaError,
         Authority,
@@ -28,8 +27,10 @@ with atheris.instrument_imports(include=["amla_caps", "tomllib"]) if __name__ ==
         load_policy,
         parse_json,
     )
-    from amla_caps._evaluator import evaluate, plan_for
-    from amla_caps._link import _decode
+    from amla_caps._api.caches import Plans
+    from amla_caps._api.chain import signed_links
+    from amla_caps._api.judge import Judge, Verified
+    from amla_caps._decide.facts import Admitted, Trust
     from amla_caps.ledger import MemoryLedger
 
 import cbor2
@@ -59,21 +60,24 @@ def _read_chain(data):
         str(error).encode()
         return False
     assert chain.to_bytes() == data or data.lstrip().startswith(b"amla.")
-    for link in chain.links:
-        # With its cache or without, the decoder reads the same, and that has no other encoding.
-        plain = _decode(link._payload, link is chain.links[0])
-        assert cbor2.dumps(plain, canonical=True) == cbor2.dumps(link._fields) == link._payload
+    for link in signed_links(chain):
+        # What the decoder accepts has no other encoding.
+        assert cbor2.dumps(cbor2.loads(link.payload), canonical=True) == link.payload
     assert all(line.isprintable() for line in chain.explain().split("\n"))
     _judge(chain)
     return True
 
 
 def _judge(chain):
-    ledger = MemoryLedger()
+    """Judges calls as if the chain were genuine and in force."""
+    ledger, links = MemoryLedger(), signed_links(chain)
+    admitted = Admitted(links, (), b"", 0, 1)
+    judge = Judge(Trust(frozenset([b""]), None, ledger.id, False, {}, frozenset()), ledger, lambda: 0)
+    verified = Verified(chain, admitted, Plans(admitted))
     for capability in chain.links[-1].capabilities[:3]:
-        plan = plan_for(chain.links, capability.method_pattern.replace("**", "a").replace("*", "a"))
+        method = capability.method_pattern.replace("**", "a").replace("*", "a")
         for params in CALLS:
-            decision = evaluate(plan, params, (), ledger, 0, True)
+            decision = judge.decide(verified, method, params, None, (), charge=True)
             json.dumps(decision.to_dict())
             assert decision.reason.isprintable()
 
@@ -110,7 +114,7 @@ def seeds(target):
         for vector in json.loads((REPOSITORY / "specs" / "vectors" / f"{name}.json").read_text())["vectors"]:
             with suppress(ValueError, InvalidToken):
                 found.append(forge.untext(vector["tokens"][0]))
-                found.append(Chain.from_bytes(found[-1]).links[-1]._payload)
+                found.append(signed_links(Chain.from_bytes(found[-1]))[-1].payload)
     return [each for each in found if len(each) < 1000]
 
 

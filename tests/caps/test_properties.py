@@ -19,8 +19,9 @@ from amla_caps import (
     Verifier,
     parse_policy,
 )
-from amla_caps._operators import params_test
-from amla_caps._patterns import covers, overlaps
+from amla_caps._decide.constraints import call_test
+from amla_caps._wire.constraints import read_constraint
+from amla_caps._wire.patterns import covers, overlaps
 from tests.caps import forge as f
 from tests.caps import fuzz, model, vectors_tokens
 from tests.caps.world import fails
@@ -91,6 +92,11 @@ def build(grants):
     for each in grants:
         chain = chain.then(*each)
     return chain
+
+
+def params_test(constraint):
+    test = call_test(read_constraint(constraint), ())
+    return lambda params: test(params, params)
 
 
 def test_every_operator_agrees_with_the_model_on_every_kind_of_value():

@@ -17,8 +17,7 @@ from amla_caps import (
     canonical_method,
     parse_json,
 )
-from amla_caps._link import _decode_cached
-from amla_caps._values import call_digest
+from amla_caps._wire.values import call_digest
 from tests.caps import forge, make_vectors
 
 KEYS = {
@@ -117,7 +116,6 @@ class Replay:
 
 @pytest.mark.parametrize("vector", VECTORS, ids=lambda vector: vector["name"])
 def test_vector(vector):
-    _decode_cached.cache_clear()
     for _ in ("cold", "warm"):
         ledger = MemoryLedger(quota=vector["quota"])
         ledger._id = vector["ledger"]

@@ -10,7 +10,8 @@ import weakref
 import pytest
 from fastapi import FastAPI, Response
 
-from amla_caps import InvalidToken, MethodCapability, Param, PolicyError, SigningKey, _forks
+from amla_caps import InvalidToken, MethodCapability, Param, PolicyError, SigningKey
+from amla_caps._wire import forks
 from amla_caps.client import AsyncIssuerClient, IssuerClient, IssuerError
 from amla_caps.issuer import create_app, rotate_key
 from amla_runner import Sandbox
@@ -241,7 +242,7 @@ def test_no_error_shows_the_credential(issuer, connect):
 def test_a_client_that_brings_no_more_revocations_verifies_nothing_more(issuer, connect, monkeypatch):
     client, key = connect(issuer), SigningKey.generate()
     chain = client.authority().delegate_to(key.public_key, [MethodCapability(LIST)])
-    monkeypatch.setattr(_forks, "generation", _forks.generation + 1)
+    monkeypatch.setattr(forks, "generation", forks.generation + 1)
     with pytest.raises(PolicyError, match="before a fork"):
         client.verify(chain, key)
     client.close()

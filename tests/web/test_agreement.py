@@ -65,7 +65,7 @@ def play(vector):
         if action["do"] == "remote":
             return {"paid_by": list(verifier.authorize(token, action["proof"], *call).paid_by)}
         # A `call` takes steps 1 to 9 alone, and a mutated token's holder may be a key that nobody has.
-        authority = Authority(verifier, verifier._admit(token), key=None)
+        authority = Authority(verifier._judge, verifier._judge.admit(token), key=None)
         return {"paid_by": list(authority.authorize(*call).paid_by)}
 
     for action in vector["actions"]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from decimal import MAX_PREC, Context, Decimal
 from typing import Any
 
-from amla_caps._words import REDACTED
+from amla_caps._words.parts import REDACTED
 
 _EXACT = Context(prec=MAX_PREC, Emax=10_000, Emin=-10_000)
 

@@ -13,7 +13,7 @@ from json.encoder import encode_basestring_ascii as quoted
 from typing import TYPE_CHECKING, Any
 
 from amla_caps import Decision, PolicyError, SigningKey
-from amla_caps._words import REDACTED
+from amla_caps._words.parts import REDACTED
 
 from ..._errors import CutOff, SandboxError, log_failure
 from .log import LogFile

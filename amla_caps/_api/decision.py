@@ -1,0 +1,206 @@
+"""The answer to a call, as users get it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from .._decide.facts import Refusal
+from .._decide.plan import Plan
+from .._wire.errors import AmlaError
+from .._wire.keys import PublicKey
+from .._wire.link import Links
+from .._wire.numbers import Number, spell, tidy
+from .._words.denials import Denial, advice, opening
+from .._words.parts import REDACTED, Words, is_redacted, render
+from ..ledger.bill import Payment
+
+_MAX_MESSAGE = 2000
+
+
+class Charge(NamedTuple):
+    """What one call took from one budget: 1 call if `param` is None, else that argument's value."""
+
+    link: int
+    capability: str
+    param: str | None
+    amount: Number
+
+
+class Decision:
+    """Whether a call is allowed, and why. It is true exactly if the call is allowed."""
+
+    __slots__ = ()
+
+    allowed: bool
+    code: str  # "allowed", or the stable code of the denial.
+    method: str  # The canonical name. Empty if there was no call, or no valid name.
+    link: int | None  # The index of the link that refused, the root being 0.
+    approvers: tuple[PublicKey, ...]  # With "approval_required": any one of these satisfies that link.
+
+    @property
+    def rule(self) -> str | None:
+        """The rule that refused, such as "amount <= 100". If allowed, the last link's capability that paid."""
+        return self._rule(())
+
+    @property
+    def reason(self) -> str:
+        return self.describe()
+
+    @property
+    def paid_by(self) -> tuple[str, ...]:
+        """The name of the capability that allowed the call in each link, root first. Empty if denied."""
+        return ()
+
+    @property
+    def charges(self) -> tuple[Charge, ...]:
+        """What `authorize` charged, or what it would have, after `check`."""
+        return ()
+
+    def describe(self, redact: Collection[str] = ()) -> str:
+        """`reason`, without the values of the arguments named in `redact`, at whatever depth they are."""
+        raise NotImplementedError
+
+    def _rule(self, redact: Collection[str]) -> str | None:
+        raise NotImplementedError
+
+    def to_dict(self, redact: Collection[str] = ()) -> dict[str, Any]:
+        """The decision as JSON values. An amount that is not whole is decimal text, which keeps it exact."""
+        return {
+            "allowed": self.allowed,
+            "code": self.code,
+            "method": self.method,
+            "link": self.link,
+            "rule": self._rule(redact),
+            "reason": self.describe(redact),
+            "approvers": [key.to_text() for key in self.approvers],
+            "paid_by": list(self.paid_by),
+            "charges": [_charge_as_json(charge, redact) for charge in self.charges],
+        }
+
+    def __bool__(self) -> bool:
+        return self.allowed
+
+    def __str__(self) -> str:
+        return self.reason
+
+    def __repr__(self) -> str:
+        return f"<Decision {self.code} {self.method}>"
+
+
+def _charge_as_json(charge: Charge, redact: Collection[str]) -> dict[str, Any]:
+    amount = charge.amount if isinstance(charge.amount, int) else spell(charge.amount)
+    hidden = charge.param is not None and is_redacted(charge.param, redact)
+    return {
+        "link": charge.link,
+        "capability": charge.capability,
+        "param": charge.param,
+        "amount": REDACTED if hidden else amount,
+    }
+
+
+class Allowed(Decision):
+    """One is made for every call, so it keeps what was at hand and works out the rest when it is asked."""
+
+    __slots__ = ("_payments", "_rules", "method")
+
+    allowed = True
+    code = "allowed"
+    link = None
+    approvers = ()
+
+    def __init__(self, plan: Plan, payments: Sequence[Payment]) -> None:
+        self.method = plan.method
+        self._rules = plan.rules
+        self._payments = payments
+
+    @property
+    def paid_by(self) -> tuple[str, ...]:
+        return tuple([self._rules[payment.payer].capability.name for payment in self._payments])
+
+    @property
+    def charges(self) -> tuple[Charge, ...]:
+        charges = []
+        for payment in self._payments:
+            if payment.debits:
+                rule = self._rules[payment.payer]
+                # An approval comes after the budgets among the debits, and is no charge.
+                for counter, debit in zip(rule.counters, payment.debits, strict=False):
+                    charges.append(Charge(rule.link, rule.capability.name, counter.path, tidy(debit.amount)))
+        return tuple(charges)
+
+    def describe(self, redact: Collection[str] = ()) -> str:
+        return f"{self.method} is allowed"
+
+    def _rule(self, redact: Collection[str]) -> str:
+        return self._rules[self._payments[-1].payer].capability.name
+
+
+class Refused(Decision):
+    __slots__ = ("_advice", "_rule_words", "_words", "approvers", "code", "link", "method")
+
+    allowed = False
+
+    def __init__(
+        self,
+        code: str,
+        method: str,
+        words: Words,
+        link: int | None = None,
+        rule: Words | None = None,
+        advice: Callable[[], Words] = list,
+        approvers: tuple[PublicKey, ...] = (),
+    ) -> None:
+        self.code = code
+        self.method = method
+        self.link = link
+        self.approvers = approvers
+        self._words = words
+        self._rule_words = rule
+        self._advice = advice  # It reads the whole chain, so it waits until someone reads the message.
+
+    def describe(self, redact: Collection[str] = ()) -> str:
+        return _clipped(render([*self._words, *self._advice()], redact))
+
+    def _rule(self, redact: Collection[str]) -> str | None:
+        return None if self._rule_words is None else _clipped(render(self._rule_words, redact))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        words = [*self._words, *self._advice()]
+        return Refused, (self.code, self.method, words, self.link, self._rule_words, list, self.approvers)
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= _MAX_MESSAGE else text[: _MAX_MESSAGE - 3] + "..."
+
+
+def refused(refusal: Refusal, denial: Denial, links: Links, method: str) -> Refused:
+    words = [opening(refusal, links, method), *denial.why]
+    more = partial(advice, refusal.code, links, method)
+    return Refused(refusal.code, method, words, refusal.link, denial.rule, more, denial.approvers)
+
+
+class Denied(AmlaError):
+    """A refused call. The message names the link, the rule and the value, and says what would be allowed."""
+
+    def __init__(self, decision: Decision) -> None:
+        Exception.__init__(self, decision)
+        self.decision = decision
+        self.code = decision.code
+
+    @property
+    def link(self) -> int | None:
+        """The index of the link that refused, the root being 0. None if no single link did."""
+        return self.decision.link
+
+    @property
+    def rule(self) -> str | None:
+        return self.decision.rule
+
+    @property
+    def approvers(self) -> tuple[PublicKey, ...]:
+        return self.decision.approvers
+
+    def __str__(self) -> str:
+        return self.decision.reason

@@ -1,0 +1,40 @@
+"""What the issuer and its client must agree on. specs/issuer.md states the same for other languages."""
+
+from __future__ import annotations
+
+import ipaddress
+from hashlib import sha256
+
+from .._author.capability import MethodCapability, capability_from_fields, fields_of
+from .._wire.cbor import decode, encode
+from .._wire.errors import InvalidToken
+from .._wire.text import from_base64url, to_base64url
+
+PROOF_HEADER = "Amla-Proof"
+ISSUE = "amla-issuer/1/issue"
+REVOKE = "amla-issuer/1/revoke"
+
+
+def proof_message(issuer: str, credential: str, body: bytes) -> bytes:
+    """What a holder signs. The body goes in as it was sent, so neither side needs a canonical form of JSON."""
+    return sha256(issuer.encode()).digest() + sha256(credential.encode()).digest() + sha256(body).digest()
+
+
+def capability_to_text(capability: MethodCapability) -> str:
+    """A capability as a link holds it. A policy entry could not say everything that `Param` can."""
+    return to_base64url(encode(fields_of(capability)))
+
+
+def capability_from_text(text: str) -> MethodCapability:
+    data = from_base64url(text)
+    if data is None:
+        raise InvalidToken("the capability is not valid base64url")
+    return decode(data, capability_from_fields, "the capability")
+
+
+def is_loopback(host: str) -> bool:
+    """Whether traffic to `host` stays on this machine, and so may do without TLS."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

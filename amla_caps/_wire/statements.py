@@ -1,0 +1,65 @@
+"""The form of a statement about one call: the holder's proof, or an approver's approval."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from . import cose
+from .cbor import decode, label, moment, octets, record
+from .text import unwrap
+
+SIGNER, NONCE, ISSUED, EXPIRES, CALL, AUDIENCE = range(1, 7)
+
+_MAX_BYTES = 2048
+
+
+class Kind(NamedTuple):
+    noun: str
+    label: bytes
+    prefix: str
+    longest: int
+    """The most seconds for which such a statement may be good."""
+
+
+PROOF = Kind("the proof", cose.PROOF, "amla-proof.", 300)
+APPROVAL = Kind("the approval", cose.APPROVAL, "amla-approval.", 3600)
+
+
+class Claim(NamedTuple):
+    """What a statement's payload says."""
+
+    signer: bytes
+    nonce: bytes
+    issued: int
+    expiry: int
+    call: bytes
+    audience: str | None = None
+
+
+class Statement(NamedTuple):
+    """A proof or an approval that is well formed. Nothing about it is verified."""
+
+    kind: Kind
+    claim: Claim
+    payload: bytes
+    signature: bytes
+
+
+read_claim = record(
+    Claim,
+    {
+        SIGNER: ("signer", octets(32)),
+        NONCE: ("nonce", octets(16)),
+        ISSUED: ("issued", moment),
+        EXPIRES: ("expiry", moment),
+        CALL: ("call", octets(32)),
+        AUDIENCE: ("audience", label),
+    },
+    required={SIGNER, NONCE, ISSUED, EXPIRES, CALL},
+)
+
+
+def read_statement(kind: Kind, given: object) -> Statement:
+    """Raises `InvalidToken`."""
+    payload, signature = cose.unpack(unwrap(given, kind.prefix, _MAX_BYTES, kind.noun), kind.noun)
+    return Statement(kind, decode(payload, read_claim, kind.noun), payload, signature)

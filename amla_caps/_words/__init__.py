@@ -1,0 +1,1 @@
+"""Explanations and denial messages, made from facts. Nothing here decides anything."""
