@@ -1,6 +1,11 @@
 """Compiles the guest once, and keeps the machine code for later processes.
 
-Loading the cache runs native code from it, so it is used only if nobody but this user, or root, could have written it.
+Loading the cache runs native code from it. So a file is used only if nobody but this user, or root, could have written
+it, and only if it still matches its checksum.
+
+A file is named `guest-KEY-CHECKSUM.bin`. The key stands for the guest and the build of wasmtime, and not for the
+processor: wasmtime itself refuses code that needs an instruction which this machine lacks. Machines that share a cache
+thus share a file where they can, and otherwise keep one each under the same key.
 """
 
 from __future__ import annotations
@@ -8,70 +13,106 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
-import platform
 import sys
 import threading
 import time
 import warnings
 from pathlib import Path
 
-from . import wasm as _wasm
+# SHA-256 or CRC-32 of the 28 MB would cost every start several times as much as this does.
+from xxhash import xxh3_64
+
+from . import wasm
 
 GUEST = Path(__file__).parent.with_name("guest.wasm")
-_STALE_AFTER = 30 * 86400
+# How long a file may lie unused, in seconds, before the next compile removes it.
+_STALE_AFTER = {"guest-*": 30 * 86400, "guest-*.draft": 3600}
 
-_lock = threading.Lock()
-_module: _wasm.Module | None = None
+_lock = threading.RLock()
+_module: wasm.Module | None = None
+
+# A fork waits for a compile that is under way. The child would have neither that thread nor wasmtime's pool of
+# workers, and could inherit locks that they hold.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
-def module() -> _wasm.Module:
+class _Unusable(Exception):
+    """A file in the cache cannot be loaded. The message says why."""
+
+
+def module() -> wasm.Module:
     global _module
     if _module is None:
+        troubles: list[str] = []
         with _lock:
-            _module = _module or _load_or_compile(GUEST)
+            _module = _module or _load_or_compile(GUEST, troubles)
+        _warn(troubles)
     return _module
 
 
 def precompile(guest: Path = GUEST) -> Path:
-    """Fills the cache, and gives the file's path. Raises OSError if it cannot be written."""
-    path = _path(guest)
-    if _load(path) is None:
-        _save(_compile(guest), path)
+    """Fills or mends the cache, and gives the file's path. Raises OSError if it cannot be written."""
+    troubles: list[str] = []
+    with _lock:
+        if found := _find(guest, troubles):
+            path, _ = found
+        else:
+            path = _save(_compile(guest), guest)
+            # Loading it now tells whoever installs amla of a folder that it cannot be run from.
+            with contextlib.suppress(_Unusable):
+                _load(path, troubles)
+    _warn(troubles)
     return path
 
 
-def _load_or_compile(guest: Path) -> _wasm.Module:
-    path = _path(guest)
-    if (loaded := _load(path)) is not None:
-        return loaded
-    compiled = _compile(guest)
-    try:
-        _save(compiled, path)
-    except OSError as error:
-        warnings.warn(f"every process will compile the guest anew: {error}; set AMLA_CACHE_DIR", stacklevel=2)
-    # Only code that is mapped from a file gives copy-on-write sandboxes on every platform.
-    return _load(path) or compiled
-
-
-def _folder() -> Path:
+def folder() -> Path:
     if chosen := os.environ.get("AMLA_CACHE_DIR"):
         return Path(chosen)
-    usual = {"darwin": "~/Library/Caches", "win32": os.environ.get("LOCALAPPDATA")}.get(sys.platform)
-    return Path(os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or usual or "~/.cache"), "amla")
+    # Importing platformdirs takes a fourteenth of a process's start, so it is skipped once its usual answer exists.
+    if "XDG_CACHE_HOME" not in os.environ and os.path.isdir(usual := os.path.expanduser("~/.cache/amla")):
+        return Path(usual)
+    from platformdirs import user_cache_path
+
+    return user_cache_path("amla", appauthor=False, opinion=False)
 
 
-def _processor() -> str:
-    with contextlib.suppress(OSError), open("/proc/cpuinfo", encoding="ascii", errors="replace") as lines:
-        return next((line for line in lines if line.startswith(("flags", "Features"))), "")
-    return platform.processor()
+def _warn(troubles: list[str]) -> None:
+    # A handler of warnings may take a lock that a forking thread holds, so this is never called under ours.
+    for trouble in troubles:
+        warnings.warn(trouble, stacklevel=3)
 
 
-def _path(guest: Path) -> Path:
+def _load_or_compile(guest: Path, troubles: list[str]) -> wasm.Module:
+    if found := _find(guest, troubles):
+        return found[1]
+    compiled = _compile(guest)
+    try:
+        # Only code that is mapped from a file gives copy-on-write sandboxes on every platform.
+        return _load(_save(compiled, guest), troubles)
+    except (OSError, _Unusable) as error:
+        troubles.append(f"every process will compile the guest anew: {error}; set AMLA_CACHE_DIR")
+        return compiled
+
+
+def _find(guest: Path, troubles: list[str]) -> tuple[Path, wasm.Module] | None:
+    """The first of the guest's files that loads. If there are some and none does, `troubles` is told why."""
+    refusals = []
+    with contextlib.suppress(OSError):
+        for path in sorted(folder().glob(f"{_prefix(guest)}*.bin")):
+            try:
+                return path, _load(path, troubles)
+            except _Unusable as refusal:
+                refusals.append(f"the guest is compiled again, because {refusal}")
+    troubles += refusals
+    return None
+
+
+def _prefix(guest: Path) -> str:
     with guest.open("rb") as file:
         # The build ends the module with its own SHA-256, which saves hashing it at every start.
         file.seek(-32, os.SEEK_END)
-        key = file.read() + f"{_wasm.identity()} {platform.machine()} {_processor()}".encode()
-    return _folder() / f"guest-{hashlib.sha256(key).hexdigest()[:32]}.bin"
+        return f"guest-{xxh3_64(file.read() + wasm.identity().encode()).hexdigest()}-"
 
 
 def _check_private(path: Path) -> None:
@@ -80,34 +121,58 @@ def _check_private(path: Path) -> None:
         raise PermissionError(f"{path} can be written by other users")
 
 
-def _load(path: Path) -> _wasm.Module | None:
+def _load(path: Path, troubles: list[str]) -> wasm.Module:
     try:
         _check_private(path.parent)
         _check_private(path)
-    except OSError:
-        return None
-    return _wasm.load_module(str(path))
+        with path.open("rb", buffering=0) as file:
+            checksum = hashlib.file_digest(file, xxh3_64).hexdigest()
+        if not path.stem.endswith(f"-{checksum}"):
+            with contextlib.suppress(OSError):
+                path.unlink()
+            raise _Unusable(f"{path} is damaged")
+        try:
+            return wasm.map_module(path)
+        except wasm.Unsuitable:
+            copy = wasm.copy_module(path)
+    except wasm.Unsuitable as error:
+        raise _Unusable(f"{path} does not suit this machine: {' '.join(str(error).split())}") from None
+    except OSError as error:
+        raise _Unusable(error) from None
+    troubles.append(
+        f"code cannot be run from {path.parent}, as on a noexec mount, so every process will copy the guest into its "
+        "own memory; set AMLA_CACHE_DIR"
+    )
+    return copy
 
 
-def _compile(guest: Path) -> _wasm.Module:
+def _compile(guest: Path) -> wasm.Module:
     if sys.stderr is not None and sys.stderr.isatty():
         print("amla: compiling the sandbox for this machine; this happens once and takes some seconds", file=sys.stderr)
-    return _wasm.compile_module(guest.read_bytes())
+    return wasm.compile_module(guest.read_bytes())
 
 
-def _save(compiled: _wasm.Module, path: Path) -> None:
+def _save(compiled: wasm.Module, guest: Path) -> Path:
+    code = compiled.serialize()
+    path = folder() / f"{_prefix(guest)}{xxh3_64(code).hexdigest()}.bin"
     path.parent.mkdir(mode=0o755, parents=True, exist_ok=True)
     _check_private(path.parent)
-    for old in path.parent.glob("guest-*"):
-        with contextlib.suppress(OSError):
-            if old.stat().st_atime < time.time() - _STALE_AFTER:
-                old.unlink()
-    draft = path.with_suffix(f".{os.urandom(8).hex()}")
+    _remove_stale(path.parent)
+    draft = path.with_suffix(f".{os.urandom(8).hex()}.draft")
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o644)) as file:
-            file.write(compiled.serialize())
+            file.write(code)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+    return path
+
+
+def _remove_stale(cache: Path) -> None:
+    for pattern, age in _STALE_AFTER.items():
+        for old in cache.glob(pattern):
+            with contextlib.suppress(OSError):
+                if old.stat().st_atime < time.time() - age:
+                    old.unlink()

@@ -1,105 +1,77 @@
-"""The only module that uses wasmtime or touches guest memory.
-
-It calls wasmtime's C API directly: the Python wrappers cost more for one call than a whole trivial run does. No
-callback here may raise, since ctypes would then hand wasmtime an uninitialised pointer.
-"""
+"""Runs the guest in wasmtime. This is the only module that touches guest memory."""
 
 from __future__ import annotations
 
 import ctypes
-import operator
 import os
 import struct
 import threading
 import time
 from collections.abc import Callable, Generator
-from ctypes import POINTER, byref, c_char_p, c_int64, c_size_t, c_uint64, c_void_p, py_object
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import wasmtime
-from wasmtime import _ffi
 
 from .._errors import CutOff, SandboxError
+from . import unwrapped
 
 Module = wasmtime.Module
+Unsuitable = wasmtime.WasmtimeError
 
-# The guest's own stack checks are sized for this (guest/src/js/engine.rs).
+# The guest's own stack checks are sized for this (`STACK` in its JavaScript engine).
 STACK = 6 << 20
 _TICK = 0.02
 _MAILBOX = struct.Struct("<6I")
 _IN_LENGTH = struct.Struct("<I")
 _ADDRESS_SPACE = ctypes.c_char * (1 << 32)
-_EXPORTS = (b"memory", b"mailbox", b"reserve", b"step")
-_UNION = _ffi.wasmtime_extern_t.of.offset
-
-
-def _bind(name: str, result: Any, *arguments: Any, slow: bool = False) -> Any:
-    """A quick function keeps the GIL, as taking it back would cost more than the call."""
-    prototype = ctypes.CFUNCTYPE if slow else ctypes.PYFUNCTYPE
-    return prototype(result, *arguments)((name, _ffi.dll))
-
-
-_P = c_void_p
-_store_new = _bind("wasmtime_store_new", _P, _P, _P, _P)
-_store_context = _bind("wasmtime_store_context", _P, _P)
-_store_limiter = _bind("wasmtime_store_limiter", None, _P, c_int64, c_int64, c_int64, c_int64, c_int64)
-_store_delete = _bind("wasmtime_store_delete", None, _P, slow=True)
-_set_deadline = _bind("wasmtime_context_set_epoch_deadline", None, _P, c_uint64)
-_on_deadline = _bind("wasmtime_store_epoch_deadline_callback", None, _P, _P, py_object, _P)
-_func_new = _bind("wasmtime_func_new_unchecked", None, _P, _P, _P, py_object, _P, _P)
-_instance_new = _bind("wasmtime_instance_new", _P, _P, _P, _P, c_size_t, _P, _P)
-_export = _bind("wasmtime_instance_export_get", ctypes.c_bool, _P, _P, c_char_p, c_size_t, _P)
-_call = _bind("wasmtime_func_call_unchecked", _P, _P, _P, _P, c_size_t, _P, slow=True)
-_memory_data = _bind("wasmtime_memory_data", _P, _P, _P)
-_memory_size = _bind("wasmtime_memory_data_size", c_size_t, _P, _P)
-_trap_new = _bind("wasmtime_trap_new", _P, c_char_p, c_size_t)
-_error_new = _bind("wasmtime_error_new", _P, c_char_p)
-
-
-class _Skipped(c_void_p):
-    """Stands for a callback's first argument, and when called passes the other two on as `second(third)`."""
-
-    __call__: Any = staticmethod(operator.call)
-
-
-# Python runs a pending signal handler on entering a function, before any `try` in it, so Ctrl-C would escape from an
-# ordinary callback. A generator resumes inside its `try`. These two reach one without entering any Python function.
-_ON_REQUEST = ctypes.CFUNCTYPE(_P, py_object)(next)
-_ON_TICK = ctypes.CFUNCTYPE(_P, _Skipped, py_object, POINTER(c_uint64))(operator.call)
 
 
 @cache
 def _engine() -> wasmtime.Engine:
     config = wasmtime.Config()
-    config.epoch_interruption = True
-    _ffi.wasmtime_config_async_stack_size_set(config.ptr(), STACK + (1 << 20))
-    config.max_wasm_stack = STACK
-    # Mach ports do not survive a fork.
-    _ffi.wasmtime_config_macos_use_mach_ports_set(config.ptr(), False)
+    try:
+        config.epoch_interruption = True
+        # Nothing here is async, but wasmtime refuses a stack that is larger than the async one.
+        unwrapped.set_async_stack_size(config, STACK + (1 << 20))
+        config.max_wasm_stack = STACK
+        # Mach ports do not survive a fork.
+        config.macos_use_mach_ports = False
+        # The host keeps one view of a guest's memory, so all that the guest can address is reserved in one place.
+        config.memory_reservation = ctypes.sizeof(_ADDRESS_SPACE)
+    except unwrapped.MISFITS as error:
+        raise _misfit(error) from error
     return wasmtime.Engine(config)
 
 
-@cache
-def _request_type() -> wasmtime.FuncType:
-    return wasmtime.FuncType([], [])
+def _misfit(error: Exception) -> SandboxError:
+    from importlib.metadata import version
+
+    advice = "update amla, or install an older wasmtime"
+    return SandboxError(f"amla cannot use wasmtime {version('wasmtime')} ({error}): {advice}")
 
 
 def identity() -> str:
     """Differs when compiled code would: for another wasmtime or other settings. Loading checks both again."""
-    return f"{os.stat(_ffi.filename).st_size} epochs {STACK}"
+    try:
+        return f"{unwrapped.library_size()} epochs"
+    except unwrapped.MISFITS as error:
+        raise _misfit(error) from error
 
 
 def compile_module(wasm: bytes) -> Module:
     return wasmtime.Module(_engine(), wasm)
 
 
-def load_module(path: str) -> Module | None:
-    """Runs native code from `path`, which must be trusted. None if it does not suit this engine."""
-    try:
-        return wasmtime.Module.deserialize_file(_engine(), path)
-    except wasmtime.WasmtimeError:
-        return None
+def map_module(path: Path) -> Module:
+    """Runs native code from `path`, which must be trusted. Raises `Unsuitable` if this machine cannot run it."""
+    return wasmtime.Module.deserialize_file(_engine(), str(path))
+
+
+def copy_module(path: Path) -> Module:
+    """As `map_module`, but the process gets a private copy, so the file need not be executable."""
+    return wasmtime.Module.deserialize(_engine(), path.read_bytes())
 
 
 class _Ticker:
@@ -135,7 +107,10 @@ if hasattr(os, "register_at_fork"):
 
 
 class _Turn:
-    """What the callbacks know of the step in progress. It does not refer to the instance between steps."""
+    """The two callbacks, as generators that never raise, and what they know of the step in progress.
+
+    Between steps it does not refer to the instance, so that an instance that is dropped is freed at once.
+    """
 
     __slots__ = ("check", "failure", "instance", "serve")
 
@@ -156,58 +131,54 @@ class _Turn:
             except GeneratorExit:
                 return
             except BaseException as failure:
-                self.failure, trap = failure, _trap_new(b"stop", 4)
+                self.failure, trap = failure, unwrapped.new_trap()
 
     def ticks(self) -> Generator[int | None, Any, None]:
         error = None
         while True:
             try:
                 while True:
-                    (yield error)[0] = 1  # ticks until the next call
+                    (yield error)[0] = 1  # Asks to be called again after one more tick.
                     self.check()
             except GeneratorExit:
                 return
             except BaseException as failure:
-                self.failure, error = failure, _error_new(b"stop")
+                self.failure, error = failure, unwrapped.new_error()
 
 
 class Instance:
     """One guest. Use it from one thread at a time, and not again after `step` has raised."""
 
-    _store = None
-
     def __init__(self, module: Module, memory_limit: int) -> None:
         self._turn = _Turn()
+        self._store = wasmtime.Store(_engine())
+        self._store.set_limits(memory_size=memory_limit)
+        # No check can be made yet, and none is needed: `mailbox` only returns an address.
+        self._store.set_epoch_deadline(1 << 32)
+        try:
+            mailbox = self._instantiate(module)
+        except wasmtime.WasmtimeError as error:
+            raise SandboxError(f"the guest could not be started: {str(error).strip()}") from None
+        except unwrapped.MISFITS as error:
+            raise _misfit(error) from error
+        start = ctypes.addressof(self._exported_memory.data_ptr(self._store).contents)
+        self._memory = memoryview(_ADDRESS_SPACE.from_address(start)).cast("B")
+        self._size = 0
+        self._mailbox = self._checked(mailbox, _MAILBOX.size)
+        self._store.set_epoch_deadline(1)
+
+    def _instantiate(self, module: Module) -> int:
+        """Connects the callbacks and the exports, and gives the mailbox's address."""
         requests, ticks = self._turn.requests(), self._turn.ticks()
         next(requests), next(ticks)
         # wasmtime holds bare pointers to these two.
         self._callbacks = (requests, ticks.send)
-        self._store = _store_new(_engine().ptr(), None, None)
-        self._context = context = _store_context(self._store)
-        _store_limiter(self._store, memory_limit, -1, -1, -1, -1)
-        _on_deadline(self._store, _ON_TICK, self._callbacks[1], None)
-        # No check can be made yet, and none is needed: `mailbox` only returns an address.
-        _set_deadline(context, 1 << 32)
-
-        self._externs = externs = (_ffi.wasmtime_extern_t * (len(_EXPORTS) + 1))()
-        first, size = ctypes.addressof(externs), ctypes.sizeof(_ffi.wasmtime_extern_t)
-        _func_new(context, _request_type().ptr(), _ON_REQUEST, requests, None, first + _UNION)
-        instance, self._trap = _ffi.wasmtime_instance_t(), c_void_p()
-        self._trap_at = ctypes.addressof(self._trap)
-        if error := _instance_new(context, module.ptr(), first, 1, byref(instance), self._trap_at):
-            raise SandboxError(f"the guest could not be started: {_error_text(error)}")
-        for index, name in enumerate(_EXPORTS, 1):
-            if not _export(context, byref(instance), name, len(name), first + index * size):
-                raise SandboxError(f"the guest module does not export {name.decode()}")
-        self._memory_at, mailbox, self._reserve, self._step = range(first + size + _UNION, first + 5 * size, size)
-
-        # The engine reserves all 4 GiB that the guest can address, so its memory never moves.
-        self._memory = memoryview(_ADDRESS_SPACE.from_address(_memory_data(context, self._memory_at))).cast("B")
-        self._size = 0
-        self._value = (ctypes.c_uint32 * 4)()
-        self._invoke(mailbox, 1)
-        self._mailbox = self._checked(self._value[0], _MAILBOX.size)
-        _set_deadline(context, 1)
+        unwrapped.on_deadline(self._store, self._callbacks[1])
+        instance = wasmtime.Instance(self._store, module, [unwrapped.host_function(self._store, requests)])
+        self._exports = exports = unwrapped.Exports(self._store, instance)
+        self._exported_memory = exports.memory()
+        self._reserve, self._step = exports.function(b"reserve"), exports.function(b"step")
+        return self._invoke(exports.function(b"mailbox"))
 
     def step(
         self, message: bytes, serve: Callable[[int, memoryview], bytes | None], check: Callable[[], None]
@@ -223,25 +194,20 @@ class Instance:
             if not _ticker.running:
                 _ticker.start()
             self._fill_inbox(message)
-            self._invoke(self._step, 0)
+            self._invoke(self._step)
         finally:
             _ticker.stepping.discard(self)
             turn.instance = turn.serve = turn.check = None
         return self._outbox()[1]
 
-    def _invoke(self, function: int, values: int) -> None:
-        error = _call(self._context, function, self._value, values, self._trap_at)
-        if error or self._trap:
-            self._raise(error)
-
-    def _raise(self, error: int | None) -> None:
-        if error:
-            code, text = None, _error_text(error)
-        else:
-            trap = wasmtime.Trap._from_ptr(ctypes.cast(self._trap.value, POINTER(_ffi.wasm_trap_t)))  # type: ignore[arg-type]
-            self._trap.value = None
+    def _invoke(self, function: Callable[[], Any], argument: int = 0) -> int:
+        try:
+            return self._exports.call(function, argument)
+        except wasmtime.Trap as trap:
             code = trap.trap_code
             text = code.name.lower().replace("_", " ") if code else "a trap"
+        except wasmtime.WasmtimeError as error:
+            code, text = None, str(error).strip()
         failure, self._turn.failure = self._turn.failure, None
         if failure is not None:
             raise failure
@@ -251,7 +217,7 @@ class Instance:
 
     def _checked(self, start: int, length: int) -> int:
         if start + length > self._size:
-            self._size = _memory_size(self._context, self._memory_at)
+            self._size = self._exported_memory.data_len(self._store)
             if start + length > self._size:
                 raise CutOff("crash", "the guest pointed outside its memory")
         return start
@@ -265,21 +231,11 @@ class Instance:
     def _fill_inbox(self, data: bytes) -> None:
         _, _, _, start, capacity, _ = _MAILBOX.unpack_from(self._memory, self._mailbox)
         if len(data) > capacity:
-            self._value[0] = min(len(data), (1 << 31) - 1)
-            self._invoke(self._reserve, 1)
+            self._invoke(self._reserve, min(len(data), (1 << 31) - 1))
             _, _, _, start, _, _ = _MAILBOX.unpack_from(self._memory, self._mailbox)
         self._memory[self._checked(start, len(data)) : start + len(data)] = data
         _IN_LENGTH.pack_into(self._memory, self._mailbox + _MAILBOX.size - 4, len(data))
 
-    def close(self, _delete: Callable[[int], None] = _store_delete) -> None:
-        # The default argument keeps this working while the interpreter shuts down.
-        store, self._store = self._store, None
-        if store is not None:
-            self._memory = memoryview(b"")
-            _delete(store)
-
-    __del__ = close
-
-
-def _error_text(error: int) -> str:
-    return str(wasmtime.WasmtimeError._from_ptr(ctypes.cast(error, POINTER(_ffi.wasmtime_error_t)))).strip()
+    def close(self) -> None:
+        self._memory = memoryview(b"")
+        unwrapped.free(self._store)

@@ -1,10 +1,10 @@
-"""`amla precompile`: fill the compile cache, as a Dockerfile or an installer would."""
+"""`amla precompile`: fill or mend the compile cache, as a Dockerfile or an installer would."""
 
 from __future__ import annotations
 
 import argparse
 
-from .._guest import cache as _cache
+from .._guest import cache
 from ._terminal import printable
 
 
@@ -13,5 +13,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    print(printable(str(_cache.precompile())))
+    print(printable(str(cache.precompile())))
     return 0

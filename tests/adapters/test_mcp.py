@@ -89,10 +89,10 @@ async def gateway(folder, servers, *options, env=None):
     """The SDK's client over stdio, as a function from code to (is_error, text). Messages go to the file "stderr"."""
     from mcp import Client, StdioServerParameters, stdio_client
 
-    from amla_runner._guest.cache import _folder
+    from amla_runner._guest import cache
 
     (folder / "servers.json").write_text(json.dumps({"mcpServers": servers}))
-    env = {"AMLA_CACHE_DIR": str(_folder()), **(env or {})}
+    env = {"AMLA_CACHE_DIR": str(cache.folder()), **(env or {})}
     command = StdioServerParameters(command=sys.executable, args=[*AMLA_MCP, *options], cwd=folder, env=env)
     with (folder / "stderr").open("w") as errors:
         async with Client(stdio_client(command, errors)) as client:

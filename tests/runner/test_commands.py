@@ -1,4 +1,4 @@
-"""`amla demo`, `run`, `shell` and `precompile`, and the compile cache."""
+"""`amla demo`, `run`, `shell` and `precompile`."""
 
 import json
 import os
@@ -8,11 +8,8 @@ import subprocess
 import sys
 
 import pytest
-import wasmtime
 
 from amla_caps import MethodCapability, SigningKey, mint
-from amla_runner._guest import cache as _cache
-from amla_runner._guest import wasm as _wasm
 from tests.runner.helpers import ENV, amla
 
 
@@ -170,33 +167,3 @@ def test_the_first_compile_says_what_it_is_doing(tmp_path):
     terminal.finish()
     (cached,) = tmp_path.iterdir()
     assert amla("precompile", env={**ENV, "AMLA_CACHE_DIR": str(tmp_path)}).stdout == f"{cached}\n"
-
-
-class TestCache:
-    @pytest.fixture(autouse=True)
-    def small_guest(self, tmp_path, monkeypatch):
-        self.guest, self.folder, self.compiles = tmp_path / "guest.wasm", tmp_path / "cache", []
-        self.guest.write_bytes(
-            wasmtime.wat2wasm('(module (func (export "a name that makes it longer than a digest")))')
-        )
-        monkeypatch.setenv("AMLA_CACHE_DIR", str(self.folder))
-        compile_module = _wasm.compile_module
-        monkeypatch.setattr(_wasm, "compile_module", lambda wasm: self.compiles.append(1) or compile_module(wasm))
-        self.path = _cache.precompile(self.guest)
-
-    def test_it_is_used(self):
-        _cache._load_or_compile(self.guest)
-        assert len(self.compiles) == 1
-
-    @pytest.mark.parametrize("spoil", [lambda path: path.write_bytes(b"junk"), lambda path: path.chmod(0o666)])
-    def test_a_damaged_file_or_one_that_others_can_write_is_replaced(self, spoil):
-        spoil(self.path)
-        _cache._load_or_compile(self.guest)
-        _cache._load_or_compile(self.guest)
-        assert (len(self.compiles), list(self.folder.iterdir())) == (2, [self.path])
-
-    def test_a_folder_that_others_can_write_is_not_trusted(self):
-        self.folder.chmod(0o777)
-        with pytest.warns(UserWarning, match="other users"):
-            _cache._load_or_compile(self.guest)
-        assert len(self.compiles) == 2

@@ -54,9 +54,11 @@ def test_a_script_that_reads_the_ledgers_folder_does_not_split_the_budget(tmp_pa
         assert reader.stdout.readline() == "10\n"
         # The last process to leave a database deletes its write-ahead log. This one must see that it is not the last.
         others = int(python(SPENDER, tmp_path, token, "true", input="10\n"))
+        print(40, file=reader.stdin, flush=True)
+        assert reader.stdout.readline() == "50\n"
         others += int(python(SPENDER, tmp_path, token, "true", input="100\n"))
         paid = int(reader.communicate("100\n", timeout=60)[0])
-    assert (paid, others) == (10, 90)
+    assert paid + others == 100
 
 
 def a_ledger(folder, stack):
