@@ -106,6 +106,11 @@ def test_an_integer_keeps_every_digit_from_the_script_to_the_tool_and_back(playg
     assert playground.calls() == [("Denied", f"link 0: amount is {rounded}, but the rule is amount in [{exact}]")]
 
 
+def test_bytes_do_not_pass_for_text(playground):
+    playground.javascript("await shop.orders.get({id: Buffer.from('A-101')})")
+    assert playground.calls() == [("Mistake", "the tool takes exactly {id: string}")]
+
+
 def test_a_slip_in_a_policy_is_named_in_plain_words(playground):
     playground.press("Edit link 1")
     brackets = "write [[allow]], with two brackets on each side"

@@ -45,8 +45,14 @@ export function catalog(chain: caps.Chain): CatalogEntry[] {
 }
 
 /** The arguments as the tool takes them. Nothing is converted, so it gets exactly what the chain judges. */
-function typed(tool: Tool, params: caps.Arguments): Record<string, unknown> {
-  const typeOf = (value: unknown) => (value instanceof caps.Decimal ? "number" : typeof value);
+function typed(tool: Tool, params: caps.Arguments, marker: string | undefined): Record<string, unknown> {
+  const typeOf = (value: unknown) => {
+    if (value instanceof caps.Decimal) return "number";
+    if (marker === undefined || typeof value !== "string" || !value.startsWith(marker)) return typeof value;
+    if (value[marker.length] !== "n") return "bytes";
+    const advice = "a Number past 2^53 may have been rounded; write it as a BigInt, with n after its digits";
+    throw new caps.Refusal("invalid_arguments", advice);
+  };
   const wanted = Object.entries(tool.params);
   if (params.size !== wanted.length || wanted.some(([key, type]) => typeOf(params.get(key)) !== type)) {
     const shape = wanted.map(([key, type]) => `${key}: ${type}`).join(", ");
@@ -73,7 +79,9 @@ export function admit(delegation: Delegation, acting: number, request: Request):
     link,
     capability: authority.chain.links[link]?.capabilities.indexOf(capability) ?? -1,
   });
-  let shown = request.params;
+  // A string that begins with the marker stands for what JSON cannot hold (specs/guest-protocol.md).
+  const [json = "", marker] = request.params.split("\0");
+  let shown = json;
   const call = (verdict: Call["verdict"], reason: string, marks: Mark[], reply: Call["reply"]): Call => ({
     request,
     verdict,
@@ -86,13 +94,14 @@ export function admit(delegation: Delegation, acting: number, request: Request):
 
   try {
     const method = caps.canonicalMethod(request.name);
-    const params = caps.parseJson(request.params);
+    const params = caps.parseJson(json);
     shown = caps.formatJson(params);
+    if (marker) shown = shown.replaceAll(`${marker}b`, "bytes: ").replaceAll(`${marker}n`, "about ");
     const tool = TOOLS.get(method);
     if (!tool) throw new caps.Refusal("unknown_tool", "there is no such tool; `tools` in the shell lists them");
     if (!(params instanceof Map)) throw new caps.Refusal("invalid_arguments", "a tool takes one object of arguments");
     // A mistake in the arguments costs no budget, and a forbidden tool does not give away what it takes.
-    const given = permits(authority.chain, method) ? typed(tool, params) : {};
+    const given = permits(authority.chain, method) ? typed(tool, params, marker) : {};
     const payers = authority.authorize(method, params);
     const reason = payers.map(({ name }, link) => `link ${link}: ${name}`).join("  ·  ");
     const marks = payers.map((payer, link) => markOf(link, payer));
