@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from time import monotonic
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
 
-from ._errors import CutOff, SandboxError
+from ._errors import CutOff, SandboxError, log_failure
 
 if TYPE_CHECKING:
     from datetime import timedelta
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 # `Sandbox` stands in a higher layer. The package's `__init__` fills it in for users' type checkers.
 SandboxT = TypeVar("SandboxT")
+
+_FAILURES_LOGGED = 100
 
 
 class Owner(NamedTuple):
@@ -30,7 +33,7 @@ class Owner(NamedTuple):
 
 
 class Lifetime:
-    """Whether a run may go on. Any thread may ask, and any thread may `cancel`."""
+    """Whether a run may go on. Any thread may ask, and any thread may `cancel`. Once it is over, it stays over."""
 
     def __init__(self, owner: Owner, limits: Limits, within: OpenCall | None = None) -> None:
         self.owner = owner
@@ -42,7 +45,8 @@ class Lifetime:
         """What the audit log calls this run."""
         self.open_calls: dict[int, OpenCall] = {}
         self.deadline = float("inf")
-        self.cancelled = False
+        self.ending: Literal["cancelled", "timeout"] | None = None
+        self._failures = 0
         self._timeout, self._approval_time = limits.timeout, limits.approval
         self._wakers: list[Callable[[], None]] = []
 
@@ -55,35 +59,66 @@ class Lifetime:
         self._wakers.append(wake)
 
     def cancel(self) -> None:
-        self.cancelled = True
+        self.ending = self.ending or "cancelled"
         for wake in self._wakers:
             wake()
         for call in list(self.open_calls.values()):
             call.close_dependants()
 
-    def check(self) -> None:
-        """Raises `CutOff` if the run must end."""
-        if self.cancelled:
-            raise CutOff("cancelled", "the run was cancelled")
-        if monotonic() >= self.deadline:
-            raise CutOff("timeout", f"the run did not end within its limit of {self._timeout:g} s")
+    def is_over(self) -> bool:
+        if self.ending is None:
+            if monotonic() >= self.deadline:
+                self.ending = "timeout"
+            elif self.within and (self.within.run.is_over() or self.within.ended):
+                self.ending = self.within.run.ending or "cancelled"
+        return self.ending is not None
 
-    def excuse(self, since: float) -> None:
-        """Time spent waiting for a person does not count against the run."""
-        excused = min(monotonic() - since, self._approval_time)
-        self._approval_time -= excused
-        self.deadline += excused
+    def check(self) -> None:
+        """Raises `CutOff` if the run is over."""
+        if self.is_over():
+            if self.ending == "timeout":
+                raise CutOff("timeout", f"the run did not end within its limit of {self._timeout:g} s")
+            raise CutOff("cancelled", "the run was cancelled")
+
+    def is_inside(self, other: Lifetime) -> bool:
+        """Whether this run was started, at whatever depth, by a call of `other` that is still open."""
+        caller = self.caller
+        while caller and caller.run is not other:
+            caller = caller.run.caller
+        return caller is not None and not caller.ended
+
+    @contextmanager
+    def excused(self) -> Iterator[None]:
+        """Time spent here, waiting for a person, does not count against the run, up to `Limits.approval`."""
+        self.check()
+        # The deadline is moved first, so that other threads do not find the run over in the meantime.
+        since, deadline = monotonic(), self.deadline
+        self.deadline += self._approval_time
+        try:
+            yield
+        finally:
+            excused = min(monotonic() - since, self._approval_time)
+            self._approval_time -= excused
+            self.deadline = deadline + excused
+
+    def log_failure(self, message: str, error: BaseException) -> None:
+        """Logs a failure that a script can cause again and again, but only so often that it cannot fill a disk."""
+        self._failures += 1
+        if self._failures < _FAILURES_LOGGED:
+            log_failure(message, error)
+        elif self._failures == _FAILURES_LOGGED:
+            log_failure(f"{message}; further failures in this run are not logged", error)
 
 
 class OpenCall:
     """A call from the moment when it is charged until its tool answers or its run ends."""
 
-    __slots__ = ("_dependants", "began", "ended", "method", "number", "run")
+    __slots__ = ("_dependants", "began", "ended", "method", "number", "run", "started")
 
     def __init__(self, run: Lifetime, number: int, method: str) -> None:
         self.run, self.number, self.method = run, number, method
         self.began = monotonic()
-        self.ended = False
+        self.started = self.ended = False
         self._dependants: list[Callable[[], None]] = []
 
     def tie(self, close: Callable[[], None]) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 ErrorKind = Literal["script", "denied", "timeout", "memory", "limit", "cancelled", "crash"]
-Outcome = Literal["ok", "failed", "denied", "refused", "abandoned"]
+Outcome = Literal["ok", "failed", "denied", "refused", "abandoned", "unstarted"]
 
 _CALLS_NAMED = 10
 
@@ -31,8 +31,9 @@ class Request:
 class CallRecord:
     """A tool call that the script made, and what became of it.
 
-    `outcome` is `ok` or `failed` if the tool ran, `abandoned` if the run ended while it was running, `denied` if the
-    chain forbade the call, and `refused` if it never got that far: an unknown tool, or wrong arguments.
+    `outcome` is `ok` or `failed` if the tool ran, `abandoned` if the run ended while it was running, `unstarted` if the
+    call was charged but the run ended before its tool began, `denied` if the chain forbade the call, and `refused` if
+    it never got that far, as with an unknown tool or wrong arguments.
     """
 
     __slots__ = ("_facts",)
@@ -58,7 +59,7 @@ class CallRecord:
 
     @property
     def allowed(self) -> bool:
-        """Whether the call passed the gate, and so was charged and reached its tool."""
+        """Whether the call passed the gate, and so was charged."""
         return self.outcome not in ("denied", "refused")
 
     @property
@@ -127,8 +128,13 @@ def model_text(output: str, error: RunError | None, undone: bool, calls: tuple[C
         lines.append(f"  at line {error.line}: {''.join(source).strip()[:200]}")
     if undone:
         lines.append("The run was undone: its changes to files and variables are gone, and so are all JS globals.")
-    if reached := [call for call in calls if call.allowed]:
-        named = ", ".join(f"{call.method.replace('/', '.')} ({call.outcome})" for call in reached[:_CALLS_NAMED])
-        more = f", and {len(reached) - _CALLS_NAMED:,} more" if len(reached) > _CALLS_NAMED else ""
-        lines.append(f"These tool calls were made and stand: {named}{more}.")
+    if reached := [call for call in calls if call.allowed and call.outcome != "unstarted"]:
+        lines.append(f"These tool calls were made and stand: {_named(reached)}.")
+    if unstarted := [call for call in calls if call.outcome == "unstarted"]:
+        lines.append(f"These tool calls were charged, but their tools never ran: {_named(unstarted)}.")
     return "\n".join(lines)
+
+
+def _named(calls: list[CallRecord]) -> str:
+    named = ", ".join(f"{call.method.replace('/', '.')} ({call.outcome})" for call in calls[:_CALLS_NAMED])
+    return named + (f", and {len(calls) - _CALLS_NAMED:,} more" if len(calls) > _CALLS_NAMED else "")

@@ -1,15 +1,19 @@
-"""Takes each call of one run through the gate, to its approver and its tool, and reports how it ended."""
+"""Takes each call of one run through the gate, to its approver and its tool, and reports how it ended.
+
+No tool starts after its run has ended. A call that was charged and then overtaken by the end is `unstarted`.
+"""
 
 from __future__ import annotations
 
 import copy
 from collections import deque
+from contextlib import nullcontext
 from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Protocol
 
 from .._context import Lifetime, OpenCall
-from .._errors import ToolError, log_failure
+from .._errors import ToolError
 from .._result import Outcome, Request
 from ..tools._results import encode_result
 from .gate import ApprovalRequest, Gate, GateConfig, Prepared, Stopped
@@ -19,6 +23,10 @@ if TYPE_CHECKING:
     import asyncio
 
     from .._history.audit import Trail
+
+# Parsed arguments take many times their size. So beyond this many bytes of them, further calls wait their turn.
+_MAX_IN_FLIGHT = 16 << 20
+_STUCK = "as many tools or approvers as Limits.concurrency allows are still running from runs that have ended"
 
 
 class Asker(Protocol):
@@ -50,16 +58,22 @@ class Dispatcher:
         by_hand: bool = False,
     ) -> None:
         self._config, self._run, self._asker, self._trail = config, run, asker, trail
-        self._gate = Gate(config, trail, by_hand)
-        self._jobs = Jobs(run, event_loop)
+        self._gate = Gate(config, run, trail, by_hand)
+        self._jobs = Jobs(run, event_loop, config.abandoned)
         self._concurrency = config.limits.concurrency
+        self._uses_threads = event_loop is not None
+        self._in_flight = 0
+        """The bytes of the arguments of the calls that have been taken and not yet answered."""
         self.approved: list[Prepared] = []
         """Calls whose approval has come, and which are to be judged again."""
         self._approvals_awaited = 0
 
     def has_room(self) -> bool:
         """Whether the asker's next request can be taken now."""
-        return self._jobs.running < self._concurrency
+        if not self._jobs.running:
+            return True
+        size = len(self._asker.requests[0].arguments)
+        return self._jobs.running < self._concurrency and self._in_flight + size <= _MAX_IN_FLIGHT
 
     def admit_next(self) -> Prepared | None:
         """Takes one call through the gate. If it passes, it has been charged and logged, and is returned."""
@@ -67,8 +81,11 @@ class Dispatcher:
             call = self.approved.pop()
         else:
             request = self._asker.requests.popleft()
+            self._in_flight += len(request.arguments)
             try:
                 call = self._gate.prepare(request)
+                if self._uses_threads and not call.is_async:
+                    self._require_a_thread(call)
             except Stopped as stop:
                 self._stop(request, stop)
                 return None
@@ -84,6 +101,20 @@ class Dispatcher:
             self._trail.flush()
         return call
 
+    def _is_out_of_threads(self) -> bool:
+        return self._uses_threads and self._config.abandoned.count() >= self._concurrency
+
+    def _require_a_thread(self, call: Prepared) -> None:
+        if self._is_out_of_threads():
+            if self._trail:
+                self._trail.refused(call.request, call.method, call.params, "tools_stuck")
+            raise Stopped(call.method, "refused", "tools_stuck", f"{call.request.name} was not called: {_STUCK}")
+
+    def hand_over(self, call: Prepared) -> None:
+        """In place of `call_tool`, when the host's program answers the call itself."""
+        self._run.check()
+        self._run.open_calls[call.request.id].started = True
+
     def call_tool(self, call: Prepared) -> None:
         """Starts the tool of a call that `admit_next` returned."""
         self._jobs.start(call.invoke, call.is_async, self._run.open_calls[call.request.id], partial(self.finish, call))
@@ -95,12 +126,11 @@ class Dispatcher:
 
     def wait(self, seconds: float) -> None:
         """Waits until a tool or an approver finishes, the run must end, or `seconds` have passed."""
-        since, for_approval = monotonic(), self._approvals_awaited
-        self._jobs.collect(min(seconds, self._run.deadline - since))
-        if for_approval:
-            self._run.excuse(since)
+        with self._run.excused() if self._approvals_awaited else nullcontext():
+            self._jobs.collect(min(seconds, self._run.deadline - monotonic()))
 
     def _stop(self, request: Request, stop: Stopped) -> None:
+        self._in_flight -= len(request.arguments)
         self._asker.refuse(request, stop.method, stop.outcome, stop.code, stop.message)
 
     def _seek_approval_or_stop(self, call: Prepared, stop: Stopped) -> None:
@@ -109,6 +139,9 @@ class Dispatcher:
         is_worth_asking = stop.code == "approval_required" and len(call.approvals) < len(authority.chain.links)
         if not is_worth_asking or approver is None or stop.decision is None:
             return self._stop(call.request, stop)
+        if self._is_out_of_threads():
+            stop.message += f" (the approver was not asked: {_STUCK})"
+            return self._stop(call.request, stop)
         # The approver gets a copy, so that it cannot alter what the tool gets.
         params = copy.deepcopy(call.params)
         request = ApprovalRequest(authority.chain, call.method, params, authority.audience, stop.decision.approvers)
@@ -116,7 +149,7 @@ class Dispatcher:
         def answered(approval: Any, error: BaseException | None) -> None:
             self._approvals_awaited -= 1
             if error is not None:
-                log_failure(f"the approver failed for {call.method}", error)
+                self._run.log_failure(f"the approver failed for {call.method}", error)
             if isinstance(approval, (str, bytes)) and approval and approval not in call.approvals:
                 call.approvals = (*call.approvals, approval)
                 self.approved.append(call)
@@ -126,13 +159,13 @@ class Dispatcher:
         self._approvals_awaited += 1
         if self._trail:
             self._trail.flush()
-        since = monotonic()
-        self._jobs.start(partial(approver, request), False, None, answered)
-        self._run.excuse(since)
+        with self._run.excused():
+            self._jobs.start(partial(approver, request), False, None, answered)
 
     def finish(self, call: Prepared, value: Any, error: BaseException | None) -> None:
         """Gives the asker what the call's tool returned or raised."""
         request = call.request
+        self._in_flight -= len(request.arguments)
         if error is None:
             try:
                 self._asker.answer(request.id, encode_result(value))
@@ -143,7 +176,7 @@ class Dispatcher:
             if isinstance(error, ToolError):
                 code, message = error.code, str(error)
             else:
-                log_failure(f"the tool {call.method} failed", error)
+                self._run.log_failure(f"the tool {call.method} failed", error)
                 code, message = "tool_failed", f"{call.method.replace('/', '.')} failed"
             self._asker.refuse(request, call.method, "failed", code, message)
         self._close_call(request.id, "ok" if error is None else "failed", code)
@@ -154,9 +187,13 @@ class Dispatcher:
         if self._trail:
             self._trail.outcome(number, outcome, code, monotonic() - call.began)
 
-    def close(self) -> None:
-        """Gives up the calls that are still open."""
+    def close(self) -> list[int]:
+        """Gives up the calls that are still open, and lists those whose tool never started and now never will."""
         if self._jobs.running:
             self._jobs.abandon()
-        for number in list(self._run.open_calls):
-            self._close_call(number, "abandoned", None)
+        unstarted = []
+        for number, call in list(self._run.open_calls.items()):
+            self._close_call(number, "abandoned" if call.started else "unstarted", None)
+            if not call.started:
+                unstarted.append(number)
+        return unstarted

@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from amla_caps import AmlaError, Authority, Chain, Decision, Denied, PublicKey, canonical_method, parse_json
 
-from .._errors import ToolError, log_failure
+from .._context import Lifetime
+from .._errors import ToolError
 from .._result import Outcome, Request
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from .._limits import Limits
     from ..tools._tool import Tool
     from ..tools._toolbox import Toolbox
+    from .jobs import AbandonedThreads
 
 
 class ApprovalRequest(NamedTuple):
@@ -41,6 +43,7 @@ class GateConfig(NamedTuple):
     authority: Authority
     toolbox: Toolbox
     limits: Limits
+    abandoned: AbandonedThreads
     approver: Callable[[ApprovalRequest], Any] | None = None
     audit: Audit | None = None
     redact: Collection[str] = ()
@@ -71,11 +74,11 @@ class Stopped(Exception):
 class Gate:
     """The gate of one run."""
 
-    __slots__ = ("_authority", "_by_hand", "_known", "_redact", "_toolbox", "_trail")
+    __slots__ = ("_authority", "_by_hand", "_known", "_redact", "_run", "_toolbox", "_trail")
 
-    def __init__(self, config: GateConfig, trail: Trail | None, by_hand: bool) -> None:
+    def __init__(self, config: GateConfig, run: Lifetime, trail: Trail | None, by_hand: bool) -> None:
         self._authority, self._toolbox, self._redact = config.authority, config.toolbox, config.redact
-        self._trail = trail
+        self._run, self._trail = run, trail
         self._by_hand = by_hand
         """The host's program answers the calls, so a method needs no tool."""
         self._known: dict[str, tuple[str, Tool]] = {}
@@ -96,7 +99,7 @@ class Gate:
         except (AmlaError, ToolError) as error:
             stopped = Stopped(method, "refused", error.code, str(error))
         except Exception as error:
-            log_failure(f"the arguments of {method} could not be converted", error)
+            self._run.log_failure(f"the arguments of {method} could not be converted", error)
             stopped = Stopped(method, "refused", "tool_failed", f"{request.name} could not read its arguments")
         if self._trail:
             self._trail.refused(request, method, params, stopped.code)
@@ -114,8 +117,10 @@ class Gate:
 
     def admit(self, call: Prepared) -> None:
         """Steps 3 and 4."""
+        # Converting can take long, and a run that has ended meanwhile is not charged.
+        self._run.check()
         try:
-            decision = self._authority.authorize(call.method, call.params, call.approvals)
+            decision = self._authority.authorize(call.method, call.params, call.approvals, cancelled=self._run.is_over)
         except Denied as denial:
             decision = denial.decision
         if self._trail:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import json
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 from typing import Any, Protocol, cast
 
@@ -112,7 +112,9 @@ class StepLoop:
         self.news: list[bytes] = []
         """Frames for the next step."""
         self.backlog = 0
-        """The bytes of results among them."""
+        """The bytes of results and refusals among them."""
+        self.give_up_calls: Callable[[], Iterable[int]] = tuple
+        """The driver sets this. It is called once, as the run ends, and lists the calls whose tool never started."""
         self._calls: dict[int, tuple[str, bytes, Outcome, str | None, str | None]] = {}
         self._asked = self._answered = self._argument_bytes = self.now = 0
         self._stepping = False
@@ -203,6 +205,7 @@ class StepLoop:
         self._answered += 1
         refusal = json.dumps({"code": code, "message": message, "denied": outcome == "denied"}).encode()
         self.news += HEADER.pack(wire.REFUSAL, request.id, len(refusal)), refusal
+        self.backlog += len(refusal)
         if self._recorder:
             self._recorder.add("refusal", request.id, method, request.arguments, outcome, code, message)
 
@@ -255,6 +258,13 @@ class StepLoop:
             self._conclude(_EXIT_CODES[kind], None, RunError(cast(ErrorKind, kind), message), undone=True)
 
     def _conclude(self, status: int, value: Any, error: RunError | None, *, undone: bool) -> None:
+        give_up_calls, self.give_up_calls = self.give_up_calls, tuple
+        # Ctrl-C can strike between a call's charge and its being noted here.
+        for number in filter(self._calls.__contains__, give_up_calls()):
+            method, arguments, _, _, _ = self._calls[number]
+            self._calls[number] = (method, arguments, "unstarted", None, None)
+            if self._recorder:
+                self._recorder.add("unstarted", number)
         out, err = self.exchange.streams
         stdout, stderr = out.decode(errors="replace"), err.decode(errors="replace")
         calls = tuple([CallRecord(*facts) for facts in self._calls.values()])

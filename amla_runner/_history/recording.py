@@ -39,6 +39,7 @@ SHAPES: _stream.Shapes = {
     "call": (int, str, bytes),
     "result": (int, bytes),
     "refusal": (int, str, bytes, str, str, str),
+    "unstarted": (int,),
     "cut": (str, str, bool, int),
     "end": (int, str, str, _TEXT_OR_NONE, _INT_OR_NONE, bytes),
 }

@@ -177,10 +177,12 @@ class _Replay:
     def _run(self, start: Event, events: Iterator[Event]) -> Iterator[Moment]:
         # The whole run is read first, since a step's questions are recorded after the step itself.
         self._answers.forget()
-        plan = []
+        plan, unstarted = [], []
         for event in events:
             if event[0] in (*_MOUNT_EVENTS, *_HOST_CHANGES, "catalog"):
                 self._note(event)
+            elif event[0] == "unstarted":
+                unstarted.append(event[1])
             else:
                 plan.append(event)
             if event[0] == "end":
@@ -190,6 +192,7 @@ class _Replay:
             plan += [("cut", "cancelled", _UNFINISHED, bool(plan) and plan[-1][0] == "step", 0), ("end",)]
         _, language, script, seed = start
         loop = StepLoop(self._guest, script.decode(), _protocol.language_name(language), seed, self._catalog, None)
+        loop.give_up_calls = unstarted.copy
         yield Moment(start, loop)
         running: dict[int, Request] = {}
         for event, following in zip(plan, [*plan[1:], ("",)], strict=True):

@@ -16,6 +16,7 @@ from .._guest.exchange import OutputCallback
 from .._guest.loop import Guest, StepLoop
 from .._result import Result
 from .._threads import SIGNAL_SLICE
+from .output import Output
 
 if TYPE_CHECKING:
     import asyncio
@@ -42,9 +43,11 @@ class Driver:
         by_hand: bool = False,
     ) -> None:
         self.run, self._by_hand = run, by_hand
-        self._loop = StepLoop(guest, script, language, os.urandom(32), partial(_catalog, config), on_output)
+        write = Output(on_output, run, event_loop).write if on_output else None
+        self._loop = StepLoop(guest, script, language, os.urandom(32), partial(_catalog, config, run), write)
         self._trail = config.audit.begin(run, language, script) if config.audit else None
         self._calls = Dispatcher(config, run, self._loop, self._trail, event_loop, by_hand)
+        self._loop.give_up_calls = self._calls.close
         self._writers = [writer for writer in (self._trail, guest.recorder) if writer]
         self._idle_since = monotonic()
         run.start_clock()
@@ -68,6 +71,7 @@ class Driver:
                 if calls.approved or (loop.requests and not news_first and calls.has_room()):
                     if call := calls.admit_next():
                         if by_hand:
+                            calls.hand_over(call)
                             return call
                         calls.call_tool(call)
                 elif loop.news or (loop.delay is not None and self._until_timer() <= 0):
@@ -102,7 +106,6 @@ class Driver:
             writer.flush()
 
     def _end(self, result: Result) -> None:
-        self._calls.close()
         if self._trail:
             self._trail.end(result.error.kind if result.error else "ok", result.exit_code)
         for writer in self._writers:
@@ -114,9 +117,9 @@ class Driver:
         self._writers, self._trail = [], None
 
 
-def _catalog(config: GateConfig, name: str) -> bytes:
+def _catalog(config: GateConfig, run: Lifetime, name: str) -> bytes:
     try:
         return json.dumps(config.toolbox.catalog(config.authority, name)).encode()
     except Exception as error:
-        log_failure("a tool could not be described", error)
+        run.log_failure("a tool could not be described", error)
         return b"[]"

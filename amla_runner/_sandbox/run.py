@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from time import monotonic
 from typing import Any, Self
 
 from .._errors import SandboxError, ToolError
 from .._gate.gate import Prepared
 from .._result import Result
 from .driver import Driver, Reply
+from .turns import Turn, Turns
 
 
 class Call:
@@ -28,8 +28,8 @@ class Call:
 class Run:
     """Made by `Sandbox.start`. The sandbox is busy until the run ends or is cancelled, and its clock runs."""
 
-    def __init__(self, driver: Driver, release: Callable[[], None]) -> None:
-        self._driver, self._release = driver, release
+    def __init__(self, driver: Driver, turns: Turns, turn: Turn, release: Callable[[], None]) -> None:
+        self._driver, self._turns, self._turn, self._release = driver, turns, turn, release
         self._lock = threading.Lock()
         self._call: Prepared | None = None
         self._shown: Call | None = None
@@ -38,16 +38,19 @@ class Run:
 
     def _pump(self, reply: Reply | None) -> None:
         self._call = None
+        self._turn.is_paused, self._turn.thread = False, threading.get_ident()
         try:
             if call := self._driver.pump(reply):
                 self._shown, self._call = Call(call.method, call.params), call
         finally:
             if self._call is None:
                 self._release()
+            else:
+                self._turns.pause(self._turn)
 
     def has_work(self) -> bool:
         """Whether a call waits for its answer. If not, the run has ended."""
-        if self._call is not None and (self._driver.run.cancelled or monotonic() >= self._driver.run.deadline):
+        if self._call is not None and self._driver.run.is_over():
             self._settle()
         return self._call is not None
 
@@ -70,6 +73,9 @@ class Run:
             # An answer that comes too late is no mistake of the caller's.
             elif not (self.result and self.result.undone):
                 raise SandboxError("the run has ended, and no call waits for an answer")
+        # Another thread may have cancelled the run just as it paused, and found the lock taken.
+        if self._driver.run.ending:
+            self._settle()
 
     @property
     def result(self) -> Result | None:

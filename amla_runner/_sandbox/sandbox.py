@@ -2,27 +2,22 @@
 
 from __future__ import annotations
 
-import contextlib
-import contextvars
 import json
-import os
 import threading
 import weakref
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
-from functools import partial
-from time import monotonic
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from amla_caps import Authority, MethodCapability, PolicyError, SigningKey
 from amla_caps._wire import own_files
+from amla_caps._wire.text import StrPath
 
-from .. import _threads
 from .._context import Lifetime, OpenCall, Owner
 from .._errors import SandboxError
 from .._files import Change, Files, Folder, HostFolder, Tree
-from .._files.access import StrPath
 from .._files.mount import unrecorded
 from .._gate.gate import ApprovalRequest, GateConfig
+from .._gate.jobs import AbandonedThreads
 from .._guest.exchange import OutputCallback
 from .._guest.loop import Guest
 from .._guest.protocol import language_name
@@ -32,13 +27,12 @@ from ..tools._toolbox import Toolbox
 from .config import Config
 from .driver import Driver
 from .run import Run
+from .turns import CLOSED, Turn, Turns
+from .waiting import run_on_worker, wait_for_turn
 
 if TYPE_CHECKING:
     import asyncio
     from datetime import timedelta
-
-# A run that is this many seconds past its deadline is taken to be stuck.
-_OVERDUE = 5
 
 
 class Sandbox:
@@ -80,14 +74,12 @@ class Sandbox:
             from .._history.audit import Audit
 
             log = Audit(audit, audit_key, hidden)
-        gate = GateConfig(authority, toolbox, limits or DEFAULT_LIMITS, approver, log, hidden)
+        gate = GateConfig(authority, toolbox, limits or DEFAULT_LIMITS, AbandonedThreads(), approver, log, hidden)
         self._open(Config(gate, _folders(mounts) if mounts else {}), None, snapshot, record)
 
     def _open(self, config: Config, parent: Sandbox | None, snapshot: bytes | None, record: StrPath | None) -> None:
         self._config, self._parent = config, parent
-        self._lock = threading.Lock()
-        self._closed = False
-        self._running: tuple[Lifetime, int, int] | None = None
+        self._turns = Turns()
         self._by_hand: Run | None = None
         self._children: weakref.WeakSet[Sandbox] | None = None
         limits, folders = config.gate.limits, config.folders
@@ -123,7 +115,8 @@ class Sandbox:
 
     def execute(self, code: str, language: str = "javascript", *, on_output: OutputCallback | None = None) -> Result:
         """Runs a script to its end. `on_output(stream, text)` hears of "stdout" and "stderr" as they are written."""
-        return self._drive(self._new_run(), code, _checked(code, language), on_output)
+        language = _checked(code, language)
+        return self._drive(wait_for_turn(self._turns, self._new_run()), code, language, on_output)
 
     async def execute_async(
         self, code: str, language: str = "javascript", *, on_output: OutputCallback | None = None
@@ -132,59 +125,37 @@ class Sandbox:
         import asyncio
 
         language, event_loop = _checked(code, language), asyncio.get_running_loop()
-        run, outcome = self._new_run(), event_loop.create_future()
-        telling: list[asyncio.Task[None]] = []
-
-        def relay(stream: str, text: str) -> None:
-            event_loop.call_soon_threadsafe(tell, stream, text)
-
-        def tell(stream: str, text: str) -> None:
-            assert on_output is not None
-            if isinstance(told := on_output(stream, text), Coroutine):
-                telling[:] = [event_loop.create_task(in_order(*telling, told))]
-
-        async def in_order(*awaitables: Awaitable[object]) -> None:
-            for each in awaitables:
-                await each
-
-        def drive() -> None:
-            try:
-                result = self._drive(run, code, language, relay if on_output else None, event_loop)
-                report = partial(outcome.set_result, result)
-            except BaseException as error:
-                report = partial(outcome.set_exception, error)
-            with contextlib.suppress(RuntimeError):
-                event_loop.call_soon_threadsafe(lambda: outcome.done() or report())
-
-        _threads.spawn(partial(contextvars.copy_context().run, drive))
-        try:
-            result: Result = await outcome
-        except BaseException:
-            run.cancel()
-            raise
-        await asyncio.gather(*telling)
-        return result
+        return await run_on_worker(
+            self._turns, self._new_run(), lambda turn: self._drive(turn, code, language, on_output, event_loop)
+        )
 
     def start(self, code: str, language: str = "javascript", *, on_output: OutputCallback | None = None) -> Run:
         """Runs a script as far as its first allowed call. The caller answers each one; no tool is called."""
-        driver = self._begin(self._new_run(), code, _checked(code, language), on_output, by_hand=True)
-        run = Run(driver, self._release)
-        self._by_hand = run if run.result is None else None
+        language = _checked(code, language)
+        turn = wait_for_turn(self._turns, self._new_run())
+        run = Run(self._begin(turn, code, language, on_output, by_hand=True), self._turns, turn, self._release)
+        if run.result is None:
+            self._by_hand = run
+            if self._turns.closed:
+                run.cancel()
         return run
 
     def _new_run(self) -> Lifetime:
+        # Asking a forgotten `Run` ends it if its time is up, which frees the sandbox.
+        if by_hand := self._by_hand:
+            by_hand.has_work()
         gate = self._config.gate
         return Lifetime(Owner(gate.authority, self, self._delegate_within), gate.limits, self._config.within)
 
     def _drive(
         self,
-        run: Lifetime,
+        turn: Turn,
         code: str,
         language: str,
         on_output: OutputCallback | None,
         event_loop: asyncio.AbstractEventLoop | None = None,
     ) -> Result:
-        driver = self._begin(run, code, language, on_output, event_loop)
+        driver = self._begin(turn, code, language, on_output, event_loop)
         try:
             driver.pump()
         finally:
@@ -194,53 +165,33 @@ class Sandbox:
 
     def _begin(
         self,
-        run: Lifetime,
+        turn: Turn,
         code: str,
         language: str,
         on_output: OutputCallback | None,
         event_loop: asyncio.AbstractEventLoop | None = None,
         by_hand: bool = False,
     ) -> Driver:
-        if not self._lock.acquire(blocking=False):
-            self._queue(run)
+        turn.thread = threading.get_ident()
+        # A run that is given up before it begins must not cost the sandbox its globals.
+        if turn.run.ending:
+            self._release()
+            raise SandboxError(CLOSED if self._turns.closed else "the run was cancelled before its turn")
         try:
-            self._running = (run, threading.get_ident(), os.getpid())
-            if self._closed:
-                raise SandboxError("the sandbox is closed")
-            return Driver(self._config.gate, self._guest, run, code, language, on_output, event_loop, by_hand)
+            return Driver(self._config.gate, self._guest, turn.run, code, language, on_output, event_loop, by_hand)
         except BaseException:
             self._guest.discard_instance()
             self._release()
             raise
 
-    def _queue(self, waiting: Lifetime) -> None:
-        """Waits for the present run to end, unless that is bound to wait for us."""
-        while not self._lock.acquire(timeout=0.01):
-            if self._closed:
-                raise SandboxError("the sandbox is closed")
-            if waiting.cancelled:
-                raise SandboxError("the run was cancelled before its turn")
-            if (run := self._by_hand) and run.has_work():
-                raise SandboxError("a Run from start() is still going: answer its calls or cancel it")
-            if (running := self._running) is None:
-                continue
-            caller = waiting.caller
-            while caller and caller.run is not running[0]:
-                caller = caller.run.caller
-            if (caller and not caller.ended) or running[1] == threading.get_ident():
-                raise SandboxError("a sandbox cannot be used from inside its own run: use delegate() or fork()")
-            # It may be waiting for this very thread, which nothing here can see.
-            if monotonic() > running[0].deadline + _OVERDUE:
-                raise SandboxError("the sandbox's present run is stuck in a tool, past its deadline")
-            if running[2] != os.getpid():
-                raise SandboxError("this process was forked while the sandbox was running: make a new one")
-
     def _release(self) -> None:
-        self._running = self._by_hand = None
-        for claim in self._claims:
-            claim.look()
-        self._lock.release()
-        if self._closed:
+        self._by_hand = None
+        try:
+            for claim in self._claims:
+                claim.look()
+        finally:
+            self._turns.pass_on()
+        if self._turns.closed:
             self._free()
 
     def delegate(
@@ -273,7 +224,8 @@ class Sandbox:
     def fork(self) -> Sandbox:
         """An independent copy of the files and the shell's state, without JS globals. It draws on the same budgets."""
         self._require_open()
-        twin = self._relative(self._config, self._parent)
+        gate = self._config.gate._replace(abandoned=AbandonedThreads())
+        twin = self._relative(self._config._replace(gate=gate), self._parent)
         twin._guest.tree.copy_from(self._guest.tree)
         twin._guest.shell_state, twin._guest.outputs = self._guest.shell_state, self._guest.outputs
         # A copy of a delegated sandbox must not outlive what the original could not.
@@ -282,8 +234,8 @@ class Sandbox:
         return self._parent._adopt(twin) if self._parent else twin
 
     def _require_open(self) -> None:
-        if self._closed:
-            raise SandboxError("the sandbox is closed")
+        if self._turns.closed:
+            raise SandboxError(CLOSED)
 
     @staticmethod
     def _relative(config: Config, parent: Sandbox | None, record: StrPath | None = None) -> Sandbox:
@@ -296,7 +248,7 @@ class Sandbox:
         with self._guest.tree.lock:
             self._children = self._children or weakref.WeakSet()
             self._children.add(child)
-        if self._closed:
+        if self._turns.closed:
             child.close()
         return child
 
@@ -308,11 +260,11 @@ class Sandbox:
 
     def close(self) -> None:
         """Cancels a run that is going, closes delegated sandboxes, and frees the guest."""
-        self._closed = True
-        if run := self._by_hand:
-            run.cancel()
-        elif running := self._running:
-            running[0].cancel()
+        self._turns.close()
+        if holder := self._turns.holder:
+            holder.run.cancel()
+        if by_hand := self._by_hand:
+            by_hand.cancel()
         if self._children is not None:
             with self._guest.tree.lock:
                 children = list(self._children)
@@ -321,14 +273,12 @@ class Sandbox:
         self._free()
 
     def _free(self) -> None:
-        # While a run holds the lock, freeing is left to its end.
-        if self._lock.acquire(blocking=False):
-            try:
+        with self._turns.lock:
+            # While a run has its turn, freeing is left to its end.
+            if self._turns.holder is None:
                 self._guest.discard_instance()
                 for claim in self._claims:
                     claim.release()
-            finally:
-                self._lock.release()
 
     def __enter__(self) -> Self:
         return self

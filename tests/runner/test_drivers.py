@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from amla_runner import MethodCapability, Param, Sandbox, SandboxError, ToolError
-from amla_runner._sandbox import sandbox as _sandbox
+from amla_runner._sandbox import turns
 from tests.runner.helpers import ENV, EVERYTHING, output, python, python_command, sandbox
 
 USER = contextvars.ContextVar("user")
@@ -203,7 +203,7 @@ def test_a_tool_that_runs_its_own_sandbox_is_refused_and_does_not_hang(run):
 
 
 def test_a_tool_that_waits_for_its_own_sandbox_through_a_thread_does_not_hang(monkeypatch):
-    monkeypatch.setattr(_sandbox, "_OVERDUE", 0)
+    monkeypatch.setattr(turns, "_OVERDUE", 0)
     with ThreadPoolExecutor(1) as pool:
         box = sandbox({"again": lambda: pool.submit(box.execute, "1").result()}, limits={"timeout": 0.3})
         result = box.execute("await again()")

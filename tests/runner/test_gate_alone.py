@@ -9,6 +9,7 @@ PROGRAM = """
     from amla_runner._context import Lifetime, Owner, current_call
     from amla_runner._gate.dispatch import Dispatcher
     from amla_runner._gate.gate import GateConfig
+    from amla_runner._gate.jobs import AbandonedThreads
     from amla_runner._history.audit import Audit
     from amla_runner._limits import Limits
     from amla_runner._result import Request
@@ -36,7 +37,7 @@ PROGRAM = """
         MethodCapability("pay", [Param("amount") <= 100], name="small"),
         MethodCapability("pay", approvers=[manager.public_key], name="large"),
     ])
-    config = GateConfig(authority, Toolbox([pay], None), Limits(), ask, Audit(log.append, None, ()))
+    config = GateConfig(authority, Toolbox([pay], None), Limits(), AbandonedThreads(), ask, Audit(log.append, None, ()))
     amounts = [b"5", b"500", b"5000", b"[]"]
     asker = Asker(*[("pay", b'{"amount": %b}' % amount) for amount in amounts], ("other", b"{}"))
 
