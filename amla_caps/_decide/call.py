@@ -12,6 +12,7 @@ from .._wire.values import Params, call_digest, params_fault
 from ..ledger.bill import Bill, Debit, Payment, fits
 from .arguments import completed, find
 from .chain import check_standing
+from .constraints import Test, failing
 from .facts import Refusal, Trust
 from .plan import Plan, Rule, tree_of
 from .statements import Sound, Unsound, check_statement
@@ -21,6 +22,21 @@ MAX_WORK = 2_000_000
 
 # This stands for an approval that was not given. Its amount is above its limit, so no ledger can pay it.
 NO_APPROVAL = Debit(key=b"", amount=1, limit=0, expires=0)
+
+
+class Unmet(NamedTuple):
+    """The detail of a refusal at step C4."""
+
+    failed: set[Test]
+    arguments: Params
+    """With the tool's defaults."""
+
+
+class Unpaid(NamedTuple):
+    """The detail of a refusal at step C5: the payments of the link that it names, and what the ledger's rows held."""
+
+    payments: Sequence[Payment]
+    spent: Mapping[bytes, Number]
 
 
 def judge(
@@ -41,19 +57,22 @@ def judge(
         return refusal
 
     # C3. Each approval that came with the call is sound.
-    approved = _check_approvals(plan, trust, now, params, approvals) if approvals else []
+    approved = _check_approvals(plan, trust, now, params, approvals) if approvals else ()
     if isinstance(approved, Refusal):
         return approved
 
     # C4. Each link has a capability that holds. Each that holds is a way for that link to pay.
+    failed = failing(plan.tests, params, complete)
     demands: list[list[Payment]] = []
     for rules in plan.by_link:
         payments: list[Payment] = []
         for rule in rules:
-            if _holds(rule, params, complete):
+            if failed.isdisjoint(rule.tests):
                 payments += rule.fixed_price or _payments(rule, complete, approved, now)
         if not payments:
-            return Refusal("constraint_failed" if rules else "method_not_allowed", len(demands), complete)
+            return Refusal(
+                "constraint_failed" if rules else "method_not_allowed", len(demands), Unmet(failed, complete)
+            )
         demands.append(payments)
 
     # C5. The ledger charges one payment for each link, all in one atomic step, or charges nothing.
@@ -83,13 +102,6 @@ def _check_approvals(plan: Plan, trust: Trust, now: float, params: Params, given
     return approved
 
 
-def _holds(rule: Rule, sent: Params, complete: Params) -> bool:
-    for test in rule.tests:  # noqa: SIM110 - `all` with a generator takes twice as long
-        if not test(sent, complete):
-            return False
-    return True
-
-
 def _payments(rule: Rule, params: Params, approved: Sequence[Sound], now: float) -> list[Payment]:
     """The ways to pay with `rule`: its budgets, and then one of the approvals if it needs one."""
     debits = tuple([counter.debit(_amount(params, counter.path), now) for counter in rule.counters])
@@ -102,13 +114,6 @@ def _payments(rule: Rule, params: Params, approved: Sequence[Sound], now: float)
 def _amount(params: Params, path: str | None) -> Number:
     """What a call adds to a counter. The rule holds, so each result at `path` is a number."""
     return 1 if path is None else reduce(add, [exact(each) or 0 for each in find(params, path)])
-
-
-class Unpaid(NamedTuple):
-    """The payments of the link that a refusal at step C5 names, and what the ledger's rows held."""
-
-    payments: Sequence[Payment]
-    spent: Mapping[bytes, Number]
 
 
 def why_unpaid(plan: Plan, bill: Bill, spent: Mapping[bytes, Number]) -> Refusal:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,26 +16,46 @@ from .._wire.values import Params
 from .arguments import MISSHAPEN, find
 
 ValueTest = Callable[[Any], bool]
-CallTest = Callable[[Params, Params], bool]
-"""It is given the arguments as they were sent, and then as they are with the tool's defaults."""
 
 
-def call_test(tree: Tree, valued: Collection[str]) -> CallTest:
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Test:
+    """A constraint as a function."""
+
+    argument: str | None
+    passes: Callable[..., bool]
+    """It is given the value of `argument`. If that is None, it is given `sent` and `complete`."""
+
+
+def failing(tests: Iterable[Test], sent: Params, complete: Params) -> set[Test]:
+    """The tests that a call does not pass. `complete` is the arguments that were `sent`, with the tool's defaults."""
+    failed = set()
+    for test in tests:
+        passes = test.passes
+        if not (passes(sent, complete) if test.argument is None else passes(complete.get(test.argument))):
+            failed.add(test)
+    return failed
+
+
+def call_test(tree: Tree, valued: Collection[str]) -> Test:
     """`valued` is `valued_paths` of the rule in which the constraint stands."""
     if isinstance(tree, Group):
-        combine, parts = all if tree.operator == op.ALL else any, [call_test(part, valued) for part in tree.parts]
-        return lambda sent, complete: combine(part(sent, complete) for part in parts)
+        parts = [call_test(part, valued) for part in tree.parts]
+        may_fail = 0 if tree.operator == op.ALL else len(parts) - 1
+        return Test(None, lambda sent, complete: len(failing(parts, sent, complete)) <= may_fail)
     path, passes = tree.path, value_test(tree)
     if tree.operator == op.NOT_EXISTS and path in valued:
-        # In "absent or false", leaving the argument out must not slip a default of true past the rule.
-        return lambda sent, complete: (
-            all(map(passes, find(sent, path))) and all(each in (None, []) for each in find(complete, path))
-        )
+        return Test(None, partial(_is_left_empty, path))
     if tree.operator in (op.EXISTS, op.NOT_EXISTS):
-        return lambda sent, _: all(map(passes, find(sent, path)))
+        return Test(None, lambda sent, _: all(map(passes, find(sent, path))))
     if "/" in path or path == "*":
-        return lambda _, complete: all(map(passes, find(complete, path)))
-    return lambda _, complete: passes(complete.get(path))
+        return Test(None, lambda _, complete: all(map(passes, find(complete, path))))
+    return Test(path, passes)
+
+
+def _is_left_empty(path: str, sent: Params, complete: Params) -> bool:
+    """In "absent or false", leaving the argument out must not slip a default of true past the rule."""
+    return all(each is None for each in find(sent, path)) and all(each in (None, []) for each in find(complete, path))
 
 
 def valued_paths(trees: Iterable[Tree]) -> set[str]:
@@ -50,7 +71,7 @@ def value_test(leaf: Leaf) -> ValueTest:
 
 def _comparison(compare: Callable[[Number, Number], bool], bound: Number) -> ValueTest:
     def passes(value: Any) -> bool:
-        number = exact(value)
+        number = value if type(value) is int else exact(value)
         return number is not None and compare(number, bound)
 
     return passes

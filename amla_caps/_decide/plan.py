@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import Counter as Tally
 from collections.abc import Sequence
+from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from .._wire.constraints import Leaf, Tree
 from .._wire.link import SignedLink
 from .._wire.numbers import Number
 from ..ledger.bill import Debit, Payment
-from .constraints import CallTest, call_test, valued_paths
+from .constraints import Test, call_test, valued_paths
 from .facts import Admitted
 
 # These operators read the whole of a text, so their work grows with its length.
@@ -44,26 +45,32 @@ class Counter(NamedTuple):
         return Debit(self.key + period.to_bytes(8, signed=True), amount, self.limit, min(renews, self.ends or renews))
 
 
-class Rule(NamedTuple):
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Rule:
     """One capability of one link, ready for judging calls."""
 
     number: int
     """Its place in `Plan.rules`. A payment names its rule by this."""
     link: int
     capability: Capability
-    tests: tuple[CallTest, ...]
+    tests: tuple[Test, ...]
     """It holds for a call that passes all of these."""
     counters: tuple[Counter, ...]
     fixed_price: tuple[Payment] | None
     """Its one way to pay, if that is the same for every call."""
 
 
-class Plan(NamedTuple):
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Plan:
+    """All that a chain says about one method."""
+
     chain: Admitted
     method: str
     rules: tuple[Rule, ...]
     by_link: tuple[tuple[Rule, ...], ...]
     """For each link, the rules whose pattern matches the method."""
+    tests: tuple[Test, ...]
+    """Those of all the rules. A constraint that several rules repeat has one test, which is put once."""
     costly: tuple[tuple[str, int], ...]
     """The paths whose tests take longer for a larger argument, each with the number of those tests."""
     tree: bytes
@@ -73,14 +80,16 @@ def plan_for(chain: Admitted, method: str) -> Plan:
     """`method` is a canonical name."""
     rules: list[Rule] = []
     by_link = []
+    made: dict[str, Test] = {}
     for link in chain.links:
         first = len(rules)
         for position in link.grant.capabilities.positions(method):
-            rules.append(_rule(len(rules), link, position))
+            rules.append(_rule(len(rules), link, position, made))
         by_link.append(tuple(rules[first:]))
     leaves = op.leaves(tree for rule in rules for tree in conditions(rule.capability))
     costly = Tally(leaf.path for leaf in leaves if "*" in leaf.path or leaf.operator in _SCANNING)
-    return Plan(chain, method, tuple(rules), tuple(by_link), tuple(costly.items()), tree_of(chain))
+    tests = tuple({test for rule in rules for test in rule.tests})
+    return Plan(chain, method, tuple(rules), tuple(by_link), tests, tuple(costly.items()), tree_of(chain))
 
 
 def conditions(capability: Capability) -> list[Tree]:
@@ -89,14 +98,16 @@ def conditions(capability: Capability) -> list[Tree]:
     return [*op.conjuncts(capability.constraints), *summands]
 
 
-def _rule(number: int, link: SignedLink, position: int) -> Rule:
+def _rule(number: int, link: SignedLink, position: int, made: dict[str, Test]) -> Rule:
     capability = link.grant.capabilities[position]
     trees = conditions(capability)
     valued = valued_paths(trees)
-    tests = [call_test(tree, valued) for tree in trees]
+    # A test is filed under all that it depends on. That is done as text, since Python holds True equal to 1.
+    keys = [repr([tree, [leaf.path in valued for leaf in op.leaves([tree])]]) for tree in trees]
+    tests = [made.setdefault(key, call_test(tree, valued)) for key, tree in zip(keys, trees, strict=True)]
     if capability.allowed_params is not None:
         allowed = frozenset(capability.allowed_params)
-        tests.append(lambda sent, _: allowed.issuperset(sent))
+        tests.append(Test(None, lambda sent, _: allowed.issuperset(sent)))
     counters = counters_of(link, position)
     return Rule(number, link.number, capability, tuple(tests), counters, _fixed_price(number, capability, counters))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from .._decide.arguments import MISSHAPEN, find
-from .._decide.call import MAX_APPROVALS, MAX_WORK, NO_APPROVAL, Unpaid
+from .._decide.call import MAX_APPROVALS, MAX_WORK, NO_APPROVAL, Unmet, Unpaid
 from .._decide.constraints import value_test
 from .._decide.facts import Refusal
 from .._decide.plan import Plan, Rule, conditions
@@ -115,12 +115,12 @@ def _unsound(unsound: Unsound, audience: str | None) -> str:
     return f"{kind.noun} {causes[unsound.cause]}"
 
 
-def _fault(rule: Rule, sent: Params, complete: Params) -> tuple[Words, Words]:
+def _fault(rule: Rule, sent: Params, unmet: Unmet) -> tuple[Words, Words]:
     """What was found, and the first test of `rule` that it fails."""
     stated = len(list(op.conjuncts(rule.capability.constraints)))
     for number, (tree, test) in enumerate(zip(conditions(rule.capability), rule.tests, strict=False)):
-        if not test(sent, complete):
-            found = joined(" and ", {tuple(words): words for words in _offenders(tree, sent, complete)}.values())
+        if test in unmet.failed:
+            found = joined(" and ", {tuple(words): words for words in _offenders(tree, sent, unmet.arguments)}.values())
             if number >= stated and isinstance(tree, Leaf):
                 return found, [f"{plain(tree.path)} >= 0, since it counts towards max_total"]
             return found, constraint_words(tree, brief=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from .._wire.numbers import Number, add
 
@@ -11,7 +11,8 @@ Spent = Mapping[bytes, Number]
 """The total of each row, by its key. A row that is not there has a total of 0."""
 
 
-class Debit(NamedTuple):
+@dataclass(slots=True)
+class Debit:
     """Adds `amount` to the row `key`, whose total must then be at most `limit`. The row matters until `expires`."""
 
     key: bytes
@@ -20,7 +21,8 @@ class Debit(NamedTuple):
     expires: int
 
 
-class Payment(NamedTuple):
+@dataclass(slots=True)
+class Payment:
     """One way to meet a demand, which takes all of these debits."""
 
     payer: int
@@ -28,7 +30,10 @@ class Payment(NamedTuple):
     debits: Sequence[Debit]
 
 
-class Bill(NamedTuple):
+@dataclass(slots=True)
+class Bill:
+    """What one call costs. It is charged whole or not at all."""
+
     tree: bytes
     """Whose quota the new rows count towards."""
     demands: Sequence[Sequence[Payment]]
@@ -57,18 +62,13 @@ def choose(bill: Bill, spent: Spent) -> list[Payment]:
     """For each demand, the first of its payments that fits. Raises `Shortfall` if a demand has none."""
     chosen = []
     for payments in bill.demands:
-        payment = _first_that_fits(payments, spent)
-        if payment is None:
+        for payment in payments:
+            if not payment.debits or fits(payment.debits, spent):
+                chosen.append(payment)
+                break
+        else:
             raise Shortfall({key: spent[key] for key in bill.rows() if key in spent})
-        chosen.append(payment)
     return chosen
-
-
-def _first_that_fits(payments: Iterable[Payment], spent: Spent) -> Payment | None:
-    for payment in payments:
-        if not payment.debits or fits(payment.debits, spent):
-            return payment
-    return None
 
 
 def fits(debits: Iterable[Debit], spent: Spent) -> bool:
@@ -80,4 +80,8 @@ def fits(debits: Iterable[Debit], spent: Spent) -> bool:
 
 def debits_of(chosen: Iterable[Payment]) -> dict[bytes, Debit]:
     """What to add to each row. A row is debited once, so one approval serves all the links that ask for it."""
-    return {debit.key: debit for payment in chosen for debit in payment.debits}
+    debits = {}
+    for payment in chosen:
+        for debit in payment.debits:
+            debits[debit.key] = debit
+    return debits
