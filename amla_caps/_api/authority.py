@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from .._author.capability import MethodCapability
 from .._author.signing import MAX_BYTES_IN_PROCESS, counts_anything, link_fields
+from .._decide.constraints import valued_paths
 from .._decide.facts import Trust
+from .._decide.plan import conditions
 from .._wire.chain import MAX_BYTES
 from .._wire.errors import PolicyError
 from .._wire.keys import PublicKey, SigningKey
@@ -171,3 +173,9 @@ def key_of(authority: Authority) -> SigningKey:
 def renew(authority: Authority, chain: Chain) -> None:
     """Verifies `chain` for the same holder, and has `authority` use it from now on."""
     authority._verified = authority._judge.verify(chain, authority._key)
+
+
+def tested_paths(authority: Authority, method: str) -> set[str]:
+    """The paths at or below which some rule for `method` tests a value. A default elsewhere is never judged."""
+    rules = authority._verified.plans.get(method).rules
+    return valued_paths(tree for rule in rules for tree in conditions(rule.capability))

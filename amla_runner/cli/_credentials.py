@@ -23,6 +23,7 @@ from amla_caps import (
     read_text,
 )
 from amla_caps._wire import own_files
+from amla_caps._wire.text import decode_text
 
 from ._terminal import UsageError
 
@@ -148,7 +149,7 @@ def read_chain(source: str | None) -> Chain:
         if not text:
             raise UsageError("no token: name its file, or set AMLA_TOKEN")
     elif source == "-":
-        source, text = "standard input", sys.stdin.buffer.read(_MAX_STDIN).decode("utf-8", "replace")
+        source, text = "standard input", decode_text(sys.stdin.buffer.read(_MAX_STDIN), "standard input")
     elif source.lstrip().startswith("amla.") and len(source) > 200:  # No token is shorter, and few file names longer.
         source, text = "the argument", source
     else:

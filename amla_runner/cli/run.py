@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import codecs
 import json
 import re
 import sys
 from pathlib import Path
+
+from amla_caps import PolicyError
+from amla_caps._wire.text import decode_text
 
 from .._guest.protocol import LANGUAGES
 from ._results import as_json, show_error, show_output
@@ -33,10 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _script(file: str) -> str:
     data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
     try:
-        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{file}, line {line}: this is not UTF-8; save the script as UTF-8") from None
+        text = decode_text(data, "standard input" if file == "-" else file)
+    except PolicyError as error:
+        raise UsageError(str(error)) from None
     return re.sub(r"\r\n?", "\n", text)
 
 

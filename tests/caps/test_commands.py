@@ -216,3 +216,12 @@ def test_the_commands_run_as_a_process_without_loading_the_sandbox(amla):
     done = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert (done.returncode, done.stderr) == (0, b"")
     assert rb"\u65e5\u672c" in done.stdout
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"])
+def test_a_token_on_standard_input_is_read_as_its_file_would_be(amla, monkeypatch, encoding):
+    expected = amla("inspect", "worker.token").out
+    data = Path("worker.token").read_text().replace("\n", "\r\n").encode(encoding)
+    Path("saved.token").write_bytes(data)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+    assert amla("inspect", "-").out == amla("inspect", "saved.token").out == expected

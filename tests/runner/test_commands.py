@@ -60,7 +60,7 @@ def test_run_under_a_token(folder):
     assert (refused.returncode, refused.stdout) == (1, "")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "utf-32-le"])
 def test_run_reads_a_script_as_windows_saves_it_with_mounts_and_export(folder, encoding):
     (folder / "script").write_bytes("#!/bin/bash\r\nwc -l < /data/shop.py > /data/é\r\n".encode(encoding))
     assert amla("run", "script", "--mount", "/data=.", "--export", "/data=out").returncode == 0
