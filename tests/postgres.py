@@ -26,9 +26,12 @@ def _programs():
 
 
 class Postgres:
-    """`durable=False` skips fsync. That loses nothing when the server is killed, only when the machine is."""
+    """`durable=False` skips fsync. That loses nothing when the server is killed, only when the machine is.
 
-    def __init__(self, *, durable=False):
+    `settings` are further parameters of the server.
+    """
+
+    def __init__(self, *, durable=False, **settings):
         self._programs = _programs()
         self._folder = Path(tempfile.mkdtemp(prefix="amla-postgres-"))
         # PostgreSQL refuses to run as root.
@@ -41,7 +44,7 @@ class Postgres:
         self._options = (
             f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' "
             f"-c fsync={'on' if durable else 'off'}"
-        )
+        ) + "".join(f" -c {name}={value}" for name, value in settings.items())
         self._names = itertools.count()
         self.running = False
         self._run("initdb", "-D", "data", "-U", "amla", "--auth=trust", "--no-sync", "--no-locale", "-E", "UTF8")
@@ -69,6 +72,10 @@ class Postgres:
     def close(self):
         self.stop("immediate")
         shutil.rmtree(self._folder, ignore_errors=True)
+
+    @property
+    def pid(self):
+        return int((self._folder / "data" / "postmaster.pid").read_text().split()[0])
 
     def url(self, database="postgres"):
         return f"postgresql://amla@127.0.0.1:{self.port}/{database}"

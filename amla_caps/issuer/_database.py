@@ -1,20 +1,17 @@
-"""Connections to SQLite and PostgreSQL behind one small face, and the schema that both share."""
+"""The issuer's tables, in SQLite or PostgreSQL."""
 
 from __future__ import annotations
 
-import abc
 import os
-import re
-import sqlite3
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from .._wire import own_files
-from .._wire.errors import AmlaError, PolicyError
+from .._wire.errors import PolicyError
+from ..ledger._sql import Database, DatabaseError, Session, WrongDatabase, sqlite_path
+from ..ledger._sql.sqlite import SqliteDatabase
 
+# The service has this many threads that use the database, so none of them waits for a connection.
+_CONNECTIONS = 6
 TIMEOUT = 5
 
 # Step N takes a database from version N to N + 1. A released step never changes; a new release appends one.
@@ -44,209 +41,80 @@ MIGRATIONS: list[list[str]] = [
         # `live` is never below the client's count of unexpired chains, and is recounted when it meets the quota.
         "CREATE TABLE amla_issuer_clients (client TEXT PRIMARY KEY, live BIGINT NOT NULL)",
     ],
+    [
+        # The ids that have left the revocation list. They return to it if the clock turns out to have been ahead.
+        "CREATE TABLE amla_issuer_unlisted (link_id TEXT PRIMARY KEY, expires_at BIGINT NOT NULL,"
+        " revoked_at BIGINT NOT NULL, revoked_by TEXT NOT NULL, quota TEXT)",
+        "CREATE INDEX amla_issuer_unlisted_expiry ON amla_issuer_unlisted (expires_at)",
+    ],
 ]
 
 
-class Unavailable(AmlaError):
-    """The database cannot be used now. The message is for the operator's log, not for callers."""
+class IssuerDatabase:
+    """A database whose tables are made, or brought up to date, on first use. `is_file` is true of SQLite."""
 
-    code = "database_unavailable"
-
-
-class Session:
-    """Runs statements whose values are marked with "?"."""
-
-    def __init__(self, connection: Any, mark: str) -> None:
-        self.connection = connection
-        self._mark = mark
-
-    def run(self, statement: str, *values: object) -> int:
-        """The number of rows changed."""
-        return int(self.connection.execute(statement.replace("?", self._mark), values).rowcount)
-
-    def rows(self, statement: str, *values: object) -> list[Any]:
-        return list(self.connection.execute(statement.replace("?", self._mark), values).fetchall())
-
-    def insert(self, table: str, rows: Sequence[Sequence[object]], on_conflict: str = "") -> None:
-        for start in range(0, len(rows), 500):
-            some = rows[start : start + 500]
-            values = ", ".join([f"({marks(some[0])})"] * len(some))
-            self.run(f"INSERT INTO {table} VALUES {values} {on_conflict}", *(each for row in some for each in row))
-
-
-def marks(values: Sequence[object]) -> str:
-    return ", ".join("?" * len(values))
-
-
-class Database(abc.ABC):
-    """Gives each thread a connection, and a new one after any failure."""
-
-    _errors: type[Exception]
-    _serial: str
-    _has_tables: str
-
-    def __init__(self) -> None:
-        self._sessions: dict[int, Session] = {}
-
-    @abc.abstractmethod
-    def _connect(self) -> Session: ...
-
-    @abc.abstractmethod
-    def _begin(self, session: Session, *, write: bool) -> None:
-        """Start a transaction. One that writes waits until it is the only one, on any replica."""
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._migrated = False
+        self.is_file = isinstance(database, SqliteDatabase)
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Session]:
-        """Commits, durably, unless the block raises. Raises `Unavailable`."""
+        """Commits, durably, unless the block raises. Writers take turns, on all replicas. Raises `DatabaseError`."""
+        if not self._migrated:
+            self._migrate()
+        with self._database.transaction(write=write, lock="amla_issuer") as db:
+            yield db
+
+    def disconnect(self) -> None:
+        """Close the connections. A later transaction makes a new one."""
+        self._database.disconnect()
+
+    def _migrate(self) -> None:
         try:
-            session = self._start(write)
-            try:
-                yield session
-            except AmlaError:
-                session.run("ROLLBACK")
-                raise
-            session.run("COMMIT")
-        except AmlaError:
-            raise
-        except BaseException as error:
-            self.disconnect()
-            if isinstance(error, self._errors):
-                raise Unavailable("the database cannot be used: " + str(error).partition("\n")[0]) from None
-            raise
-
-    def disconnect(self, thread: int | None = None) -> None:
-        if (session := self._sessions.pop(thread or threading.get_ident(), None)) is not None:
-            with suppress(self._errors):
-                session.connection.close()
-
-    def close(self) -> None:
-        """For when no thread uses it any more."""
-        for thread in list(self._sessions):
-            self.disconnect(thread)
-
-    def _start(self, write: bool) -> Session:
-        if (session := self._sessions.get(threading.get_ident())) is not None:
-            try:
-                self._begin(session, write=write)
-                return session
-            except self._errors as error:
-                if not self._went_stale(session, error):
-                    raise
-                self.disconnect()
-        session = self._sessions[threading.get_ident()] = self._connect()
-        try:
-            self._migrate(session)
-        except AmlaError:
-            self.disconnect()
-            raise
-        self._begin(session, write=write)
-        return session
-
-    def _went_stale(self, session: Session, error: Exception) -> bool:
-        """Whether the server went away while the connection lay idle, so that a new one may work."""
-        return False
-
-    def _migrate(self, session: Session) -> None:
-        if self._version(session) == len(MIGRATIONS):
-            return
-        self._begin(session, write=True)
-        for step in MIGRATIONS[self._version(session) :]:
-            for statement in step:
-                session.run(statement.replace("{serial}", self._serial))
-        session.run("UPDATE amla_issuer SET version = ?", len(MIGRATIONS))
-        session.run("COMMIT")
-
-    def _version(self, session: Session) -> int:
-        version = session.rows("SELECT version FROM amla_issuer")[0][0] if session.rows(self._has_tables) else 0
-        if version > len(MIGRATIONS):
-            raise PolicyError(f"the database has version {version}, and this release reads up to {len(MIGRATIONS)}")
-        return int(version)
+            with self._database.transaction(write=False) as db:
+                outdated = _version(db) < len(MIGRATIONS)
+        except WrongDatabase as error:
+            raise PolicyError(str(error)) from None
+        if outdated:
+            with self._database.transaction(write=True, lock="amla_issuer") as db:
+                for step in MIGRATIONS[_version(db) :]:
+                    for statement in step:
+                        db.run(statement.replace("{serial}", "INTEGER" if self.is_file else "BIGINT"))
+                db.run("UPDATE amla_issuer SET version = ?", len(MIGRATIONS))
+        self._migrated = True
 
 
-class Sqlite(Database):
-    _errors = sqlite3.Error
-    _serial = "INTEGER"
-    _has_tables = "SELECT 1 FROM sqlite_master WHERE name = 'amla_issuer'"
-
-    def __init__(self, path: str) -> None:
-        super().__init__()
-        self._path = Path(path).absolute()
-        self._claim = own_files.Claim(path, database=True)
-        # An empty stand-in would sign lists that revoke nothing, so the file is never made unasked.
-        if not self._path.is_file():
-            raise PolicyError(
-                f"there is no database at {self._path}: restore it, name another with --database, "
-                "or make an empty file there to start with no log and no revocations"
-            )
-
-    def _connect(self) -> Session:
-        uri = f"{self._path.as_uri()}?mode=rw"
-        connection = sqlite3.connect(uri, timeout=TIMEOUT, isolation_level=None, check_same_thread=False, uri=True)
-        try:
-            tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
-            if tables and "amla_issuer" not in tables:
-                raise PolicyError(f"{self._path} is some other database, not an issuer's")
-            connection.execute("PRAGMA journal_mode = WAL")
-            connection.execute("PRAGMA synchronous = FULL")
-            self._claim.look()
-        except BaseException:
-            connection.close()
-            raise
-        return Session(connection, "?")
-
-    def _begin(self, session: Session, *, write: bool) -> None:
-        session.run("BEGIN IMMEDIATE" if write else "BEGIN")
+def _version(db: Session) -> int:
+    version = db.rows("SELECT version FROM amla_issuer")[0][0] if db.has_table("amla_issuer") else 0
+    if version > len(MIGRATIONS):
+        raise PolicyError(f"the database has version {version}, and this release reads up to {len(MIGRATIONS)}")
+    return int(version)
 
 
-class Postgres(Database):
-    _serial = "BIGINT"
-    _has_tables = "SELECT 1 FROM pg_tables WHERE tablename = 'amla_issuer' AND schemaname = ANY(current_schemas(false))"
-    # Set for each transaction, which also works behind a pooler. The second frees the lock of a replica that froze.
-    _LIMITS = (
-        f"SET LOCAL statement_timeout = '{TIMEOUT}s'; SET LOCAL idle_in_transaction_session_timeout = '{TIMEOUT}s'"
-    )
-    _READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_LIMITS}"
-    _WRITE = (
-        f"BEGIN ISOLATION LEVEL READ COMMITTED; {_LIMITS};"
-        " SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';"
-        " SELECT pg_advisory_xact_lock(hashtext('amla_issuer'))"
-    )
-
-    def __init__(self, url: str) -> None:
-        super().__init__()
-        try:
-            import psycopg
-        except ImportError:
-            raise PolicyError('PostgreSQL needs psycopg: run `pip install ".[postgres]"` in a clone of amla') from None
-        self._errors = psycopg.Error
-        self._open = psycopg.connect
-        defaults = {"connect_timeout": TIMEOUT, "tcp_user_timeout": TIMEOUT * 1000, "keepalives_idle": 10}
-        try:
-            self._settings: dict[str, Any] = {**defaults, **psycopg.conninfo.conninfo_to_dict(url)}
-        except (psycopg.Error, ValueError):
-            # libpq's own message would quote the password.
-            raise PolicyError("the database's PostgreSQL URL is not valid") from None
-        # What follows a stray "@" or "/" in a password is taken for the host or port, which errors then quote.
-        if "@" in self._settings.get("host", "")[1:] or not re.fullmatch(r"[0-9,]*", self._settings.get("port", "")):
-            raise PolicyError("the database's PostgreSQL URL is not valid; percent-encode the password")
-
-    def _connect(self) -> Session:
-        return Session(self._open(autocommit=True, prepare_threshold=None, **self._settings), "%s")
-
-    def _begin(self, session: Session, *, write: bool) -> None:
-        session.connection.execute(self._WRITE if write else self._READ)
-
-    def _went_stale(self, session: Session, error: Exception) -> bool:
-        return bool(session.connection.broken)
-
-
-def open_database(url: str | os.PathLike[str]) -> Database:
-    """Connects to nothing yet."""
+def open_database(url: str | os.PathLike[str]) -> IssuerDatabase:
+    """Checks the path or URL, and connects to nothing yet."""
     place = os.fspath(url)
-    if place.startswith(("postgresql://", "postgres://")):
-        return Postgres(place)
-    path = place.removeprefix("sqlite:///")
-    # Not quoted: it may hold a password.
-    if "://" in path or "password=" in path:
-        raise PolicyError('a database is a path, "sqlite:///PATH" or "postgresql://..."')
-    return Sqlite(path)
+    path = sqlite_path(place, "database")
+    return IssuerDatabase(_postgres(place) if path is None else _sqlite(path))
+
+
+def _sqlite(path: str) -> Database:
+    # A new, empty database would sign lists that revoke nothing, so the file is never made unasked.
+    if not os.path.isfile(path):
+        raise PolicyError(
+            f"there is no database at {os.path.abspath(path)}: restore it, name another with --database, "
+            "or make an empty file there to start with no log and no revocations"
+        )
+    return SqliteDatabase(path, "database", "amla_issuer", create=False, connections=_CONNECTIONS, timeout=TIMEOUT)
+
+
+def _postgres(url: str) -> Database:
+    try:
+        from ..ledger._sql.postgres import PostgresDatabase
+    except ImportError:
+        raise PolicyError('PostgreSQL needs psycopg: run `pip install ".[postgres]"` in a clone of amla') from None
+    try:
+        return PostgresDatabase(url, "database", connections=_CONNECTIONS, timeout=TIMEOUT)
+    except DatabaseError as error:
+        raise PolicyError(str(error)) from None

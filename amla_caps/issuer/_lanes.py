@@ -12,7 +12,8 @@ from typing import Any, Generic, TypeVar
 
 from .._wire.errors import PolicyError
 from .._wire.showing import plain
-from ._database import TIMEOUT, Unavailable
+from ..ledger._sql import DatabaseError
+from ._database import TIMEOUT
 from ._problems import Problem
 
 _PATIENCE = TIMEOUT + 2
@@ -36,7 +37,7 @@ class Lane:
         try:
             async with asyncio.timeout(_PATIENCE):
                 return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
-        except (Unavailable, PolicyError, TimeoutError) as error:
+        except (DatabaseError, PolicyError, TimeoutError) as error:
             if time.monotonic() >= self._next_complaint:
                 self._next_complaint = time.monotonic() + _COMPLAIN_EVERY
                 _log.error("%s", plain(str(error)) or f"the database did not answer within {_PATIENCE} seconds")

@@ -30,7 +30,7 @@ class Publisher:
 
     def publish(self, keys: Sequence[RootKey], ttl: int, now: float) -> Published:
         # The clock was read first, so a list never claims to be fresher than the ids in it.
-        number, ids = self._store.revocations(None if self.last is None else self.last.number)
+        number, ids = self._store.revocations(None if self.last is None else self.last.number, now)
         step = max(1, ttl // 10)
         signed_at = int(now) // step * step
         state = number, signed_at, ttl, [each.key.public_key for each in keys]

@@ -15,9 +15,10 @@ from .._author.given import Clock
 from .._wire.errors import InvalidToken, LedgerError
 from .._wire.showing import plain
 from .._wire.text import StrPath
+from ..ledger._sql import DatabaseError
 from . import _folder, _models
 from ._credentials import Caller, authenticate, bearer_of
-from ._database import Sqlite, Unavailable, open_database
+from ._database import open_database
 from ._dry_runs import DryRuns
 from ._granting import grant, role_for, verify_proof
 from ._keyring import RootKey, signing_key
@@ -57,7 +58,7 @@ class Service:
     def close(self) -> None:
         for lane in (self._writer, self._lister, self._readers):
             lane.close()
-        self._database.close()
+        self._database.disconnect()
         self._dry_runs.close()
 
     def admit(self, authorization: str | None, address: str) -> tuple[Caller, str]:
@@ -226,13 +227,11 @@ class Service:
     def _try_stores(self) -> None:
         """Fail now on what will never work. A server that is down may come back, and is only reported."""
         try:
-            self._store.revocations(None)
-        except Unavailable as error:
-            if isinstance(self._database, Sqlite):
+            self._store.revocations(None, self._clock())
+        except DatabaseError as error:
+            if self._database.is_file:
                 raise
             _log.error("%s", plain(str(error)))
-        finally:
-            self._database.disconnect()
         try:
             self._dry_runs.open_ledger()
         except LedgerError as error:

@@ -66,8 +66,8 @@ def _fill(path: Path, client: str) -> NewIssuer:
     root.save(path / KEYS / file_name(1, None))
     (path / DATABASE).touch(0o600)
     database = open_database(path / DATABASE)
-    Store(database).revocations(None)
-    database.close()
+    Store(database).revocations(None, time.time())
+    database.disconnect()
     with open_ledger(path / LEDGER) as ledger:
         ledger_id = ledger.id
     (api_key, api_hash), (admin_key, admin_hash) = new_api_key(), new_api_key()

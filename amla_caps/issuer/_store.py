@@ -11,8 +11,9 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from .._api.chain import Chain
+from ..ledger._sql import Session, marks
 from ._credentials import Caller
-from ._database import Database, Session, marks
+from ._database import IssuerDatabase
 from ._policy import MAX_REVOKED
 from ._problems import Problem
 
@@ -61,7 +62,7 @@ class Revoked(NamedTuple):
 
 
 class Store:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: IssuerDatabase) -> None:
         self._database = database
 
     def record(self, batch: Sequence[Issued]) -> list[Problem | None]:
@@ -117,12 +118,18 @@ class Store:
         with self._database.transaction(write=False) as db:
             return [dict(zip(LOG_COLUMNS, row, strict=True)) for row in db.rows(query, after, *values, limit)]
 
-    def revocations(self, known: int | None) -> tuple[int, frozenset[str] | None]:
+    def revocations(self, known: int | None, now: float) -> tuple[int, frozenset[str] | None]:
         """The list's number, and its ids unless that number is `known`."""
         with self._database.transaction(write=False) as db:
-            if (number := _list_number(db)) == known:
-                return number, None
-            return number, frozenset(link_id for (link_id,) in db.rows("SELECT link_id FROM amla_issuer_revoked"))
+            query = "SELECT list_number, (SELECT max(expires_at) FROM amla_issuer_unlisted) FROM amla_issuer"
+            [(number, unlisted_until)] = db.rows(query)
+            if unlisted_until is None or unlisted_until <= now:
+                return number, None if number == known else _listed(db)
+        # A clock was ahead when those ids left the list: their links are still in force.
+        with self._database.transaction(write=True) as db:
+            _move(db, "amla_issuer_unlisted", "amla_issuer_revoked", "expires_at > ?", int(now) - GRACE)
+            _renumber(db, now)
+            return _list_number(db), _listed(db)
 
     def revoke_link(self, link_id: str, by: str, now: float) -> tuple[Revoked, bool]:
         """An admin's revocation, and whether the link is in the log. A delegated link never is."""
@@ -292,8 +299,27 @@ def _conclude(db: Session, added: int, now: float, *, by_holder: bool = False) -
 
 
 def _drop_expired(db: Session, now: float) -> None:
-    if db.run("DELETE FROM amla_issuer_revoked WHERE expires_at <= ?", int(now) - GRACE):
+    if _move(db, "amla_issuer_revoked", "amla_issuer_unlisted", "expires_at <= ?", int(now) - GRACE):
         _renumber(db, now)
+        # A whole list's worth of the latest is kept, so that no reading of a clock decides what is forgotten.
+        db.run(
+            "DELETE FROM amla_issuer_unlisted WHERE expires_at <"
+            f" (SELECT expires_at FROM amla_issuer_unlisted ORDER BY expires_at DESC LIMIT 1 OFFSET {MAX_REVOKED})"
+        )
+
+
+def _move(db: Session, source: str, target: str, condition: str, moment: int) -> int:
+    """Move the ids that meet `condition` from one table to another, and count them."""
+    db.run(
+        f"INSERT INTO {target} AS t SELECT * FROM {source} WHERE {condition} ON CONFLICT (link_id)"
+        " DO UPDATE SET expires_at = excluded.expires_at WHERE t.expires_at < excluded.expires_at",
+        moment,
+    )
+    return db.run(f"DELETE FROM {source} WHERE {condition}", moment)
+
+
+def _listed(db: Session) -> frozenset[str]:
+    return frozenset(link_id for (link_id,) in db.rows("SELECT link_id FROM amla_issuer_revoked"))
 
 
 def _renumber(db: Session, now: float) -> None:

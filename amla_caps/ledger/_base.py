@@ -12,13 +12,6 @@ from .bill import Bill, Payment, Spent
 
 DEFAULT_QUOTA = 100_000
 DEFAULT_TIMEOUT = 10.0
-# A row outlives its expiry by this many seconds, so that a verifier whose clock lags does not find it gone.
-GRACE = 60
-
-# Of the stored ledgers. Each sweeps out more expired rows than it adds, a batch at a time, so no call waits long.
-VERSION = 1
-SWEEP_EVERY = 64
-SWEEP_BATCH = 512
 
 Cancelled = Callable[[], bool]
 """A ledger asks this while it waits. Once it gives True, the ledger charges nothing and raises `LedgerError`."""

@@ -3,27 +3,41 @@
 from __future__ import annotations
 
 import heapq
+import math
 import threading
+import time
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from .._wire import forks
 from .._wire.errors import LedgerError
 from .._wire.numbers import Number, add
-from ._base import DEFAULT_QUOTA, GRACE, Cancelled, Ledger, new_id
+from ._base import DEFAULT_QUOTA, Cancelled, Ledger, new_id
+from ._sweeping import Reckoning, cutoff_at, refuse_if_swept
 from .bill import Bill, Debit, Payment, choose, debits_of
+
+_POLL = 0.025
+
+
+@dataclass(slots=True)
+class _Tree:
+    rows: list[tuple[int, bytes]] = field(default_factory=list)  # A heap of each row's end and key.
+    swept_until: float = -math.inf
 
 
 class MemoryLedger(Ledger):
-    """Counts in this process, until it ends. A forked child is refused: its copy would count twice."""
+    """Counts in this process, until it ends. A forked child is refused, because its copy would count twice."""
 
     def __init__(self, *, quota: int = DEFAULT_QUOTA) -> None:
         super().__init__(quota)
         self._id = new_id()
-        self._generation: int | None = forks.generation  # None once closed.
+        self._generation: int | None = forks.generation  # It is None once the ledger is closed.
         self._lock = threading.Lock()
         self._spent: dict[bytes, Number] = {}
-        self._rows: dict[bytes, int] = {}  # How many each tree has.
-        self._by_expiry: list[tuple[int, bytes, bytes]] = []
+        self._trees: dict[bytes, _Tree] = {}
+        self._visits: list[tuple[float, bytes]] = []  # A heap that says, once for each tree, when to sweep it next.
+        self._swept_until = -math.inf  # This stands in for the trees that were dropped whole.
+        self._reckoning: Reckoning | None = None
 
     def close(self) -> None:
         self._generation = None
@@ -31,14 +45,18 @@ class MemoryLedger(Ledger):
     def _charge(self, bill: Bill, now: float, cancelled: Cancelled | None = None) -> list[Payment]:
         if self._generation != forks.generation:
             raise self._unusable()
-        with self._lock:
+        if not self._lock.acquire(False):
+            self._wait_for_lock(cancelled)
+        try:
             spent = self._spent
             chosen = choose(bill, spent)
             debits = debits_of(chosen)
             if not debits.keys() <= spent.keys():
-                self._add_rows(bill.tree, debits, now)
+                self._add_rows(bill.tree, [debit for key, debit in debits.items() if key not in spent], now)
             for key, debit in debits.items():
                 spent[key] = add(spent[key], debit.amount)
+        finally:
+            self._lock.release()
         return chosen
 
     def _read(self, keys: Sequence[bytes]) -> dict[bytes, Number]:
@@ -47,21 +65,49 @@ class MemoryLedger(Ledger):
         with self._lock:
             return {key: self._spent[key] for key in keys if key in self._spent}
 
-    def _add_rows(self, tree: bytes, debits: dict[bytes, Debit], now: float) -> None:
-        while self._by_expiry and self._by_expiry[0][0] <= now - GRACE:
-            _, key, owner = heapq.heappop(self._by_expiry)
-            del self._spent[key]
-            self._rows[owner] -= 1
-            if not self._rows[owner]:
-                del self._rows[owner]
-        new = [(debit.expires, key, tree) for key, debit in debits.items() if key not in self._spent]
-        rows = self._rows.get(tree, 0) + len(new)
-        if rows > self._quota:
+    def _wait_for_lock(self, cancelled: Cancelled | None) -> None:
+        while not self._lock.acquire(timeout=_POLL):
+            if cancelled is not None and cancelled():
+                raise LedgerError("the wait for the ledger was cancelled")
+
+    def _add_rows(self, name: bytes, new: list[Debit], now: float) -> None:
+        ticks = time.monotonic()
+        self._reckoning = Reckoning(now, ticks) if self._reckoning is None else self._reckoning.after(now, ticks)
+        cutoff = cutoff_at(self._reckoning.moment)
+        self._sweep_due_trees(cutoff)
+
+        tree = self._trees.get(name) or _Tree(swept_until=self._swept_until)
+        refuse_if_swept(new, tree.swept_until)
+        self._sweep(tree, cutoff)
+        if len(tree.rows) + len(new) > self._quota:
+            self._sweep(tree, cutoff_at(now))
+        if len(tree.rows) + len(new) > self._quota:
             raise self._full()
-        self._rows[tree] = rows
-        for row in new:
-            self._spent[row[1]] = 0
-            heapq.heappush(self._by_expiry, row)
+
+        for debit in new:
+            self._spent[debit.key] = 0
+            heapq.heappush(tree.rows, (debit.expires, debit.key))
+        if name not in self._trees:
+            self._trees[name] = tree
+            heapq.heappush(self._visits, (tree.rows[0][0], name))
+
+    def _sweep_due_trees(self, cutoff: int) -> None:
+        while self._visits and self._visits[0][0] <= cutoff:
+            _, name = heapq.heappop(self._visits)
+            tree = self._trees[name]
+            self._sweep(tree, cutoff)
+            next_visit = tree.rows[0][0] if tree.rows else tree.swept_until
+            if next_visit > cutoff:
+                heapq.heappush(self._visits, (next_visit, name))
+            else:
+                self._swept_until = max(self._swept_until, tree.swept_until)
+                del self._trees[name]
+
+    def _sweep(self, tree: _Tree, cutoff: int) -> None:
+        while tree.rows and tree.rows[0][0] <= cutoff:
+            end, key = heapq.heappop(tree.rows)
+            tree.swept_until = max(tree.swept_until, end)
+            del self._spent[key]
 
     def _unusable(self) -> LedgerError:
         if self._generation is None:

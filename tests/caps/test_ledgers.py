@@ -44,7 +44,12 @@ def make(request, tmp_path):
     """Opens the test's ledger, and closes it afterwards."""
     place = None if request.param == "memory" else place_for(request, tmp_path)
     with contextlib.ExitStack() as stack:
-        yield lambda **options: stack.enter_context(open_ledger(place, **options) if place else MemoryLedger(**options))
+
+        def opened(**options):
+            return stack.enter_context(open_ledger(place, **options) if place else MemoryLedger(**options))
+
+        opened.place = place
+        yield opened
 
 
 def sql(place, statement):
@@ -57,6 +62,15 @@ def sql(place, statement):
     with contextlib.closing(connection):
         cursor = connection.execute(statement)
         return cursor.fetchall() if cursor.description else None
+
+
+def backends(url):
+    """The server's processes for the other connections to this database."""
+    query = (
+        "SELECT pid FROM pg_stat_activity"
+        " WHERE datname = current_database() AND backend_type = 'client backend' AND pid <> pg_backend_pid()"
+    )
+    return [pid for (pid,) in sql(url, query)]
 
 
 def count_allowed(authority, attempts):
@@ -73,8 +87,8 @@ def test_a_stored_ledger_passes_every_vector_that_counts(place):
     for vector in (each for each in STATEFUL if len(each["actions"]) > 1):
         with open_ledger(place, quota=vector["quota"]) as ledger:
             Replay(vector, ledger).run()
-        sql(place, "DELETE FROM amla_ledger_rows")
-        sql(place, "DELETE FROM amla_ledger_trees")
+        for table in ("rows", "trees", "swept"):
+            sql(place, f"DELETE FROM amla_ledger_{table}")
 
 
 def test_threads_share_a_budget_exactly(make):
@@ -117,16 +131,16 @@ def test_a_copy_is_the_same_ledger(make):
     assert copy.deepcopy(ledger) is ledger
 
 
-def test_rows_of_abandoned_trees_are_swept_away(make, request):
+def test_rows_of_abandoned_trees_are_swept_away(make):
     world = World(make())
     for _ in range(3):
         for _ in range(70):
             world.grant(MethodCapability("pay", max_calls=1), ttl=10).authorize("pay")
         world.now += 100
     if isinstance(world.ledger, MemoryLedger):
-        rows, trees = len(world.ledger._spent), list(world.ledger._rows.values())
+        rows, trees = len(world.ledger._spent), [len(tree.rows) for tree in world.ledger._trees.values()]
     else:
-        place = getattr(world.ledger, "_path", None) or request.getfixturevalue("postgres_url")
+        place = make.place
         [(rows,)] = sql(place, "SELECT count(*) FROM amla_ledger_rows")
         trees = [count for (count,) in sql(place, "SELECT row_count FROM amla_ledger_trees")]
     assert (rows, trees) == (70, [1] * 70)
@@ -251,7 +265,8 @@ def test_another_file_is_refused_and_left_alone(tmp_path):
 def test_a_full_disk_denies(tmp_path):
     with open_ledger(tmp_path / "ledger.db") as ledger:
         world = World(ledger)
-        ledger._connection.execute("PRAGMA max_page_count = 1")  # As many as it has now.
+        with ledger._database.transaction(write=False) as db:
+            db.run("PRAGMA max_page_count = 1")  # As many as it has now.
         with fails(Denied, "ledger_full", "disk is full"):
             for _ in range(500):
                 world.grant(MethodCapability("pay", max_calls=1)).authorize("pay")
@@ -262,7 +277,7 @@ def test_a_deleted_file_does_not_come_back_empty(tmp_path):
     with open_ledger(path) as ledger:
         authority = World(ledger).grant(MethodCapability("pay", max_calls=1))
         authority.authorize("pay")
-        ledger._disconnect()  # As after a fork or an error.
+        ledger._database.disconnect()  # As after a fork or an error.
         path.unlink()
         assert authority.check("pay").code == "ledger_unavailable"
         open_ledger(path).close()
@@ -292,8 +307,7 @@ def test_postgres_going_down_denies_and_coming_back_loses_nothing(postgres, post
 def test_postgres_frozen_denies_rather_than_hangs(postgres_url):  # noqa: F811
     with open_ledger(postgres_url, timeout=2) as ledger:
         authority = World(ledger).grant(MethodCapability("pay", max_calls=5))
-        [connection] = ledger._connections.idle
-        backend = connection.info.backend_pid
+        [backend] = backends(postgres_url)
         os.kill(backend, signal.SIGSTOP)
         try:
             with fails(Denied, "ledger_unavailable", "does not answer"):

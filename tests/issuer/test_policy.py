@@ -10,6 +10,7 @@ import pytest
 
 from amla_caps import PolicyError, SigningKey
 from amla_caps.issuer import _database, _folder, create_app, explain_folder, init_folder, rotate_key
+from amla_caps.ledger._sql import DatabaseError
 from tests.issuer.harness import InThread, eventually, refusal, write_settled
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "issuer-v1"
@@ -139,7 +140,7 @@ def test_a_later_release_migrates_the_database_wholly_or_not_at_all(serve, datab
     step = ["ALTER TABLE amla_issuer_log ADD COLUMN note TEXT"]
     released = _database.MIGRATIONS
     monkeypatch.setattr(_database, "MIGRATIONS", [*released, [*step, "not SQL"]])
-    with pytest.raises(_database.Unavailable), _database.open_database(database).transaction(write=False):
+    with pytest.raises(DatabaseError), _database.open_database(database).transaction(write=False):
         pass
     monkeypatch.setattr(_database, "MIGRATIONS", [*released, step])
     for _ in range(2):

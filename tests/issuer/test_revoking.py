@@ -2,6 +2,8 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from amla_caps import MethodCapability, SigningKey, Verifier, mint
 from amla_caps.issuer import _store, new_api_key
 from tests.issuer.harness import refusal
@@ -181,3 +183,29 @@ def test_a_restored_database_does_not_use_a_list_number_again(serve, home, tmp_p
     restored.revoke(*restored.chain())
     verifier.update_revocations(new := restored.lists()[0])
     assert new.number > lost.number
+
+
+def test_a_clock_that_jumps_ahead_and_back_undoes_no_revocation(either):
+    chain, _ = either.chain()
+    revoked = {chain.link_ids[-1], child(*either.chain())[0].link_ids[-1]}
+    for link_id in revoked:
+        either.admin(f"links/{link_id}/revoke").raise_for_status()
+
+    either.skew = 2 * 86400
+    either.revoke(*either.chain()).raise_for_status()
+    [ahead] = either.lists()
+    assert revoked.isdisjoint(ahead.link_ids)
+
+    either.skew = 0
+    [back] = either.lists()
+    assert revoked <= set(back.link_ids)
+    assert back.number > ahead.number
+    assert either.lists()[0].number == back.number
+
+
+@pytest.mark.parametrize("ending", ["", "-wal", "-shm"])
+def test_an_issuer_whose_database_lost_a_file_acknowledges_nothing(issuer, home, ending):
+    chain, key = issuer.chain()
+    (home.path / f"issuer.db{ending}").unlink()
+    for response in (issuer.revoke(chain, key), issuer.ask(), issuer.call("GET", "/readyz")):
+        assert refusal(response) == (503, "database_unavailable")

@@ -1,0 +1,240 @@
+"""A ledger in a SQL database. `_sqlite.py` and `_postgres.py` add the little in which the two differ.
+
+Whoever changes a tree's rows holds that tree's lock: in PostgreSQL its row in `amla_ledger_trees`, and in SQLite the
+whole file. So charges under one root take turns, and there is no order of locks to get wrong.
+"""
+
+from __future__ import annotations
+
+import abc
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
+from typing import Any, ClassVar
+
+from .._wire.errors import LedgerError
+from .._wire.numbers import Number, add, tidy
+from ._base import Cancelled, Ledger, new_id
+from ._sql import Database, DatabaseError, DiskFull, Session, Statement, inserts, marks, pieces
+from ._sweeping import Reckoning, cutoff_at, refuse_if_swept
+from .bill import Bill, Payment, choose, debits_of
+
+_VERSION = 1
+# A process sweeps after adding this many rows. It drops more than that, but few enough that no call waits long.
+_SWEEP_EVERY = 64
+_SWEEP_BATCH = 512
+# In `amla_ledger_swept`, this stands for all trees.
+_EVERY_TREE = b""
+
+_TABLES = (
+    "CREATE TABLE amla_ledger (version INTEGER NOT NULL, id TEXT NOT NULL)",
+    "CREATE TABLE amla_ledger_trees (tree {bytes} PRIMARY KEY, row_count BIGINT NOT NULL) {keyed}",
+    "CREATE TABLE amla_ledger_rows"
+    " (key {bytes} PRIMARY KEY, tree {bytes} NOT NULL, spent {decimal} NOT NULL, expires BIGINT NOT NULL) {keyed}",
+    "CREATE INDEX amla_ledger_expiry ON amla_ledger_rows (expires)",
+    "CREATE INDEX amla_ledger_tree_expiry ON amla_ledger_rows (tree, expires)",
+)
+# A ledger of version 1 may lack these, and gains them when it is opened. Code that predates them can still use it.
+_SWEEPING_TABLES = (
+    "CREATE TABLE amla_ledger_swept (tree {bytes} PRIMARY KEY, swept_until BIGINT NOT NULL) {keyed}",
+    "CREATE TABLE amla_ledger_clock (moment DOUBLE PRECISION, ticks DOUBLE PRECISION, doubted_for DOUBLE PRECISION)",
+    "INSERT INTO amla_ledger_clock VALUES (NULL, NULL, NULL)",
+)
+
+_SET_TOTAL = "ON CONFLICT (key) DO UPDATE SET spent = excluded.spent"
+_COUNT_ROWS = (
+    "INSERT INTO amla_ledger_trees AS t VALUES (?, ?)"
+    " ON CONFLICT (tree) DO UPDATE SET row_count = t.row_count + excluded.row_count"
+)
+_NOTE_SWEPT = (
+    "INSERT INTO amla_ledger_swept AS s VALUES (?, ?)"
+    " ON CONFLICT (tree) DO UPDATE SET swept_until = excluded.swept_until WHERE s.swept_until < excluded.swept_until"
+)
+_STATE = (
+    "SELECT id, (SELECT row_count FROM amla_ledger_trees WHERE tree = ?),"
+    " (SELECT max(swept_until) FROM amla_ledger_swept WHERE tree IN (?, ?)) FROM amla_ledger"
+)
+
+
+class StoredLedger(Ledger):
+    # The names of types in the schema, and the clauses that lock what a query finds, waiting for it or skipping it.
+    _TYPES: ClassVar[dict[str, str]]
+    _LOCKING: ClassVar[str]
+    _LOCKING_IF_FREE: ClassVar[str]
+
+    def __init__(self, database: Database, quota: int) -> None:
+        super().__init__(quota)
+        self._database = database
+        self._until_sweep = 0
+        try:
+            self._id = self._open()
+        except BaseException:
+            database.close()
+            raise
+
+    @abc.abstractmethod
+    def _lock_tree(self, tree: bytes) -> list[Statement]:
+        """What a transaction that writes must run to hold the lock of `tree`."""
+
+    @abc.abstractmethod
+    def _ticks(self, db: Session) -> float:
+        """Seconds on a clock that all users of the ledger share, and that is apart from their time of day."""
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _charge(self, bill: Bill, now: float, cancelled: Cancelled | None = None) -> list[Payment]:
+        tree = bill.tree
+        try:
+            # There are two round trips: one locks and reads, and the other writes and commits.
+            with self._database.transaction(write=True, cancelled=cancelled) as db:
+                locking = self._lock_tree(tree)
+                reading = [(_STATE, (tree, tree, _EVERY_TREE)), *_selects(bill.rows(), self._LOCKING)]
+                state, *found = (result.rows for result in db.batch([*locking, *reading])[len(locking) :])
+                spent = self._totals(state, found)
+                _, row_count, swept_until = state[0]
+
+                chosen = choose(bill, spent)
+                debits = debits_of(chosen).values()
+                rows = [
+                    (each.key, tree, str(add(spent.get(each.key, 0), each.amount)), each.expires) for each in debits
+                ]
+                writing = inserts("amla_ledger_rows", rows, _SET_TOTAL)
+                if new := [debit for debit in debits if debit.key not in spent]:
+                    refuse_if_swept(new, -math.inf if swept_until is None else swept_until)
+                    self._make_room(db, tree, (row_count or 0) + len(new) - self._quota, cutoff_at(now))
+                    writing.append((_COUNT_ROWS, (tree, len(new))))
+
+                if cancelled is not None and cancelled():
+                    raise LedgerError("the charge was cancelled")
+                db.batch(writing, commit=True)
+        except DatabaseError as error:
+            raise as_ledger_error(error) from None
+
+        self._until_sweep -= len(new)
+        if self._until_sweep < 0:
+            self._until_sweep = _SWEEP_EVERY
+            # The call is paid for, so a failure to sweep must not deny it.
+            with suppress(DatabaseError), self._database.transaction(write=True, cancelled=cancelled) as db:
+                self._sweep(db, now)
+        return chosen
+
+    def _read(self, keys: Sequence[bytes]) -> dict[bytes, Number]:
+        try:
+            with self._database.transaction(write=False) as db:
+                reading = [("SELECT id FROM amla_ledger", ()), *_selects(keys, "")]
+                state, *found = (result.rows for result in db.batch(reading, commit=True))
+        except DatabaseError as error:
+            raise as_ledger_error(error) from None
+        return self._totals(state, found)
+
+    def _totals(self, state: list[Any], found: Iterable[list[Any]]) -> dict[bytes, Number]:
+        # The id is read with the rows, since the database may have been emptied under an open connection.
+        if not state or state[0][0] != self._id:
+            raise LedgerError(f"{self._database.name} is now another ledger than the one that was opened")
+        try:
+            return {key: tidy(Decimal(total)) for rows in found for key, total in rows}
+        except (InvalidOperation, TypeError):
+            raise LedgerError(f"{self._database.name} is damaged: a total is not a number") from None
+
+    def _make_room(self, db: Session, tree: bytes, wanted: int, cutoff: int) -> None:
+        """Drop at least `wanted` ended rows of a tree whose lock is held."""
+        while wanted > 0:
+            due = _ended_rows(db, [tree], cutoff)
+            if not due:
+                raise self._full()
+            db.batch(_dropping(due, tree))
+            wanted -= len(due)
+
+    def _sweep(self, db: Session, now: float) -> None:
+        """Drop one batch of ended rows. What another process is using is left for a later sweep."""
+        stored = db.rows(f"SELECT moment, ticks, doubted_for FROM amla_ledger_clock {self._LOCKING_IF_FREE}")
+        if not stored:
+            return
+        ticks = self._ticks(db)
+        reckoning = Reckoning(now, ticks) if stored[0][0] is None else Reckoning(*stored[0]).after(now, ticks)
+        cutoff = cutoff_at(reckoning.moment)
+        trees = db.rows(
+            "SELECT tree FROM amla_ledger_trees WHERE tree IN"
+            f" (SELECT tree FROM amla_ledger_rows WHERE expires <= ? ORDER BY expires LIMIT {_SWEEP_BATCH})"
+            f" {self._LOCKING_IF_FREE}",
+            cutoff,
+        )
+        writing: list[Statement] = [("UPDATE amla_ledger_clock SET moment = ?, ticks = ?, doubted_for = ?", reckoning)]
+        if trees and (due := _ended_rows(db, [tree for (tree,) in trees], cutoff)):
+            writing += _dropping(due, _EVERY_TREE)
+            # What is noted for all trees now covers these.
+            covered = f"SELECT tree FROM amla_ledger_swept WHERE tree <> ? AND swept_until <= ? {self._LOCKING_IF_FREE}"
+            writing.append((f"DELETE FROM amla_ledger_swept WHERE tree IN ({covered})", (_EVERY_TREE, due[-1][2])))
+        db.batch(writing, commit=True)
+
+    def _open(self) -> str:
+        """The ledger's id. Missing tables are made first."""
+        try:
+            # A ledger that is complete opens without waiting for its writers.
+            with self._database.transaction(write=False) as db:
+                if db.has_table("amla_ledger") and db.has_table("amla_ledger_clock"):
+                    return self._identify(db)
+            with self._database.transaction(write=True, lock="amla_ledger") as db:
+                if not db.has_table("amla_ledger"):
+                    self._create(db, _TABLES)
+                    db.insert("amla_ledger", [(_VERSION, new_id())])
+                found = self._identify(db)
+                if not db.has_table("amla_ledger_clock"):
+                    self._add_sweeping_tables(db)
+                return found
+        except DatabaseError as error:
+            raise as_ledger_error(error) from None
+
+    def _add_sweeping_tables(self, db: Session) -> None:
+        try:
+            self._create(db, _SWEEPING_TABLES)
+        except DatabaseError as error:
+            advice = "it lacks amla_ledger_swept and amla_ledger_clock, so open it once as a user who may add tables"
+            raise LedgerError(f"{error}; {advice}") from None
+
+    def _create(self, db: Session, statements: Sequence[str]) -> None:
+        db.batch([(statement.format_map(self._TYPES), ()) for statement in statements])
+
+    def _identify(self, db: Session) -> str:
+        version, found = next(iter(db.rows("SELECT version, id FROM amla_ledger")), (None, ""))
+        if version != _VERSION:
+            raise LedgerError(f"{self._database.name} has version {version}, and this release reads {_VERSION}")
+        return str(found)
+
+
+def as_ledger_error(error: DatabaseError) -> LedgerError:
+    return LedgerError(str(error), "ledger_full" if isinstance(error, DiskFull) else None)
+
+
+def _selects(keys: Sequence[bytes], locking: str) -> list[Statement]:
+    query = "SELECT key, spent FROM amla_ledger_rows WHERE key IN ({}) {}"
+    return [(query.format(marks(some), locking), some) for some in pieces(keys)]
+
+
+def _ended_rows(db: Session, trees: Sequence[bytes], cutoff: int) -> list[tuple[bytes, bytes, int]]:
+    """The key, tree and end of one batch of rows, in the order of their ends."""
+    return db.rows(
+        f"SELECT key, tree, expires FROM amla_ledger_rows WHERE tree IN ({marks(trees)}) AND expires <= ?"
+        f" ORDER BY expires LIMIT {_SWEEP_BATCH}",
+        *trees,
+        cutoff,
+    )
+
+
+def _dropping(rows: Sequence[tuple[bytes, bytes, int]], noted_for: bytes) -> list[Statement]:
+    """The statements that drop `rows`, and that note the latest of their ends for the tree `noted_for`."""
+    keys, trees, ends = zip(*rows, strict=True)
+    counts = Counter(trees)
+    statements: list[Statement] = [(f"DELETE FROM amla_ledger_rows WHERE key IN ({marks(keys)})", keys)]
+    for count in set(counts.values()):
+        alike = [tree for tree in counts if counts[tree] == count]
+        lowering = f"UPDATE amla_ledger_trees SET row_count = row_count - ? WHERE tree IN ({marks(alike)})"
+        statements.append((lowering, (count, *alike)))
+    if noted_for == _EVERY_TREE:
+        # A tree that is being charged keeps its row, because the row is its lock.
+        emptied = f"DELETE FROM amla_ledger_trees WHERE row_count = 0 AND tree IN ({marks(list(counts))})"
+        statements.append((emptied, list(counts)))
+    return [*statements, (_NOTE_SWEPT, (noted_for, max(ends)))]
