@@ -28,9 +28,13 @@ class Limits:
     call_size: int = 16 * _MIB
     """Bytes of one call's arguments. A run's calls may have 16 times as much in all."""
     concurrency: int = 64
-    """Tools that are running at once. Further calls wait their turn."""
+    """Tools that are running at once. Further calls wait their turn. It also bounds abandoned threads."""
     approval: float = 300
     """Seconds that a run may spend waiting for approvals without that counting towards `timeout`."""
+    audit: int = 128 * _MIB
+    """Bytes that a run may add to the audit log. Once it has passed this, its next call ends it."""
+    recording: int = 128 * _MIB
+    """Bytes that a run may add to the recording. Once it has passed this, it is ended."""
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -77,6 +77,8 @@ class Dispatcher:
 
     def admit_next(self) -> Prepared | None:
         """Takes one call through the gate. If it passes, it has been charged and logged, and is returned."""
+        if self._trail:
+            self._trail.check_room()
         if self.approved:
             call = self.approved.pop()
         else:

@@ -32,7 +32,9 @@ _MAX_NAME = 1024
 class Recording(Protocol):
     """Where the step loop notes what it does. `_history/recording.py` has the events."""
 
+    def begin(self, language: str, script: bytes, seed: bytes) -> None: ...
     def add(self, *event: Any) -> None: ...
+    def check_room(self) -> None: ...
     def catalog(self, name: str, answer: bytes) -> None: ...
     def host_change(self, visits: int, change: Change) -> None: ...
     def end(self, result: Result, changes: Sequence[Change]) -> None: ...
@@ -130,7 +132,7 @@ class StepLoop:
             tree.visits = 0
             room = wire.ROOM.pack(limits.files - tree.size, limits.entries - tree.count)
             if self._recorder:
-                self._recorder.add("run", language, source, seed)
+                self._recorder.begin(language, source, seed)
         number = wire.LANGUAGE_NAMES.index(language)
         self.news += HEADER.pack(wire.RUN, number, len(seed) + len(room) + len(source)), seed, room, source
 
@@ -142,14 +144,19 @@ class StepLoop:
         self.news.clear()
         self.backlog = 0
         self.now, self.delay, self._stepping = now, None, True
+        serve = self._serve_recorded if self._recorder else self.exchange.serve
         if _threads.stack_size() >= _STACK_NEEDED:
-            answer = self._instance.step(message, self.exchange.serve, check)
+            answer = self._instance.step(message, serve, check)
         else:
-            answer = _threads.on_large_stack(
-                lambda check: self._instance.step(message, self.exchange.serve, check), check
-            )
+            answer = _threads.on_large_stack(lambda check: self._instance.step(message, serve, check), check)
         self._read(answer)
         self._stepping = False
+
+    def _serve_recorded(self, request: int, payload: memoryview) -> bytes | None:
+        # One step can read a mounted file without end, and each read is recorded.
+        assert self._recorder is not None
+        self._recorder.check_room()
+        return self.exchange.serve(request, payload)
 
     def _read(self, answer: memoryview) -> None:
         ending: dict[int, memoryview] = {}

@@ -8,6 +8,7 @@ import json
 import os
 import threading
 from collections.abc import Mapping, Sequence
+from operator import length_hint
 from time import monotonic
 from typing import Any
 
@@ -55,7 +56,7 @@ def open_guest(
     """A guest that starts from `snapshot`, if there is one, and is recorded to `path`, if there is one."""
     recorder = None
     if path is not None:
-        recorder = Recorder(path)
+        recorder = Recorder(path, limits.recording)
         recorder.add("sandbox", json.dumps(dataclasses.asdict(limits)), json.dumps([*folders]), tools, snapshot or b"")
         folders = {mount: _Watched(recorder, mount, folder) for mount, folder in folders.items()}
     guest = Guest(Tree(limits, folders))
@@ -68,7 +69,7 @@ def open_guest(
 
 
 def ending(result: Result, changes: Sequence[Change]) -> Event:
-    """What a replay must arrive at. The digest has no times, which depend on how often a guest reads its clock."""
+    """What a replay must arrive at. The digest leaves out times, which depend on how often a guest reads its clock."""
     digest = hashlib.sha256()
     for parts, node, _ in changes:
         content = b""
@@ -86,13 +87,15 @@ def ending(result: Result, changes: Sequence[Change]) -> Event:
 class Recorder:
     """Holds a file open only during a run, so that idle sandboxes cost no descriptors."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._path = os.path.abspath(path)
+    def __init__(self, path: str | os.PathLike[str], limit: int) -> None:
+        self._path, self._limit = os.path.abspath(path), limit
         self._events: list[Event] = []
         self._catalog: dict[str, bytes] = {}
         self._lock = threading.Lock()
         self._file: int | None = None
-        self._size = 0
+        self._size = self._size_before_run = 0
+        self._held = 0
+        """The length of the texts and bytes in the events that have not been written yet."""
         self._written_at = 0.0
 
     def create(self) -> None:
@@ -106,8 +109,18 @@ class Recorder:
             os.close(file)
         self._write_now()
 
+    def begin(self, language: str, script: bytes, seed: bytes) -> None:
+        self._size_before_run = self._size + self._held
+        self.add("run", language, script, seed)
+
     def add(self, *event: Any) -> None:
         self._events.append(event)
+        self._held += sum(map(length_hint, event))
+
+    def check_room(self) -> None:
+        """`add` never refuses, so that the recording of a run that is cut off here is whole and can be replayed."""
+        if self._size + self._held - self._size_before_run > self._limit:
+            raise CutOff("limit", f"a run may add {self._limit:,} bytes to the recording (Limits.recording)")
 
     def catalog(self, name: str, answer: bytes) -> None:
         if self._catalog.get(name) != answer:
@@ -140,7 +153,7 @@ class Recorder:
                 write_all(self._file, data, self._size)
             except OSError as error:
                 raise CutOff("crash", f"the recording cannot be written: {error.strerror}") from None
-            self._size += len(data)
+            self._size, self._held = self._size + len(data), 0
             self._written_at = monotonic()
             del self._events[: len(events)]
 

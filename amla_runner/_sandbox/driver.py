@@ -45,9 +45,10 @@ class Driver:
         self.run, self._by_hand = run, by_hand
         write = Output(on_output, run, event_loop).write if on_output else None
         self._loop = StepLoop(guest, script, language, os.urandom(32), partial(_catalog, config, run), write)
-        self._trail = config.audit.begin(run, language, script) if config.audit else None
+        self._trail = config.audit.begin(run, language, script, config.limits.audit) if config.audit else None
         self._calls = Dispatcher(config, run, self._loop, self._trail, event_loop, by_hand)
         self._loop.give_up_calls = self._calls.close
+        self._recorder = guest.recorder
         self._writers = [writer for writer in (self._trail, guest.recorder) if writer]
         self._idle_since = monotonic()
         run.start_clock()
@@ -66,6 +67,8 @@ class Driver:
                 self._trail.flush()
             while loop.result is None:
                 self.run.check()
+                if self._recorder:
+                    self._recorder.check_room()
                 # By hand the script sees each answer before the next call is charged.
                 news_first = loop.news if by_hand else loop.backlog > _MAX_BACKLOG
                 if calls.approved or (loop.requests and not news_first and calls.has_room()):

@@ -74,7 +74,7 @@ def _wanted(entry: dict[str, Any], args: argparse.Namespace) -> bool:
 def _show_tree(entries: Iterator[dict[str, Any]], args: argparse.Namespace) -> None:
     top = Agent("")
     for entry in entries:
-        if _wanted(entry, args):
+        if entry["event"] == "outcome" or _wanted(entry, args):
             top.note(entry)
     if args.json:
         print(json.dumps(top.as_json()["children"], indent=2))
@@ -90,11 +90,9 @@ def _list_calls(entries: Iterator[dict[str, Any]], args: argparse.Namespace) -> 
             call["outcome"] or "outcome unknown" if decision["allowed"] else decision.get("reason", decision["code"])
         )
         who = f"{call['time']} run {call['run'][:8]} link {call['chain'][-1][:8]}"
-        print(
-            json.dumps(call)
-            if args.json
-            else one_line(f"{who} {call['method']} {json.dumps(call['params'])}: {verdict}")
-        )
+        summary = call.get("params_summary")
+        params = f"{summary['start']}... ({summary['bytes']:,} bytes)" if summary else json.dumps(call["params"])
+        print(json.dumps(call) if args.json else one_line(f"{who} {call['method']} {params}: {verdict}"))
 
     running: dict[tuple[str, int], dict[str, Any]] = {}
     for entry in entries:

@@ -322,3 +322,30 @@ def test_a_scripts_text_never_reaches_the_terminal_as_control_codes(tmp_path):
         shown = amla("audit", tmp_path / "log", *options).stdout
         assert len(shown.splitlines()) == lines
         assert shown.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize("redact", [(), ["note"]])
+def test_a_small_amount_has_one_spelling(tmp_path, redact):
+    box = sandbox([pay], POLICY, audit=tmp_path / "log", redact=redact)
+    box.execute("await pay({amount: 0.0000001})")
+    decision = entries(tmp_path / "log")[1]["decision"]
+    assert decision["charges"][1]["amount"] == "0.0000001"
+    assert decision.items() <= box.authority.check("pay", {"amount": 1e-7}).to_dict().items()
+    assert json.loads(amla("audit", tmp_path / "log", "--json").stdout)[0]["spent"] == {"amount": "0.0000001"}
+    assert "amount 0.0000001 spent" in amla("audit", tmp_path / "log").stdout
+    box.execute("await pay({amount: '0.000000100000000000000000001'})")
+    assert entries(tmp_path / "log")[5]["params"]["amount"] == "0.000000100000000000000000001"
+
+
+def test_the_command_shows_a_call_that_was_charged_but_never_started(tmp_path):
+    def write(entry):
+        written.append(entry)
+        if entry["event"] == "call":
+            box.close()
+
+    written = []
+    box = sandbox([pay], POLICY, audit=write)
+    box.execute("await pay({amount: 5})")
+    rewrite(tmp_path / "log", written)
+    assert "1 unstarted pay" in amla("audit", tmp_path / "log").stdout
+    assert amla("audit", tmp_path / "log", "--calls").stdout.endswith(": unstarted\n")

@@ -42,7 +42,7 @@ PROGRAM = """
     asker = Asker(*[("pay", b'{"amount": %b}' % amount) for amount in amounts], ("other", b"{}"))
 
     run = Lifetime(Owner(authority, None, None), config.limits)
-    trail = config.audit.begin(run, "none", "")
+    trail = config.audit.begin(run, "none", "", config.limits.audit)
     calls = Dispatcher(config, run, asker, trail)
     run.start_clock()
     while len(asker.answers) < 5:

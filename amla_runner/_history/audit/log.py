@@ -6,7 +6,6 @@ import hashlib
 import json
 import os
 import re
-import sys
 import time
 from collections.abc import Callable, Iterable
 
@@ -20,20 +19,6 @@ NO_HASH = b"0" * 64
 MAX_ENTRY = 128 << 20
 _LOCK_WAIT = 10
 
-if sys.platform == "win32":
-    import msvcrt
-
-    def _lock(file: int, held: bool) -> None:
-        # Windows enforces its locks, so this one is on a byte that nobody reads.
-        os.lseek(file, 1 << 40, os.SEEK_SET)
-        msvcrt.locking(file, msvcrt.LK_NBLCK if held else msvcrt.LK_UNLCK, 1)
-
-else:
-    import fcntl
-
-    def _lock(file: int, held: bool) -> None:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if held else fcntl.LOCK_UN)
-
 
 def link(previous: bytes, content: bytes) -> bytes:
     """The hash of an entry whose text, up to its hash, is `content`."""
@@ -44,6 +29,10 @@ class LogFile:
     """One writer's handle. Entries are given as a JSON object's members, in ASCII."""
 
     def __init__(self, path: str) -> None:
+        # It is slow to import, and only a log file needs it.
+        import filelock
+
+        self._try_lock, self._unlock = filelock.lock_descriptor, filelock.unlock_descriptor
         self._file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0), 0o600)
         self._size, self._number, self._hash = 0, 0, NO_HASH
 
@@ -55,15 +44,17 @@ class LogFile:
                 self._catch_up(size)
             self._write(entries, note_hash)
         finally:
-            _lock(self._file, False)
+            self._unlock(self._file)
 
     def _wait_for_lock(self) -> None:
-        for attempt in range(_LOCK_WAIT * 1000):
-            try:
-                return _lock(self._file, True)
-            except (BlockingIOError, PermissionError):
-                time.sleep(0.001 if attempt > 20 else 0)
-        raise TimeoutError(f"another writer has held its lock for {_LOCK_WAIT} s")
+        if self._try_lock(self._file, blocking=False):
+            return
+        began = time.monotonic()
+        while not self._try_lock(self._file, blocking=False):
+            if (waited := time.monotonic() - began) > _LOCK_WAIT:
+                raise TimeoutError(f"another writer has held its lock for {_LOCK_WAIT} s")
+            # A writer holds the lock for microseconds, so at first we only yield the processor.
+            time.sleep(0.001 if waited > 0.001 else 0)
 
     def _write(self, entries: Iterable[str], note_hash: Callable[[bytes], object]) -> None:
         number, digest, data = self._number, self._hash, bytearray()

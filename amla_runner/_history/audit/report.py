@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from decimal import MAX_PREC, Context, Decimal
 from typing import Any
 
+from amla_caps._wire.numbers import spell
 from amla_caps._words.parts import REDACTED
 
 _EXACT = Context(prec=MAX_PREC, Emax=10_000, Emin=-10_000)
@@ -19,13 +20,21 @@ class Agent:
     runs: int = 0
     allowed: Counter[str] = field(default_factory=Counter)
     denied: Counter[str] = field(default_factory=Counter)
-    """By method and code."""
+    """They are counted by method and code."""
+    unstarted: Counter[str] = field(default_factory=Counter)
+    """Those of the allowed calls whose run ended before their tool began."""
     spent: dict[str, Decimal] = field(default_factory=dict)
-    """By this agent's own calls, for each argument that a budget sums."""
+    """What this agent's own calls took, for each argument that a budget sums."""
     children: dict[str, Agent] = field(default_factory=dict)
     _waiting: set[tuple[str, int]] = field(default_factory=set)
+    _open: dict[tuple[str, int], tuple[Agent, str]] = field(default_factory=dict)
+    """The agent and the method of each allowed call whose outcome has not been read yet."""
 
     def note(self, entry: dict[str, Any]) -> None:
+        if entry["event"] == "outcome" and (opened := self._open.pop((entry["run"], entry["call"]), None)):
+            if entry["outcome"] == "unstarted":
+                opened[0].unstarted[opened[1]] += 1
+            return
         if entry["event"] not in ("run", "call"):
             return
         agent = self
@@ -42,6 +51,7 @@ class Agent:
             agent._waiting.add(call)
         if entry["decision"]["allowed"]:
             agent.allowed[str(entry["method"])] += 1
+            self._open[call] = agent, str(entry["method"])
             # Several links may be charged for one amount, which was spent once.
             amounts = {charge["param"]: charge["amount"] for charge in entry["decision"]["charges"] if charge["param"]}
             for name, amount in amounts.items():
@@ -51,18 +61,18 @@ class Agent:
             agent.denied[f"{entry['method']} ({entry['decision']['code']})"] += 1
 
     def as_json(self) -> dict[str, Any]:
-        spent = {name: str(amount) for name, amount in self.spent.items()}
+        spent = {name: spell(amount) for name, amount in self.spent.items()}
         facts = {"link": self.link, "runs": self.runs, "allowed": self.allowed, "denied": self.denied, "spent": spent}
-        return facts | {"children": [child.as_json() for child in self.children.values()]}
+        return facts | {"unstarted": self.unstarted, "children": [child.as_json() for child in self.children.values()]}
 
     def lines(self, lead: str = "", indent: str = "") -> Iterator[str]:
         runs = f"{self.runs:,} run{'s' * (self.runs != 1)}"
         counts = f"{runs}, {self.allowed.total():,} allowed, {self.denied.total():,} denied"
-        spent = "".join(f", {name} {amount:,} spent" for name, amount in self.spent.items())
+        spent = "".join(f", {name} {amount:,f} spent" for name, amount in self.spent.items())
         active = self.runs or self.allowed or self.denied
         yield f"{lead}link {self.link[:8]}: {counts + spent if active else 'only delegated'}"
         detail = indent + ("|   " if self.children else "    ")
-        for word, calls in (("allowed", self.allowed), ("denied", self.denied)):
+        for word, calls in (("allowed", self.allowed), ("unstarted", self.unstarted), ("denied", self.denied)):
             for what, count in calls.most_common():
                 yield f"{detail}{count:>5,} {word} {what}"
         for number, child in enumerate(self.children.values(), 1):

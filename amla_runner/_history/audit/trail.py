@@ -13,10 +13,11 @@ from json.encoder import encode_basestring_ascii as quoted
 from typing import TYPE_CHECKING, Any
 
 from amla_caps import Decision, PolicyError, SigningKey
+from amla_caps._wire.numbers import spell
 from amla_caps._words.parts import REDACTED
 
 from ..._errors import CutOff, SandboxError, log_failure
-from .log import LogFile
+from .log import CLOSING_SIZE, OPENING, LogFile
 
 if TYPE_CHECKING:
     from ..._context import Lifetime
@@ -24,6 +25,11 @@ if TYPE_CHECKING:
 
 SEAL_PURPOSE = "audit-seal"
 _SEAL_EVERY = 1000
+# A call that is not allowed costs its script nothing. So past this size, only a summary of its arguments is logged.
+_MAX_DENIED_PARAMS = 2048
+_START_KEPT = 256
+# The most that the file adds to an entry: the version, the place and the hash.
+_FRAME = len(OPENING) + CLOSING_SIZE
 # The members of `Decision.to_dict` that an entry holds.
 _OF_ALLOWED = ("allowed", "code", "rule", "paid_by", "charges")
 _OF_DENIED = ("allowed", "code", "link", "rule", "reason")
@@ -33,9 +39,12 @@ def _exactly(value: object) -> int | float | str:
     """A Decimal as a JSON number if that loses nothing, and otherwise as text."""
     if not isinstance(value, Decimal):
         raise TypeError(f"{type(value).__name__} is not JSON")
-    if not value.is_finite() or Decimal(repr(float(value))) != value:
+    if not value.is_finite():
         return str(value)
-    return int(value) if value == int(value) else float(value)
+    if Decimal(repr(float(value))) != value:
+        return spell(value)
+    # Written as an integer, 1e300 would take sixty times the room.
+    return int(value) if value == int(value) and abs(value) < 10**30 else float(value)
 
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=_exactly).encode
@@ -72,6 +81,7 @@ class Audit:
         self.callback = target if callable(target) else None
         self.path = None if target is None or callable(target) else os.path.abspath(target)
         if self.path:
+            # An empty append shows at once whether the file can be the log.
             try:
                 log = LogFile(self.path)
                 try:
@@ -81,8 +91,8 @@ class Audit:
             except OSError as error:
                 raise SandboxError(f"{self.path} cannot be the audit log: {error.strerror or error}") from None
 
-    def begin(self, run: Lifetime, language: str, script: str) -> Trail:
-        trail = Trail(self, run.owner.authority.chain.link_ids)
+    def begin(self, run: Lifetime, language: str, script: str, limit: int) -> Trail:
+        trail = Trail(self, run.owner.authority.chain.link_ids, limit)
         run.run_id = trail.run_id
         source = script.encode(errors="replace")
         caller = run.within or run.caller
@@ -99,10 +109,11 @@ class Audit:
 class Trail:
     """One run's entries. They are held until `flush`, which is called before any tool runs and before any wait."""
 
-    def __init__(self, audit: Audit, link_ids: tuple[str, ...]) -> None:
+    def __init__(self, audit: Audit, link_ids: tuple[str, ...], limit: int) -> None:
         self._audit, self._redact = audit, audit.redact
         self.run_id = os.urandom(8).hex()
         self.chain = f'"chain":{_encode(link_ids)}'
+        self._limit, self._size = limit, 0
         self._began = time.monotonic()
         self._pending: list[str] = []
         self._log: LogFile | None = None
@@ -116,12 +127,25 @@ class Trail:
         return f'"time":"{_second(now[:-9])}.{now[-9:-3]}Z","event":"{event}","run":"{self.run_id}",{members}'
 
     def add(self, event: str, members: str) -> None:
-        self._pending.append(self._entry(event, members))
+        self._pending.append(entry := self._entry(event, members))
+        self._size += len(entry) + _FRAME
+
+    def check_room(self) -> None:
+        """This is asked before a call is judged, because the entry of a call that was charged must be written."""
+        if self._size > self._limit:
+            raise CutOff("limit", f"a run may add {self._limit:,} bytes to the audit log (Limits.audit)")
 
     def _call(self, request: Request, method: str, params: Any, decision: dict[str, Any]) -> None:
         if self._redact:
             params = _hidden(params, self._redact)
-        members = _encode({"method": method, "params": params, "decision": decision})[1:-1]
+        facts = {"method": method, "params": params, "decision": decision}
+        if not decision["allowed"] and len(text := _encode(params)) > _MAX_DENIED_PARAMS:
+            digest = hashlib.sha256(text.encode()).hexdigest()
+            facts |= {
+                "params": None,
+                "params_summary": {"bytes": len(text), "start": text[:_START_KEPT], "sha256": digest},
+            }
+        members = _encode(facts)[1:-1]
         self.add("call", f'"call":{request.id},{self.chain},{members}')
 
     def refused(self, request: Request, method: str, params: Any, code: str) -> None:
