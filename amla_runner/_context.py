@@ -73,12 +73,15 @@ class Lifetime:
                 self.ending = self.within.run.ending or "cancelled"
         return self.ending is not None
 
+    def cut_off(self) -> CutOff:
+        """What to raise once the run is over."""
+        if self.ending == "timeout":
+            return CutOff("timeout", f"the run did not end within its limit of {self._timeout:g} s")
+        return CutOff("cancelled", "the run was cancelled")
+
     def check(self) -> None:
-        """Raises `CutOff` if the run is over."""
         if self.is_over():
-            if self.ending == "timeout":
-                raise CutOff("timeout", f"the run did not end within its limit of {self._timeout:g} s")
-            raise CutOff("cancelled", "the run was cancelled")
+            raise self.cut_off()
 
     def is_inside(self, other: Lifetime) -> bool:
         """Whether this run was started, at whatever depth, by a call of `other` that is still open."""

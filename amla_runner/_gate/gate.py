@@ -118,9 +118,11 @@ class Gate:
     def admit(self, call: Prepared) -> None:
         """Steps 3 and 4."""
         # Converting can take long, and a run that has ended meanwhile is not charged.
-        self._run.check()
+        is_over = self._run.is_over
+        if is_over():
+            raise self._run.cut_off()
         try:
-            decision = self._authority.authorize(call.method, call.params, call.approvals, cancelled=self._run.is_over)
+            decision = self._authority.authorize(call.method, call.params, call.approvals, cancelled=is_over)
         except Denied as denial:
             decision = denial.decision
         if self._trail:

@@ -42,14 +42,13 @@ class Driver:
         event_loop: asyncio.AbstractEventLoop | None = None,
         by_hand: bool = False,
     ) -> None:
-        self.run, self._by_hand = run, by_hand
+        self.run, self._config, self._event_loop, self._by_hand = run, config, event_loop, by_hand
         write = Output(on_output, run, event_loop).write if on_output else None
         self._loop = StepLoop(guest, script, language, os.urandom(32), partial(_catalog, config, run), write)
         self._trail = config.audit.begin(run, language, script, config.limits.audit) if config.audit else None
-        self._calls = Dispatcher(config, run, self._loop, self._trail, event_loop, by_hand)
-        self._loop.give_up_calls = self._calls.close
         self._recorder = guest.recorder
         self._writers = [writer for writer in (self._trail, guest.recorder) if writer]
+        self._calls: Dispatcher | None = None
         self._idle_since = monotonic()
         run.start_clock()
 
@@ -59,32 +58,21 @@ class Driver:
 
     def pump(self, reply: Reply | None = None) -> Prepared | None:
         """Runs to the end; or, when driven by hand, to the next call that passes the gate."""
-        loop, calls, by_hand = self._loop, self._calls, self._by_hand
+        loop = self._loop
         try:
-            if reply:
-                calls.finish(*reply)
-            elif self._trail:
-                self._trail.flush()
-            while loop.result is None:
+            if self._calls is None:
+                if self._trail:
+                    self._trail.flush()
                 self.run.check()
-                if self._recorder:
-                    self._recorder.check_room()
-                # By hand the script sees each answer before the next call is charged.
-                news_first = loop.news if by_hand else loop.backlog > _MAX_BACKLOG
-                if calls.approved or (loop.requests and not news_first and calls.has_room()):
-                    if call := calls.admit_next():
-                        if by_hand:
-                            calls.hand_over(call)
-                            return call
-                        calls.call_tool(call)
-                elif loop.news or (loop.delay is not None and self._until_timer() <= 0):
-                    calls.collect()
-                    waited = int((monotonic() - self._idle_since) * 1e6) + 1
-                    loop.advance(time_ns() // 1000, waited, self._tick)
-                    self._idle_since = monotonic()
-                else:
-                    self._flush()
-                    calls.wait(min(SIGNAL_SLICE, self._until_timer()))
+                self._step()
+                # A script that ends in its first step has made no call, and needs no gate.
+                if loop.result is not None:
+                    return None
+                self._calls = Dispatcher(self._config, self.run, loop, self._trail, self._event_loop, self._by_hand)
+                loop.give_up_calls = self._calls.close
+            if reply:
+                self._calls.finish(*reply)
+            return self._serve(self._calls)
         except CutOff as cut:
             loop.cut_off(cut.kind, str(cut))
         except BaseException:
@@ -94,6 +82,34 @@ class Driver:
             if loop.result is not None:
                 self._end(loop.result)
         return None
+
+    def _serve(self, calls: Dispatcher) -> Prepared | None:
+        run, loop, recorder, by_hand = self.run, self._loop, self._recorder, self._by_hand
+        while loop.result is None:
+            if run.is_over():
+                raise run.cut_off()
+            if recorder:
+                recorder.check_room()
+            # By hand the script sees each answer before the next call is charged.
+            news_first = loop.news if by_hand else loop.backlog > _MAX_BACKLOG
+            if calls.approved or (loop.requests and not news_first and calls.has_room()):
+                if call := calls.admit_next():
+                    if by_hand:
+                        calls.hand_over(call)
+                        return call
+                    calls.call_tool(call)
+            elif loop.news or (loop.delay is not None and self._until_timer() <= 0):
+                calls.collect()
+                self._step()
+            else:
+                self._flush()
+                calls.wait(min(SIGNAL_SLICE, self._until_timer()))
+        return None
+
+    def _step(self) -> None:
+        waited = int((monotonic() - self._idle_since) * 1e6) + 1
+        self._loop.advance(time_ns() // 1000, waited, self._tick)
+        self._idle_since = monotonic()
 
     def _until_timer(self) -> float:
         delay = self._loop.delay
