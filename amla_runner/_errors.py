@@ -16,7 +16,7 @@ class SandboxError(RuntimeError):
 
 
 class CutOff(Exception):
-    """Ends a run at once and undoes it. It never leaves the step loop."""
+    """Ends a run at once and undoes it. The run's driver turns it into a `Result`, so users never see it."""
 
     def __init__(self, kind: str, message: str) -> None:
         super().__init__(message)

@@ -47,7 +47,7 @@ class CallRecord:
 
     @property
     def params(self) -> Any:
-        """As the script sent them; None if they were not JSON."""
+        """The arguments as the script sent them, or None if they were not JSON."""
         try:
             return json.loads(self._facts[1])
         except (ValueError, RecursionError):
@@ -64,7 +64,7 @@ class CallRecord:
 
     @property
     def code(self) -> str | None:
-        """With `message`, the error that the script was given."""
+        """The code of the error that the script was given, if any. `message` is its text."""
         return self._facts[3]
 
     @property

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-# The longest that a thread blocks at a time: on Windows, Ctrl-C does not end a wait.
+# No thread blocks for longer than this at a time, because on Windows Ctrl-C does not end a wait.
 SIGNAL_SLICE = 0.1
 _WORKER_STACK = 16 << 20
 _IDLE_SECONDS = 5
@@ -72,7 +72,7 @@ def _work(jobs: SimpleQueue[Callable[[], None]]) -> None:
 
 
 def background_loop() -> asyncio.AbstractEventLoop:
-    """Where `execute` runs async tools. It lasts, so a client that a tool binds to it stays usable.
+    """The loop on which `execute` runs async tools. It lasts, so a client that a tool binds to it stays usable.
 
     An async tool that itself calls `execute` blocks its loop, so that run gets the next one.
     """
@@ -91,7 +91,7 @@ def background_loop() -> asyncio.AbstractEventLoop:
 
 
 def stack_size() -> int:
-    """Of the calling thread; 0 if it cannot be found out."""
+    """The size of the calling thread's stack, or 0 if it cannot be found out."""
     try:
         size: int = _local.stack
     except AttributeError:
@@ -120,7 +120,7 @@ def _ask_stack_size() -> int:
 
 
 def on_large_stack(work: Callable[[Callable[[], None]], T], check: Callable[[], None]) -> T:
-    """Runs `work(check)` on a worker, and waits for it to end, which Ctrl-C brings about by making the check fail."""
+    """Runs `work(check)` on a worker and waits for it. Ctrl-C makes `check` fail, so that the work ends first."""
     outcome: list[Any] = []
     interruptions: list[BaseException] = []
     done = threading.Event()

@@ -14,8 +14,10 @@ from . import protocol as wire
 OutputCallback = Callable[[str, str], object]
 
 _MAX_READ = 1 << 20
-# What the paths of a run's changes may take, on top of their contents.
+# The paths of a run's changes may take this much beyond `Limits.files`, and so may those of the files that it looks at.
 _PATH_ROOM = 64 << 20
+# A change holds each part of its path as an object, which takes about this much besides its letters.
+_PART_SIZE = 64
 
 
 class Exchange:
@@ -24,6 +26,7 @@ class Exchange:
         "_decoders",
         "_on_output",
         "_seen",
+        "_seen_size",
         "_staged",
         "_tree",
         "changes",
@@ -35,9 +38,9 @@ class Exchange:
     def __init__(self, tree: Tree, catalog: Callable[[str], bytes], on_output: OutputCallback | None) -> None:
         self._tree, self._catalog, self._on_output = tree, catalog, on_output
         self.streams = (bytearray(), bytearray())
-        self.printed = self._staged = 0
+        self.printed = self._staged = self._seen_size = 0
         self.cut_at: tuple[int, CutOff] | None = None
-        """For a replay: how much a step had printed when it was cut off, and why."""
+        """A replay sets this to how much the recorded step had printed when it was cut off, and why it was."""
         self.changes: list[Change] = []
         # A file stays as the guest first saw it, whatever the host's program writes there meanwhile.
         self._seen: dict[str, File] = {}
@@ -66,6 +69,10 @@ class Exchange:
 
     def _describe(self, path: str, folder: Dir, name: str, node: Node) -> dict[str, object]:
         if isinstance(node, File):
+            if path not in self._seen:
+                self._seen_size += len(path.encode())
+                if self._seen_size > (room := self._tree.limits.files + _PATH_ROOM):
+                    raise CutOff("limit", f"the paths of the files that a run looks at may have {room:,} bytes in all")
             node = self._seen.setdefault(path, node)
         return wire.entry(name, node, name in folder.children)
 
@@ -122,6 +129,7 @@ class Exchange:
         path, kind, mode, mtime, source, stored = wire.fields(
             payload, 256 * 1024, path=str, kind=str, mode=int, mtime=int, source=(str, type(None)), stored=bool
         )
+        self._stage(_PART_SIZE * path.count("/"))
         if not (0 <= mode <= 0o7777 and -(1 << 63) <= mtime < 1 << 63):
             raise wire.broken("a mode or a time is out of range")
         node: Node | None
@@ -143,7 +151,7 @@ class Exchange:
             raise CutOff("limit", f"a path cannot be kept: {error}") from None
 
     def _carried(self, file: File, is_copy: bool) -> File:
-        """A copy of a mounted file is read in, to be independent of it. One that was only moved stays where it is."""
+        """A copy of a mounted file is read in, so that it cannot change with the original. A moved one is not."""
         if isinstance(file.content, bytes):
             return file
         if not is_copy:

@@ -24,7 +24,7 @@ from .exchange import Exchange, OutputCallback
 from .protocol import CLOCK, HEADER
 
 _EXIT_CODES = {"timeout": 124, "limit": 125, "cancelled": 130, "crash": 134, "memory": 137}
-# The host's own frames, and a callback's, come on top of the guest's.
+# The stack must hold the host's own frames and a callback's, as well as the guest's.
 _STACK_NEEDED = _wasm.STACK + (1 << 20)
 _MAX_NAME = 1024
 
@@ -63,7 +63,7 @@ class Guest:
             instance.close()
 
     def keep_output(self, text: str, now: int) -> str | None:
-        """Saves output that is too long to show, and drops the oldest such file. These may pass the limit on files."""
+        """Saves output that is too long to show, and drops the oldest such file. `Limits.files` does not apply."""
         numbers = count(self.outputs[-1][0] + 1 if self.outputs else 1)
         number = next(number for number in numbers if self.tree.find(_output_path(number)) is None)
         content = text.encode()
@@ -185,7 +185,7 @@ class StepLoop:
             raise CutOff("limit", f"a call's arguments may have {limits.call_size:,} bytes, and a run's 16 times that")
         name, _, arguments = bytes(payload).partition(b"\0")
         self._asked += 1
-        # A name that is cut must not turn into a valid one.
+        # The ellipsis keeps a name that is shortened from turning into a valid one.
         shown = name.decode(errors="replace") if len(name) <= _MAX_NAME else f"{name[:80].decode(errors='replace')}…"
         self.requests.append(Request(number, shown, arguments))
 

@@ -137,7 +137,7 @@ class Recorder:
         self.add(*ending(result, changes))
 
     def flush_unless_recent(self) -> None:
-        """Quick calls in a row share a write. It is the audit log that must have each one before its tool runs."""
+        """Lets quick calls in a row share a write. Only the audit log must hold each call before its tool runs."""
         if self._file is None or monotonic() - self._written_at > _RECENT:
             self.flush()
 

@@ -154,7 +154,7 @@ class _Replay:
                 if event[0] in _MOUNT_EVENTS:
                     self._note(event)
                     continue
-                # Restoring may have looked at the mounts, and those answers come after the snapshot.
+                # The snapshot is restored only now, because restoring may ask the mounts, whose answers follow it.
                 if self._snapshot:
                     _snapshot.restore(self._guest, self._snapshot)
                     self._snapshot = b""
@@ -188,7 +188,7 @@ class _Replay:
             if event[0] == "end":
                 break
         else:
-            # The process died. Its last step may be one that never ends.
+            # The recording process died. Its last step is treated as cut off, because it may be one that never ends.
             plan += [("cut", "cancelled", _UNFINISHED, bool(plan) and plan[-1][0] == "step", 0), ("end",)]
         _, language, script, seed = start
         loop = StepLoop(self._guest, script.decode(), _protocol.language_name(language), seed, self._catalog, None)
@@ -250,7 +250,7 @@ class _Replay:
             raise Damaged("the recording has a refusal of an unknown kind")
 
     def _take(self, loop: StepLoop, number: int, method: str, arguments: bytes) -> Request:
-        # Not always the first in line: a call that waits for its approval is overtaken.
+        # It need not be the first in line, because later calls overtake one that waits for its approval.
         request = next((request for request in loop.requests if request.id == number), None)
         recorded = f"call {number + 1} was {method} with {shorten(arguments.decode(errors='replace'), 400)}"
         if request is None:

@@ -70,7 +70,7 @@ class Run:
         with self._lock:
             if self._call is not None:
                 self._pump((self._call, value, error))
-            # An answer that comes too late is no mistake of the caller's.
+            # The caller could not know that the run was cut off, so an answer that comes too late is ignored.
             elif not (self.result and self.result.undone):
                 raise SandboxError("the run has ended, and no call waits for an answer")
         # Another thread may have cancelled the run just as it paused, and found the lock taken.
@@ -88,7 +88,7 @@ class Run:
         self._settle()
 
     def _settle(self) -> None:
-        # If the lock is taken, the run is being pumped, and notices by itself.
+        # If the lock is taken, another thread is driving the run, and it will notice the end by itself.
         if self._lock.acquire(blocking=False):
             try:
                 if self._call is not None:

@@ -104,7 +104,7 @@ class Sandbox:
 
     @property
     def files(self) -> Files:
-        """Still readable after `close`."""
+        """The sandbox's files, which can still be read after `close`."""
         return Files(self._guest.tree, self._change)
 
     @unrecorded(False)

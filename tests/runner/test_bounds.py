@@ -9,6 +9,7 @@ from decimal import Decimal
 import pytest
 
 from amla_runner import MethodCapability, replay
+from amla_runner._guest import exchange
 from tests.runner.helpers import amla, sandbox
 
 MIB = 1 << 20
@@ -105,3 +106,20 @@ def test_a_decimal_takes_little_more_room_in_the_log_than_in_the_call(tmp_path):
     sandbox([add], audit=tmp_path / "log").execute("await add({numbers: Array(1000).fill(1e90)})")
     assert entries(tmp_path / "log", "call")[0]["params"] == {"numbers": [1e90] * 1000}
     assert (tmp_path / "log").stat().st_size < 10_000
+
+
+DEEP = "const deep = '/tmp' + `/${NAME}`.repeat(90); fs.mkdirSync(deep, {recursive: true}); "
+
+
+def test_the_paths_of_a_runs_changes_count_as_the_host_holds_them(monkeypatch):
+    monkeypatch.setattr(exchange, "_PATH_ROOM", MIB)
+    box = sandbox(limits={"files": 1000})
+    script = "const NAME = 'ab'; " + DEEP + "for (let n = 0; n < COUNT; n++) fs.writeFileSync(`${deep}/${n}`, '')"
+    assert [box.execute(script.replace("COUNT", count)).ok for count in ("500", "50")] == [False, True]
+
+
+def test_the_paths_that_a_run_looks_at_are_bounded(monkeypatch):
+    box, deep = sandbox(limits={"files": 1000}), "const NAME = 'a'.repeat(40); " + DEEP
+    assert box.execute(deep + "for (let n = 0; n < 400; n++) fs.writeFileSync(`${deep}/${n}`, '')").ok
+    monkeypatch.setattr(exchange, "_PATH_ROOM", MIB)
+    assert "the files that a run looks at" in box.execute(deep + "fs.readdirSync(deep)").error.message

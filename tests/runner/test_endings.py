@@ -4,13 +4,15 @@ import asyncio
 import contextlib
 import itertools
 import random
+import sqlite3
 import threading
 import time
 
 import pytest
 
-from amla_caps import SigningKey, approve
+from amla_caps import SigningKey, Verifier, approve, mint, open_ledger
 from amla_runner import Limits, MethodCapability, Sandbox, Tool, _threads, current_call, replay
+from tests.postgres import postgres, postgres_url  # noqa: F401
 from tests.runner.helpers import EVERYTHING, sandbox
 
 MANAGER = SigningKey.generate()
@@ -226,3 +228,38 @@ def test_a_slow_approver_does_not_make_other_calls_look_late():
     _threads.background_loop().call_soon_threadsafe(release.wait, 5)
     with contextlib.closing(box):
         assert box.execute("return await Promise.all([free(), asked()])").value == ["free", "asked"]
+
+
+@pytest.mark.parametrize("ending", ["close", "timeout", "cancel"])
+@pytest.mark.parametrize("kind", ["sqlite", pytest.param("postgres", marks=pytest.mark.full)])
+def test_the_wait_for_a_busy_ledger_ends_with_the_run_and_charges_nothing(kind, ending, tmp_path, request):
+    place = tmp_path / "ledger" if kind == "sqlite" else request.getfixturevalue("postgres_url")
+    root, key, started = SigningKey.generate(), SigningKey.generate(), []
+    chain = mint(root, holder=key.public_key, capabilities=[MethodCapability("f", max_calls=5)], ttl=600)
+    ledger = open_ledger(place, timeout=20)
+    authority = Verifier([root.public_key], ledger=ledger).verify(chain, key)
+    authority.authorize("f", {})
+    limits = Limits(timeout=0.3 if ending == "timeout" else 60)
+    box = Sandbox(authority=authority, tools={"f": lambda: started.append(1)}, limits=limits)
+
+    async def main():
+        task = asyncio.create_task(box.execute_async("await f()"))
+        await asyncio.sleep(0.3)
+        {"close": box.close, "cancel": task.cancel, "timeout": int}[ending]()
+        # After `cancel`, only the next run's turn shows that the worker has left the ledger.
+        return await asyncio.wait_for(box.execute_async("return 1") if ending == "cancel" else task, 10)
+
+    if kind == "sqlite":
+        blocker = sqlite3.connect(place)
+        blocker.execute("BEGIN IMMEDIATE")
+    else:
+        import psycopg
+
+        blocker = psycopg.connect(place)
+        for (table,) in blocker.execute("SELECT relid::regclass::text FROM pg_stat_user_tables").fetchall():
+            blocker.execute(f"LOCK TABLE {table}")
+    with contextlib.closing(blocker):
+        result = asyncio.run(main())
+    assert (result.error and result.error.kind) == {"close": "cancelled", "timeout": "timeout", "cancel": None}[ending]
+    assert (started, authority.remaining()[0].spent) == ([], 1)
+    ledger.close()

@@ -73,7 +73,7 @@ class LogFile:
         return os.read(self._file, end - start)
 
     def _catch_up(self, size: int) -> None:
-        """Finds the last whole entry. What follows it is the start of one whose writer was killed."""
+        """Finds the last whole entry. Anything after it was left by a killed writer, and becomes a `torn` entry."""
         end, step = size, CLOSING_SIZE
         while end and size - end < MAX_ENTRY:
             piece = self._read(end - step, end)

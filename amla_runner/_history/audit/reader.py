@@ -42,7 +42,7 @@ class Line(NamedTuple):
 
 
 class Lines:
-    """The whole entries of a file. `torn` is then the size of a last one whose writer was killed."""
+    """Gives a file's whole entries. Afterwards `torn` is the size of a last entry that a killed writer cut short."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
@@ -114,7 +114,7 @@ def _check_place(line: Line, verdict: Verdict, rest: Lines) -> None:
 
 
 class _Seals:
-    """A seal vouches only for its own run's entries. So carrying on from a forged log blesses none of it."""
+    """A seal vouches only for its own run's entries, so an honest run cannot make a forged log look sealed."""
 
     def __init__(self, keys: Collection[PublicKey]) -> None:
         self._keys = {key.to_text(): key for key in keys}
@@ -165,7 +165,7 @@ class _Seals:
         self._require_sealed()
         if self._keys and not self._any:
             raise BadLog(f"none of the {entries:,} entries is sealed")
-        # A forger who strips a run's end and seal leaves just what a killed run does.
+        # A forger who strips a run's end and seal leaves the same entries as a run that was killed.
         if self._keys and self._first_unsealed and not allow_unsealed:
             run, first = next(iter(self._first_unsealed.items()))
             raise BadLog(
