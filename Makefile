@@ -4,8 +4,13 @@ BIN := .venv/bin
 PINS := requirements-dev.txt
 INSTALL := -m pip install --quiet --disable-pip-version-check
 WITH_NODE := PATH="$(CURDIR)/.tools/reference/bin:$$PATH"
+LOWEST_TESTS := tests/tools \
+	$(patsubst %,tests/runner/test_%.py,cache hostile_guest runaways files audit) \
+	$(patsubst %,tests/caps/test_%.py,vectors samples guard ledgers ledger_faults) \
+	$(patsubst %,tests/issuer/test_%.py,issuing oidc http client) \
+	$(patsubst %,tests/adapters/test_%.py,langchain mcp)
 
-.PHONY: demo test test-all test-full lint guest check-guest check-wheel reference bench
+.PHONY: demo test test-all test-full test-lowest lint guest check-guest check-wheel reference bench
 
 demo: .venv/runtime
 	@$(BIN)/amla demo
@@ -14,17 +19,23 @@ test: .venv/test
 	$(BIN)/amla precompile
 	$(BIN)/python -m pytest -q -m "not full"
 
-test-all: test test-full check-guest check-wheel
+test-all: test test-full test-lowest check-guest check-wheel
 
 # These also need PostgreSQL's server programs and Chromium, on Linux. .ci/run shows how to install them.
 test-full: .venv/dev .tools/crewai/installed web/node_modules/installed
 	$(BIN)/amla precompile
 	$(BIN)/python -m pytest -q -m full --durations=5
 
+# The tests that lean hardest on each dependency, against its lowest allowed version.
+test-lowest: .tools/lowest/installed .tools/crewai/installed
+	.tools/lowest/bin/amla precompile
+	.tools/lowest/bin/python -m pytest -q $(LOWEST_TESTS)
+
 lint: .venv/dev web/node_modules/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	cd web && $(WITH_NODE) npm run --silent lint
 	$(BIN)/python guest/build.py --lint
 
@@ -44,6 +55,7 @@ bench: .venv/dev .tools/bench/installed reference
 	$(BIN)/amla precompile
 	.tools/bench/bin/python benchmarks/peers.py --chart .tools/bench/performance.svg
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/bindings.py
 	$(BIN)/python benchmarks/ledgers.py
 	$(BIN)/python benchmarks/issuer.py
 
@@ -57,7 +69,7 @@ bench: .venv/dev .tools/bench/installed reference
 	@touch $@
 
 .venv/test: .venv/created pyproject.toml $(PINS)
-	$(BIN)/python $(INSTALL) -c $(PINS) -e ".[issuer,client,postgres]" cddl-verifier hypothesis pytest
+	$(BIN)/python $(INSTALL) -c $(PINS) -e ".[issuer,client,postgres]" cddl-verifier grimp hypothesis pytest
 	@touch $@ .venv/runtime
 
 .venv/dev: .venv/test
@@ -68,6 +80,15 @@ bench: .venv/dev .tools/bench/installed reference
 .tools/crewai/installed: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python $(INSTALL) --no-compile -e . crewai==1.15.44
+	@touch $@
+
+# CrewAI's own environment has its lowest version. LangChain and LangGraph, of the same age, only drive the tests.
+.tools/lowest/installed: pyproject.toml .ci/floors.py $(PINS)
+	$(PYTHON) -m venv --clear $(@D)
+	$(PYTHON) .ci/floors.py >$(@D)/floors.txt
+	grep -E '^(hypothesis|pytest)==' $(PINS) >>$(@D)/floors.txt
+	$(@D)/bin/python $(INSTALL) -c $(@D)/floors.txt -e ".[issuer,client,postgres,langchain,mcp]" \
+		hypothesis pytest langchain==1.0.0 langgraph==1.0.0 langgraph-checkpoint==3.0.0 langgraph-prebuilt==1.0.0
 	@touch $@
 
 .tools/bench/installed: pyproject.toml benchmarks/peers.txt $(PINS)

@@ -124,7 +124,11 @@ def read_ledger(place: str | None) -> Ledger:
 
 
 def state_folder() -> Path:
-    folder = _state_folder() / "amla"
+    from platformdirs import user_state_path
+
+    # platformdirs ignores this variable on Windows, and users' ledgers already lie where it points.
+    chosen = os.environ.get("XDG_STATE_HOME", "")
+    folder = Path(chosen, "amla") if os.path.isabs(chosen) else user_state_path("amla", appauthor=False)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
@@ -132,14 +136,6 @@ def state_folder() -> Path:
 def _has_password(url: str) -> bool:
     user, at, _ = url.partition("://")[2].rpartition("@")
     return bool(at and ":" in user) or "password=" in url
-
-
-def _state_folder() -> Path:
-    if os.path.isabs(chosen := os.environ.get("XDG_STATE_HOME", "")):
-        return Path(chosen)
-    if sys.platform == "win32":
-        return Path(os.environ.get("LOCALAPPDATA") or Path.home() / "AppData" / "Local")
-    return Path.home() / ("Library/Application Support" if sys.platform == "darwin" else ".local/state")
 
 
 def read_chain(source: str | None) -> Chain:
