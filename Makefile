@@ -56,6 +56,7 @@ bench: .venv/dev .tools/bench/installed reference
 	.tools/bench/bin/python benchmarks/peers.py --chart .tools/bench/performance.svg
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/bindings.py
+	$(BIN)/python benchmarks/arguments.py
 	$(BIN)/python benchmarks/ledgers.py
 	$(BIN)/python benchmarks/issuer.py
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from ._values import as_sent
 
 ErrorKind = Literal["script", "denied", "timeout", "memory", "limit", "cancelled", "crash"]
 Outcome = Literal["ok", "failed", "denied", "refused", "abandoned", "unstarted"]
@@ -47,11 +48,8 @@ class CallRecord:
 
     @property
     def params(self) -> Any:
-        """The arguments as the script sent them, or None if they were not JSON."""
-        try:
-            return json.loads(self._facts[1])
-        except (ValueError, RecursionError):
-            return None
+        """The arguments as the script sent them, with bytes in the form that rules see. None if they were not JSON."""
+        return as_sent(self._facts[1])
 
     @property
     def outcome(self) -> Outcome:

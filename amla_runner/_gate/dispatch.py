@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from .._context import Lifetime, OpenCall
 from .._errors import ToolError
 from .._result import Outcome, Request
-from ..tools._results import encode_result
+from ..tools._results import code_of, encode_result
 from .gate import ApprovalRequest, Gate, GateConfig, Prepared, Stopped
 from .jobs import Jobs
 
@@ -176,7 +176,7 @@ class Dispatcher:
         code = None
         if error is not None:
             if isinstance(error, ToolError):
-                code, message = error.code, str(error)
+                code, message = code_of(error), str(error)
             else:
                 self._run.log_failure(f"the tool {call.method} failed", error)
                 code, message = "tool_failed", f"{call.method.replace('/', '.')} failed"

@@ -2,7 +2,7 @@
 
 1. The name is made canonical and the arguments are parsed, strictly.
 2. The tool converts the arguments, and says what JSON they amount to. A mistake so far costs no budget.
-3. The authority judges that JSON and charges it.
+3. The authority judges that JSON, with the tool's defaults for what was left out, and charges it.
 4. The decision is added to the audit log.
 
 Only then may `dispatch.py` use the call's `invoke`, which gives the tool exactly the values that were judged.
@@ -11,13 +11,18 @@ Only then may `dispatch.py` use the call's `invoke`, which gives the tool exactl
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from amla_caps import AmlaError, Authority, Chain, Decision, Denied, PublicKey, canonical_method, parse_json
+from amla_caps import AmlaError, Authority, Chain, Decision, Denied, PublicKey, canonical_method
 
 from .._context import Lifetime
 from .._errors import ToolError
 from .._result import Outcome, Request
+from .._values import as_json, merged, read_arguments, with_bytes
+from ..tools._results import code_of
+from ..tools._tool import untyped
+from .defaults import judged_defaults
 
 if TYPE_CHECKING:
     from .._history.audit import Audit, Trail
@@ -52,7 +57,7 @@ class GateConfig(NamedTuple):
 class Prepared:
     """A call whose arguments have been converted, and which has not been judged yet."""
 
-    __slots__ = ("approvals", "invoke", "is_async", "method", "params", "request")
+    __slots__ = ("approvals", "call_with", "defaults", "invoke", "is_async", "method", "params", "request")
 
     def __init__(
         self, request: Request, method: str, params: dict[str, Any], invoke: Callable[[], Any], is_async: bool
@@ -60,6 +65,8 @@ class Prepared:
         self.request, self.method, self.params = request, method, params
         self.invoke, self.is_async = invoke, is_async
         self.approvals: tuple[str | bytes, ...] = ()
+        self.defaults: dict[str, Any] | None = None
+        self.call_with: Callable[[dict[str, Any]], Any] | None = None
 
 
 class Stopped(Exception):
@@ -89,20 +96,24 @@ class Gate:
         method, params = request.name, None
         try:
             method, tool = self._known.get(method) or (canonical_method(method), None)
-            params = parse_json(request.arguments)
-            if type(params) is not dict:
+            params = read_arguments(request.arguments)
+            if not isinstance(params, dict):
                 raise ToolError(f"{request.name} takes one object of named arguments", code="invalid_arguments")
             if (tool := tool or self._look_up(request.name, method)) is None:
-                return Prepared(request, method, params, _no_tool, False)
-            judged, invoke = tool.prepare(params)
-            return Prepared(request, method, judged, invoke, tool.is_async)
+                judged = untyped(params)[0] if self._by_hand else as_json(params)
+                return Prepared(request, method, judged, _no_tool, False)
+            judged, invoke = converted = tool.prepare(params)
+            call = Prepared(request, method, judged, invoke, tool.is_async)
+            # A subclass of Tool may give a plain pair.
+            call.defaults, call.call_with = getattr(converted, "defaults", None), getattr(converted, "call_with", None)
+            return call
         except (AmlaError, ToolError) as error:
-            stopped = Stopped(method, "refused", error.code, str(error))
+            stopped = Stopped(method, "refused", code_of(error), str(error))
         except Exception as error:
             self._run.log_failure(f"the arguments of {method} could not be converted", error)
             stopped = Stopped(method, "refused", "tool_failed", f"{request.name} could not read its arguments")
         if self._trail:
-            self._trail.refused(request, method, params, stopped.code)
+            self._trail.refused(request, method, as_json(params), stopped.code)
         raise stopped
 
     def _look_up(self, name: str, method: str) -> Tool | None:
@@ -122,13 +133,23 @@ class Gate:
         if is_over():
             raise self._run.cut_off()
         try:
-            decision = self._authority.authorize(call.method, call.params, call.approvals, cancelled=is_over)
+            decision = self._authority.authorize(
+                call.method, call.params, call.approvals, defaults=call.defaults, cancelled=is_over
+            )
         except Denied as denial:
             decision = denial.decision
+        judged = None
+        if decision.allowed and call.defaults and (self._trail or call.call_with or self._by_hand):
+            judged = judged_defaults(self._authority.chain, call.method, call.params, call.defaults)
+            if judged and call.call_with:
+                call.invoke = partial(call.call_with, judged)
         if self._trail:
-            self._trail.decided(call.request, call.method, call.params, decision)
+            self._trail.decided(call.request, call.method, call.params, decision, judged)
         if not decision.allowed:
             raise Stopped(call.method, "denied", decision.code, decision.describe(self._redact), decision)
+        if self._by_hand:
+            # The host's program stands in for the tool, so it is told the defaults that were judged.
+            call.params = with_bytes(merged(call.params, judged), call.request.arguments)
 
 
 def _no_tool() -> None:

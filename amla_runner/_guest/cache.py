@@ -108,11 +108,15 @@ def _find(guest: Path, troubles: list[str]) -> tuple[Path, wasm.Module] | None:
     return None
 
 
-def _prefix(guest: Path) -> str:
+def digest(guest: Path = GUEST) -> bytes:
     with guest.open("rb") as file:
         # The build ends the module with its own SHA-256, which saves hashing it at every start.
         file.seek(-32, os.SEEK_END)
-        return f"guest-{xxh3_64(file.read() + wasm.identity().encode()).hexdigest()}-"
+        return file.read()
+
+
+def _prefix(guest: Path) -> str:
+    return f"guest-{xxh3_64(digest(guest) + wasm.identity().encode()).hexdigest()}-"
 
 
 def _check_private(path: Path) -> None:

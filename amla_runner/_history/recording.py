@@ -15,6 +15,7 @@ from typing import Any
 from .._errors import CutOff, SandboxError
 from .._files import Change, File, Folder, Link, Tree
 from .._files.mount import UNRECORDED, Facts, Parts
+from .._guest import cache
 from .._guest.loop import Guest
 from .._limits import Limits
 from .._result import Result
@@ -29,6 +30,7 @@ _TEXT_OR_NONE, _INT_OR_NONE = (str, type(None)), (int, type(None))
 
 SHAPES: _stream.Shapes = {
     "sandbox": (str, str, bytes, bytes),
+    "guest": (bytes,),
     "file": (int, *_snapshot.ENTRY_SHAPES["file"]),
     "remove": (int, str),
     "stat": (str, str, str),
@@ -58,6 +60,7 @@ def open_guest(
     if path is not None:
         recorder = Recorder(path, limits.recording)
         recorder.add("sandbox", json.dumps(dataclasses.asdict(limits)), json.dumps([*folders]), tools, snapshot or b"")
+        recorder.add("guest", cache.digest())
         folders = {mount: _Watched(recorder, mount, folder) for mount, folder in folders.items()}
     guest = Guest(Tree(limits, folders))
     if snapshot is not None:

@@ -1,4 +1,4 @@
-"""Drives the step loop from a recording. There is no tool, key, mount or clock here, and so nothing to spend."""
+"""Drives the step loop from a recording. It uses no tool, key, mount or clock, and so spends nothing."""
 
 from __future__ import annotations
 
@@ -17,12 +17,14 @@ from amla_caps import PolicyError, canonical_method
 from .._errors import CutOff, SandboxError
 from .._files import Change, Folder, Tree
 from .._files.mount import Facts, Parts
+from .._guest import cache
 from .._guest import protocol as _protocol
 from .._guest.loop import Guest, StepLoop
 from .._limits import Limits
 from .._result import Outcome, Request, Result, shorten
 from . import snapshot as _snapshot
 from . import stream as _stream
+from .recorded import recorded_result
 from .recording import SHAPES, ending
 from .stream import Damaged, Event
 
@@ -40,16 +42,25 @@ class Divergence(SandboxError):
         self.results = results
 
 
+class _Stuck(Exception):
+    """The guest has departed so far from the recording that the run cannot be played on."""
+
+
 class Moment(NamedTuple):
     """Something that has just been replayed: a `run`'s start, a `call`, its `result` or `refusal`, or the `end`."""
 
     event: Event
     loop: StepLoop
+    is_recomputed: bool = True
+    """False at the `end` of a run whose result was taken from the recording."""
 
 
 def replay(path: str | os.PathLike[str]) -> list[Result]:
-    """The results of a recording's runs, computed again. Raises `Divergence` at the first that differs."""
-    return [loop.result for event, loop in moments(path) if event[0] == "end" and loop.result]
+    """The results of a recording's runs, computed again. Raises `Divergence` at the first that differs.
+
+    If another release's guest made the recording, such a run gives its recorded result instead, with a warning.
+    """
+    return [loop.result for event, loop, _ in moments(path) if event[0] == "end" and loop.result]
 
 
 def moments(path: str | os.PathLike[str]) -> Iterator[Moment]:
@@ -147,10 +158,17 @@ class _Replay:
         self._guest = Guest(self._tree)
         self._guest.tools = self._tools
         self._results: list[Result] = []
+        self._is_own = False
+        """Whether this very guest made the recording. The first release's recordings do not name their guest."""
+        self._difference: str | None = None
+        """The first thing in this run that another guest did otherwise."""
 
     def play(self, events: Iterator[Event]) -> Iterator[Moment]:
         try:
             for event in events:
+                if event[0] == "guest":
+                    self._is_own = event[1] == cache.digest()
+                    continue
                 if event[0] in _MOUNT_EVENTS:
                     self._note(event)
                     continue
@@ -195,19 +213,41 @@ class _Replay:
         loop.give_up_calls = unstarted.copy
         yield Moment(start, loop)
         running: dict[int, Request] = {}
+        self._difference = None
         for event, following in zip(plan, [*plan[1:], ("",)], strict=True):
-            if loop.result is not None and event[0] not in ("cut", "end"):
-                raise self._diverged(f"it ended before its recorded {event[0]}: {shorten(str(loop.result), 400)}")
-            if event[0] == "step":
-                self._step(loop, event, following)
-            elif event[0] == "cut":
-                loop.cut_off(event[1], event[2])
-            elif event[0] == "end":
-                self._end(loop, event)
-            else:
-                self._call(loop, event, running)
-            if event[0] not in ("step", "cut"):
+            try:
+                self._play(loop, event, following, running)
+            except _Stuck as stuck:
+                self._differ(str(stuck))
+                loop.cut_off("cancelled", "the replay cannot go on")
+            if event[0] in ("call", "result", "refusal"):
                 yield Moment(event, loop)
+        if self._difference is not None:
+            loop.result = recorded_result(script.decode(), plan, self._tree.limits.shown, loop.result)
+            may_lack_value = language == "javascript" and loop.result.stdout and loop.result.value is None
+            caveat = ", except that a value which it returned is only in its stdout" if may_lack_value else ""
+            warnings.warn(
+                f"run {len(self._results) + 1} was not recomputed, and its result is the recorded one{caveat}. "
+                f"Another release's guest made the recording, and with this one {self._difference}",
+                stacklevel=2,
+            )
+        assert loop.result is not None
+        self._tree.catch_up(float("inf"))
+        self._answers.forget()
+        self._results.append(loop.result)
+        yield Moment(plan[-1], loop, self._difference is None)
+
+    def _play(self, loop: StepLoop, event: Event, following: Event, running: dict[int, Request]) -> None:
+        if event[0] == "cut":
+            loop.cut_off(event[1], event[2])
+        elif event[0] == "end":
+            self._compare_ends(loop, event)
+        elif loop.result is not None:
+            self._differ(f"it ended before its recorded {event[0]}: {shorten(str(loop.result), 400)}")
+        elif event[0] == "step":
+            self._step(loop, event, following)
+        else:
+            self._call(loop, event, running)
 
     def _catalog(self, name: str) -> bytes:
         answer: bytes = self._answers.get(("catalog", name), b"[]")
@@ -226,7 +266,7 @@ class _Replay:
 
         def check() -> None:
             if monotonic() > deadline:
-                raise self._diverged("a step takes far longer than its recorded limit")
+                raise _Stuck("a step takes far longer than its recorded limit")
 
         try:
             loop.advance(event[1], max(0, event[2]), check)
@@ -254,26 +294,26 @@ class _Replay:
         request = next((request for request in loop.requests if request.id == number), None)
         recorded = f"call {number + 1} was {method} with {shorten(arguments.decode(errors='replace'), 400)}"
         if request is None:
-            raise self._diverged(f"{recorded}, and now is not made")
+            raise _Stuck(f"{recorded}, and now is not made")
         if (_canonical(request.name), request.arguments) != (method, arguments):
             now = shorten(request.arguments.decode(errors="replace"), 400)
-            raise self._diverged(f"{recorded}, and now is {request.name} with {now}")
+            self._differ(f"{recorded}, and now is {request.name} with {now}")
         loop.requests.remove(request)
         return request
 
-    def _end(self, loop: StepLoop, recorded: Event) -> None:
+    def _compare_ends(self, loop: StepLoop, recorded: Event) -> None:
         if loop.result is None:
-            raise self._diverged("it has not ended where the recorded run did")
+            raise _Stuck("it has not ended where the recorded run did")
         found = ending(loop.result, loop.exchange.changes)
         for name, then, now in zip(_ENDING_FIELDS, recorded[1:], found[1:], strict=False):
             if then != now:
                 same = sum(takewhile(bool, map(eq, then, now))) if name.startswith("std") else 0
                 if same > 40:
                     name, then, now = f"{name} from character {same - 40}", then[same - 40 :], now[same - 40 :]
-                raise self._diverged(f"its {name} was {then!r:.200} and now is {now!r:.200}")
-        self._tree.catch_up(float("inf"))
-        self._answers.forget()
-        self._results.append(loop.result)
+                self._differ(f"its {name} was {then!r:.200} and now is {now!r:.200}")
 
-    def _diverged(self, message: str) -> Divergence:
-        return Divergence(message, self._results)
+    def _differ(self, message: str) -> None:
+        """Another guest's run is played on as far as it goes, so that later runs find the files that it left."""
+        if self._is_own:
+            raise Divergence(message, self._results) from None
+        self._difference = self._difference or message

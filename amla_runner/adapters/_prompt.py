@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from .._sandbox.sandbox import Sandbox, config_of
 from ..tools._description import declaration
-from ..tools._names import javascript_name
-from ..tools._toolbox import example_of
+from ..tools._names import example_of, javascript_name
 from ..tools._typescript import clipped, comment
 
 if TYPE_CHECKING:

@@ -9,7 +9,8 @@ from amla_caps import AmlaError, parse_policy
 
 from .._context import current_call
 from .._errors import ToolError
-from ..tools._tool import Params, Prepared, Tool, is_async
+from ..tools._prepared import Params, Prepared
+from ..tools._tool import Tool, is_async
 
 if TYPE_CHECKING:
     from ._sandbox_tool import SandboxTool

@@ -22,24 +22,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    runs, stepper = 0, _Stepper()
+    runs, taken, stepper = 0, 0, _Stepper()
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
         try:
             for moment in moments(args.file):
                 kind, result = moment.event[0], moment.loop.result
                 runs += kind == "run"
+                taken += not moment.is_recomputed
                 if kind == "run" and not args.json:
                     print(f"--- run {runs} ({moment.event[1]})")
                 if args.step:
                     if not stepper.show(moment):
                         return 0
                 elif kind == "end" and result:
-                    print(json.dumps(as_json(result)) if args.json else printable(str(result)))
+                    facts = as_json(result) | {"recomputed": moment.is_recomputed}
+                    print(json.dumps(facts) if args.json else printable(str(result)))
         except SandboxError as problem:
             raise SandboxError(f"{args.file}: {problem}") from None
     for note in notes or ():
         complain(str(note.message))
-    complain(f"{runs:,} run{'s' * (runs != 1)} replayed, with no divergence")
+    verdict = f"{taken:,} of them not recomputed" if taken else "with no divergence"
+    complain(f"{runs:,} run{'s' * (runs != 1)} replayed, {verdict}")
     return 0
 
 
@@ -50,7 +53,7 @@ class _Stepper:
 
     def show(self, moment: Moment) -> bool:
         """False if the user has seen enough."""
-        (kind, *fields), loop = moment
+        (kind, *fields), loop, is_recomputed = moment
         if kind == "run":
             self._shown = [0, 0]
             _quote("  | ", fields[1])
@@ -65,6 +68,9 @@ class _Stepper:
             _say(f"call {fields[0] + 1}: {fields[1]} {_text(fields[2])} {fields[3]}: {fields[5]}")
         elif kind == "end" and loop.result:
             error = loop.result.error
+            if not is_recomputed:
+                _say("the output above is this guest's, and the recorded output was:")
+                _quote("  > ", (loop.result.stdout + loop.result.stderr).encode())
             _say(f"ended with status {loop.result.exit_code}" + (f" ({error.kind}): {error.message}" if error else ""))
         return kind not in ("result", "refusal") or self._pause()
 

@@ -7,15 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from amla_caps import PolicyError
 
-from ._names import javascript_name
-from ._toolbox import example_of
+from ._names import example_of, javascript_name
 from ._typescript import clipped, comment, listed, properties_of, type_of
 
 if TYPE_CHECKING:
     from amla_caps import Authority
 
     from ._tool import Tool
-    from ._toolbox import Entries, Toolbox
 
 
 def summary(tool: Tool, size: int = 160) -> str:
@@ -35,12 +33,9 @@ def declaration(method: str, tool: Tool, authority: Authority, *, room: int) -> 
     return f"{heading}{javascript_name(method)}({arguments}): Promise<{result}>"
 
 
-def catalog_entries(toolbox: Toolbox, authority: Authority) -> Entries:
-    entries = [
-        {"name": method.replace("/", "."), "summary": summary(tool)}
-        for method, tool in toolbox.permitted(authority).items()
-    ]
-    for pattern in toolbox.open_patterns(authority):
+def catalog_entries(tools: dict[str, Tool], patterns: list[str], authority: Authority) -> list[dict[str, Any]]:
+    entries = [{"name": method.replace("/", "."), "summary": summary(tool)} for method, tool in tools.items()]
+    for pattern in patterns:
         limits = authority.explain(example_of(pattern))
         entries.append({"name": pattern.replace("/", "."), "summary": clipped(f"Any name of this form. {limits}", 400)})
     return entries

@@ -3,64 +3,48 @@
 from __future__ import annotations
 
 import inspect
-import re
 from functools import partial
 from typing import NamedTuple
 
-_ARGUMENTS = re.compile(r"(?:Args|Arguments|Parameters|Params|Keyword Args|Keyword Arguments):?")
-_GOOGLE = re.compile(r"\*{0,2}(\w+)\s*(?:\(.*?\))?\s*:\s*(.*)")
-_NUMPY = re.compile(r"\*{0,2}(\w+)(?:\s*:.*)?()")
-_SPHINX = re.compile(r":(?:param|arg)\s+(?:[^:]*\s)?(\w+):\s*(.*)")
+_HEADINGS = frozenset({"Args", "Arguments", "Parameters", "Params", "Other Parameters"})
 
 
 class Docstring(NamedTuple):
     text: str
+    """All that does not describe an argument."""
     arguments: dict[str, str]
 
 
-def read_docstring(function: object) -> Docstring:
+def docstring_of(function: object) -> str:
     while isinstance(function, partial) and "__doc__" not in vars(function):
         function = function.func
-    lines = (inspect.getdoc(function) or "").splitlines() if function is not None else []
-    text: list[str] = []
-    arguments: dict[str, str] = {}
-    at = 0
-    while at < len(lines):
-        line = lines[at].strip()
-        if _ARGUMENTS.fullmatch(line):
-            underlined = _is_underlined(lines, at)
-            at += 1 + underlined
-            depth = _indent(lines[at]) if at < len(lines) else 0
-            while at < len(lines) and not _is_underlined(lines, at):
-                entry = (_NUMPY if underlined else _GOOGLE).fullmatch(lines[at].strip())
-                if entry and _indent(lines[at]) == depth and entry[1] not in ("Returns", "Raises"):
-                    at = _read_entry(lines, at, entry, arguments)
-                elif not lines[at].strip():
-                    at += 1
-                else:
-                    break
-        elif entry := _SPHINX.fullmatch(line):
-            at = _read_entry(lines, at, entry, arguments)
-        else:
-            if not line.startswith((":type ", ":rtype:")):
-                text.append(lines[at])
-            at += 1
-    return Docstring("\n".join(text).strip(), arguments)
+    return "" if function is None else inspect.getdoc(function) or ""
 
 
-def _read_entry(lines: list[str], at: int, entry: re.Match[str], arguments: dict[str, str]) -> int:
-    """Notes the entry at line `at` with the deeper lines that continue it, and gives the next line's number."""
-    words, end = [entry[2]], at + 1
-    while end < len(lines) and lines[end].strip() and _indent(lines[end]) > _indent(lines[at]):
-        words.append(lines[end].strip())
-        end += 1
-    arguments[entry[1]] = " ".join(words).strip()
-    return end
+def read_docstring(docstring: str) -> Docstring:
+    if "\n" not in docstring:
+        return Docstring(docstring.strip(), {})
+    from docstring_parser import parse
 
-
-def _is_underlined(lines: list[str], at: int) -> bool:
-    return at + 1 < len(lines) and lines[at + 1].strip().startswith("---")
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
+    parsed = parse(docstring)
+    entries = [entry for entry in parsed.params if entry.args[0] != "attribute"]
+    arguments = {
+        name.strip(" *"): " ".join((entry.description or "").split())
+        for entry in entries
+        for name in entry.arg_name.split(",")
+    }
+    # The parser drops paragraphs and sections that it does not know, such as a warning, which a model should read.
+    # So the text is the docstring itself, less the lines that the parser took for arguments.
+    taken = {entry.args[-1] for entry in entries} | _HEADINGS
+    taken |= {line.strip() for entry in entries for line in (entry.description or "").splitlines()} - {""}
+    lines = docstring.splitlines()
+    start = len((parsed.description or "").splitlines()) if entries else len(lines)
+    kept, was_taken = lines[:start], False
+    for line in lines[start:]:
+        words = line.strip()
+        is_field = words.startswith((":param ", ":arg ", ":type ", ":rtype:"))
+        is_underline = was_taken and words.startswith("---")
+        was_taken = is_field or is_underline or words in taken or words.partition(":")[0].strip() in taken
+        if not was_taken and (words or (kept and kept[-1])):
+            kept.append(line)
+    return Docstring("\n".join(kept).strip(), arguments)

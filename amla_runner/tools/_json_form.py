@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from enum import Enum
+from itertools import repeat
 from pathlib import PurePath
 from typing import Any
 
@@ -18,11 +19,17 @@ from pydantic import AliasChoices, AliasPath, AnyUrl, BaseModel, RootModel, Secr
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
+from .._values import ROUNDED, Path, Rounded, bytes_form
+from ._prepared import UNKNOWN
+
 _MAX_DEPTH = 100
+# In place of what was sent, where a value cannot be paired with it.
 _UNPAIRED = object()
-# Their values are immutable, and pydantic writes each as one text.
+# In place of what was sent, within a default. There every field of a model counts, since the script gave none.
+_OMITTED = object()
+# The values of these modules are immutable, and pydantic writes each as one text.
 _TEXT_MODULES = frozenset({"datetime", "uuid", "ipaddress", "re", "pydantic_core"})
-# What a subclass's instance holds, whatever its own methods say.
+# These give the value that an instance of a subclass really holds, whatever its own methods say.
 _EXACTLY: dict[type, Callable[[Any], Any]] = {
     str: str.__str__,
     int: int.__int__,
@@ -30,7 +37,9 @@ _EXACTLY: dict[type, Callable[[Any], Any]] = {
     Decimal: Decimal,
 }
 
-Path = tuple[str | int, ...]
+Members = Iterable[tuple[str, Any]]
+Forms = tuple[Any, Any]
+"""The form of what was given, and a tree of the defaults for what was left out within it, or None."""
 
 
 class Unjudgeable(Exception):
@@ -39,15 +48,15 @@ class Unjudgeable(Exception):
         self.reason = reason
 
 
-def json_form(value: Any, sent: Any, path: Path = ()) -> Any:
+def json_form(value: Any, sent: Any, path: Path = ()) -> Forms:
     """`sent` is the JSON that `value` was made from, as far as the two can be paired."""
     kind = type(value)
-    if kind is str or value is None:
-        return value
-    if kind is int or kind is float or kind is bool or kind is Decimal:
+    if value is None or (kind is str and type(sent) is not bytes):
+        return value, None
+    if kind is int or kind is float or kind is bool or kind is Decimal or kind is str:
         if type(sent) is not kind:
             _refuse_coercion(value, sent, path)
-        return value
+        return value, None
     if len(path) > _MAX_DEPTH:
         raise Unjudgeable(path[:1], "is nested too deeply")
     if isinstance(value, Enum):
@@ -57,21 +66,40 @@ def json_form(value: Any, sent: Any, path: Path = ()) -> Any:
     if isinstance(value, BaseModel):
         return _model_form(value, sent, path)
     if isinstance(value, Secret | SecretStr | SecretBytes):
-        return json_form(value.get_secret_value(), sent, path)
+        # A denial would show a secret default to the script.
+        return (UNKNOWN, None) if sent is _OMITTED else json_form(value.get_secret_value(), sent, path)
     if dataclasses.is_dataclass(kind):
         return _dataclass_form(value, sent, path)
     if isinstance(value, Mapping):
-        return _object_form(((_key_form(key, path), item) for key, item in value.items()), sent, path)
+        return _object_form(((_key_form(key, path), item) for key, item in value.items()), (), sent, path)
     if isinstance(value, set | frozenset):
-        return _set_form(value, path)
+        return _set_form(value, sent, path)
     if isinstance(value, list | tuple | deque):
-        paired = sent if type(sent) is list and len(sent) == len(value) else [_UNPAIRED] * len(value)
-        return [json_form(item, paired[index], (*path, index)) for index, item in enumerate(value)]
-    return _leaf_form(value, path)
+        paired = sent if type(sent) is list and len(sent) == len(value) else repeat(_unpaired(sent))
+        return _list_form(
+            json_form(item, was, (*path, index)) for index, (item, was) in enumerate(zip(value, paired, strict=False))
+        )
+    return _leaf_form(value, path), None
+
+
+def whole_form(default: Any, path: Path = ()) -> Any:
+    """The form of a default, or `UNKNOWN` if it has no sure one."""
+    try:
+        return json_form(default, _OMITTED, path)[0]
+    except Unjudgeable:
+        return UNKNOWN
+
+
+def _unpaired(sent: Any) -> object:
+    return _OMITTED if sent is _OMITTED else _UNPAIRED
 
 
 def _refuse_coercion(value: object, sent: object, path: Path) -> None:
     """Pydantic would read true as 1 and "5" as 5. Text is how an exact Decimal is written, so that stands."""
+    if type(sent) is bytes:
+        raise Unjudgeable(path, "should not be bytes")
+    if type(value) is int and isinstance(sent, float) and abs(sent) >= 2**53:
+        raise Unjudgeable(path, ROUNDED)
     if type(value) is bool:
         if type(sent) in (str, int, float):
             raise Unjudgeable(path, "should be true or false")
@@ -86,11 +114,13 @@ def _refuse_coercion(value: object, sent: object, path: Path) -> None:
 
 
 def _leaf_form(value: Any, path: Path) -> Any:
+    if type(value) is Rounded:  # No annotation has made a float of it, so the tool may take it for an integer.
+        raise Unjudgeable(path, ROUNDED)
     for plain, exact in _EXACTLY.items():
         if isinstance(value, plain):
             return exact(value)
     if isinstance(value, bytes | bytearray):
-        return value.decode(errors="backslashreplace")
+        return bytes_form(value)
     if isinstance(value, AnyUrl | PurePath):
         return str(value)
     if any(base.__module__.partition(".")[0] in _TEXT_MODULES for base in type(value).__mro__):
@@ -101,26 +131,43 @@ def _leaf_form(value: Any, path: Path) -> Any:
 
 
 def _key_form(key: Any, path: Path) -> str:
-    form = json_form(key, _UNPAIRED, path)
+    form, _ = json_form(key, _UNPAIRED, path)
     if isinstance(form, list | dict) or form is None:
         raise Unjudgeable(path, "has a key that cannot be checked against a policy")
     return str(form).lower() if type(form) is bool else str(form)
 
 
-def _object_form(members: Iterable[tuple[str, Any]], sent: Any, path: Path) -> dict[str, Any]:
+def _object_form(given: Members, omitted: Members, sent: Any, path: Path) -> Forms:
     form: dict[str, Any] = {}
-    paired = sent if type(sent) is dict else {}
-    for key, item in members:
+    defaults = {key: whole_form(item, (*path, key)) for key, item in omitted}
+    paired, unpaired = sent if isinstance(sent, dict) else {}, _unpaired(sent)
+    for key, item in given:
         if key in form:
             raise Unjudgeable((*path, key), "is given twice")
-        form[key] = json_form(item, paired.get(key, _UNPAIRED), (*path, key))
-    return form
+        form[key], within = json_form(item, paired.get(key, unpaired), (*path, key))
+        if within:
+            defaults[key] = within
+    return (form | defaults, None) if sent is _OMITTED else (form, defaults or None)
 
 
-def _set_form(members: Iterable[Any], path: Path) -> list[Any]:
-    # In one order on every run, since an approval is bound to the form.
-    form = [json_form(item, _UNPAIRED, path) for item in members]
-    return sorted(form, key=lambda item: (0, item) if type(item) in (int, float, Decimal) else (1, repr(item)))
+def _list_form(elements: Iterable[Forms]) -> Forms:
+    form, defaults = [], []
+    for item, within in elements:
+        form.append(item)
+        defaults.append(within)
+    return form, [within or {} for within in defaults] if any(defaults) else None
+
+
+def _set_form(members: Iterable[Any], sent: Any, path: Path) -> Forms:
+    elements = [json_form(item, _unpaired(sent), path) for item in members]
+    # A set's elements cannot be paired with those that were sent, so a rounded one is looked for among them all.
+    if type(sent) is list:
+        kinds = {type(form) for form, _ in elements}
+        if int in kinds and float not in kinds and any(isinstance(was, float) and abs(was) >= 2**53 for was in sent):
+            raise Unjudgeable(path, ROUNDED)
+    # They are sorted, since an approval is bound to the form, which must be the same on every run.
+    elements.sort(key=lambda each: (0, each[0]) if type(each[0]) in (int, float, Decimal) else (1, repr(each[0])))
+    return _list_form(elements)
 
 
 def _spellings(name: str, field: FieldInfo) -> list[str]:
@@ -136,26 +183,26 @@ def public_name(name: str, field: FieldInfo) -> str:
     return field.validation_alias if type(field.validation_alias) is str else _spellings(name, field)[0]
 
 
-def _model_form(model: BaseModel, sent: Any, path: Path) -> dict[str, Any]:
+def _model_form(model: BaseModel, sent: Any, path: Path) -> Forms:
     fields, values, supplied = type(model).__pydantic_fields__, vars(model), model.model_fields_set
     by_alias = model.model_config.get("validate_by_alias", True)
     keys = {name: public_name(name, field) if by_alias else name for name, field in fields.items()}
-    if type(sent) is dict:
+    if isinstance(sent, dict):
         sent = _under_public_names(sent, fields, keys, path)
-    members = [
-        (key, values[name])
-        for name, key in keys.items()
-        if name in supplied or _was_replaced(values[name], fields[name])
-    ]
+    given: list[tuple[str, Any]] = []
+    omitted: list[tuple[str, Any]] = []
+    for name, key in keys.items():
+        is_given = name in supplied or _was_replaced(values[name], fields[name])
+        (given if is_given else omitted).append((key, values[name]))
     for key, item in (model.model_extra or {}).items():
         if key in keys or key in keys.values():
             raise Unjudgeable((*path, key), "unknown argument")
-        members.append((key, item))
-    return _object_form(members, sent, path)
+        given.append((key, item))
+    return _object_form(given, omitted, sent, path)
 
 
 def _was_replaced(value: Any, field: FieldInfo) -> bool:
-    """A frozen model's validator sets a field behind pydantic's back."""
+    """Whether a validator has set the field without pydantic's noticing, as it must in a frozen model."""
     return field.default_factory is None and value is not field.default and bool(value != field.default)
 
 
@@ -173,7 +220,7 @@ def _under_public_names(
     return renamed
 
 
-def _dataclass_form(value: Any, sent: Any, path: Path) -> dict[str, Any]:
+def _dataclass_form(value: Any, sent: Any, path: Path) -> Forms:
     fields = dataclasses.fields(value)
     described: Mapping[str, FieldInfo] = getattr(value, "__pydantic_fields__", None) or {
         field.name: field.default for field in fields if isinstance(field.default, FieldInfo)
@@ -184,15 +231,23 @@ def _dataclass_form(value: Any, sent: Any, path: Path) -> dict[str, Any]:
         sent = _under_public_names(sent, described, keys, path)
     # A dataclass does not remember what it was given. A field is left out only if it surely was not.
     is_paired = type(sent) is dict and sent.keys() <= set(keys.values())
-    members = []
+    given: list[tuple[str, Any]] = []
+    omitted: list[tuple[str, Any]] = []
     for field in fields:
         item = getattr(value, field.name, None)
-        if not (is_paired and keys[field.name] not in sent and _is_default(item, field)):
-            members.append((keys[field.name], item))
-    return _object_form(members, sent, path)
+        is_omitted = is_paired and keys[field.name] not in sent and _may_be_default(item, field)
+        (omitted if is_omitted else given).append((keys[field.name], item))
+    # An InitVar goes to the constructor and is not kept, so it is judged as it was sent.
+    for name, field in value.__dataclass_fields__.items():
+        if name not in keys and type(sent) is dict and name in sent:
+            given.append((name, sent[name]))
+        elif name not in keys and "InitVar" in str(field.type):
+            omitted.append((name, field.default if type(sent) is dict else UNKNOWN))
+    return _object_form(given, omitted, sent, path)
 
 
-def _is_default(item: Any, field: dataclasses.Field[Any]) -> bool:
+def _may_be_default(item: Any, field: dataclasses.Field[Any]) -> bool:
+    """A factory is not called again to compare, since it may count, or give another value each time."""
     if isinstance(field.default, FieldInfo):
-        return bool(item == field.default.get_default(call_default_factory=True, validated_data={}))
-    return bool(item == (field.default if field.default_factory is dataclasses.MISSING else field.default_factory()))
+        return not _was_replaced(item, field.default)
+    return field.default_factory is not dataclasses.MISSING or bool(item == field.default)

@@ -10,7 +10,7 @@ from amla_caps import AmlaError, PolicyError, parse_json
 
 from .._errors import ToolError
 from ._extras import require
-from ._tool import Tool
+from ._tool import ForeignTool, Tool
 
 if TYPE_CHECKING:
     from mcp import Client, ClientSession
@@ -25,7 +25,10 @@ async def from_mcp(client: Client | ClientSession, *, prefix: str | None = None)
     They work while the connection is open and its event loop is running.
     """
     require("mcp", "mcp")
-    tools = []
+    from ._callee import Callee
+    from ._json_schema import SchemaParameters
+
+    tools: list[Tool] = []
     for definition in await _definitions(client):
         returns = definition.get("outputSchema") or {}
         is_wrapped = _wraps_a_plain_value(returns)
@@ -34,9 +37,11 @@ async def from_mcp(client: Client | ClientSession, *, prefix: str | None = None)
             # Text that holds JSON is parsed, so a tool that is declared to give text may give anything.
             returns = {} if inner.get("type") == "string" else {"$defs": returns.get("$defs", {}), **inner}
         name = _UNFIT.sub("_", definition["name"]) or "_"
+        call = _caller(client, definition["name"], is_wrapped, f"the MCP server {prefix or ''}".strip())
         tools.append(
-            Tool(
-                _caller(client, definition["name"], is_wrapped, f"the MCP server {prefix or ''}".strip()),
+            ForeignTool(
+                call,
+                SchemaParameters(definition["inputSchema"], Callee(call), json_only=True),
                 name=name if prefix is None else f"{prefix}.{name}",
                 description=definition.get("description") or definition.get("title") or "",
                 schema=definition["inputSchema"],
@@ -87,7 +92,7 @@ def _caller(client: Any, name: str, is_wrapped: bool, server: str) -> Callable[.
     async def ask(arguments: dict[str, Any]) -> Any:
         try:
             getattr(client, "session", None)
-        except RuntimeError:  # A Client that has been left has none.
+        except RuntimeError:  # A Client whose `async with` has ended has no session.
             raise ToolError(gone, code="server_unavailable") from None
         return await client.call_tool(name, arguments)
 
@@ -95,7 +100,7 @@ def _caller(client: Any, name: str, is_wrapped: bool, server: str) -> Callable[.
 
 
 def _wire(message: Any) -> dict[str, Any]:
-    """Under the protocol's own names, which unlike the SDK's are the same in each of its versions."""
+    """A message's fields under the protocol's own names. The SDK's names for them differ between its versions."""
     fields: dict[str, Any] = message.model_dump(mode="json", by_alias=True, exclude_none=True)
     return fields
 
@@ -121,7 +126,7 @@ def _value(answer: dict[str, Any], is_wrapped: bool) -> Any:
 
 
 def _parsed(text: str) -> Any:
-    """Only objects and arrays: "02134" and "true" are more often meant as text."""
+    """The object or array that `text` holds, or else the text: "02134" and "true" are more often meant as text."""
     if text.lstrip().startswith(("{", "[")):
         try:
             return parse_json(text)

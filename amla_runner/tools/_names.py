@@ -40,3 +40,8 @@ def javascript_name(method: str) -> str:
     segments = method.split("/")
     start = segments.pop(0) if is_bare(segments[0]) else "tools"
     return start + "".join(f".{each}" if each.isidentifier() else f'["{each}"]' for each in segments)
+
+
+def example_of(pattern: str) -> str:
+    """A name that `pattern` matches and that no other pattern is likely to spell out."""
+    return pattern.replace("**", "*").replace("*", "NAME")

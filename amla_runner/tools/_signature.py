@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import inspect
-import sys
 import types
-import typing
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
@@ -16,17 +14,19 @@ from weakref import WeakKeyDictionary
 from amla_caps import PolicyError
 
 from .._context import CallContext, current_call
-from ._docstrings import read_docstring
+from .._values import Marked
+from ._callee import alternatives, default_form, resolved, unwrapped
+from ._docstrings import docstring_of, read_docstring
+from ._prepared import Params, Prepared, Schema
 
 if TYPE_CHECKING:
-    from ._tool import Params, Prepared, Schema
     from ._typed import FunctionModel
 
 _JSON_TYPES: frozenset[type] = frozenset({str, int, float, bool, list, dict, type(None)})
 _NO_TYPES: frozenset[type] = frozenset()
-_UNIONS = (typing.Union, types.UnionType)
 
-# A bound method is a new object each time, so it is filed under its function, apart from that function's own entry.
+# A bound method is a new object each time, so its signature is kept under its function. That takes a second table,
+# since the function's own signature has `self` as well.
 _OF_FUNCTIONS: WeakKeyDictionary[Any, Signature] = WeakKeyDictionary()
 _OF_METHODS: WeakKeyDictionary[Any, Signature] = WeakKeyDictionary()
 
@@ -48,13 +48,13 @@ def signature_of(function: Callable[..., Any]) -> Signature:
 
 class Signature:
     def __init__(self, function: Callable[..., Any]) -> None:
-        inner, fixed = _unwrapped(function)
+        inner, fixed = unwrapped(function)
         self.title: str = getattr(inner, "__qualname__", type(inner).__name__)
         try:
             signature = inspect.signature(function)
         except (TypeError, ValueError):
             raise PolicyError(f"{self.title} has no signature: wrap it in a function") from None
-        self.notes = read_docstring(function).arguments
+        self._docstring = docstring_of(function)
         self.parameters: dict[str, Parameter] = {}
         """Those that a script may give, with their annotations resolved."""
         self.rest: Any = Parameter.empty
@@ -65,12 +65,12 @@ class Signature:
             if name in fixed or parameter.kind is Parameter.VAR_POSITIONAL:
                 continue
             try:
-                annotation = _resolved(parameter.annotation, inner)
+                annotation = resolved(parameter.annotation, inner)
             except Exception as error:
                 raise PolicyError(f"{self.title}: cannot resolve the annotation of {name}: {error}") from error
             if parameter.kind is Parameter.VAR_KEYWORD:
                 self.rest = annotation
-            elif CallContext in _alternatives(annotation):
+            elif CallContext in alternatives(annotation):
                 self._contexts.append(name)
             else:
                 self.parameters[name] = parameter.replace(annotation=annotation)
@@ -78,9 +78,10 @@ class Signature:
         """Names that `**kwargs` must not bring."""
         self._result = Any
         with suppress(Exception):  # The result's type only informs the model.
-            self._result = _resolved(signature.return_annotation, inner)
+            self._result = resolved(signature.return_annotation, inner)
         self._positional = [each for each in signature.parameters.values() if each.kind is Parameter.POSITIONAL_ONLY]
         self._required = {name for name, each in self.parameters.items() if each.default is Parameter.empty}
+        self._optional = {name: each.default for name, each in self.parameters.items() if name not in self._required}
         self._plain = {name: _plain_types(each.annotation) for name, each in self.parameters.items()}
         self._is_direct = not self._contexts and not self._positional
         self._needs_model = any(hasattr(each.default, "default_factory") for each in self.parameters.values())
@@ -89,7 +90,8 @@ class Signature:
     def _model(self) -> FunctionModel:
         from ._typed import FunctionModel
 
-        return FunctionModel(self)
+        notes = read_docstring(self._docstring).arguments
+        return FunctionModel(self.title, self.parameters, self.rest, self.reserved, notes)
 
     @property
     def schema(self) -> Schema:
@@ -104,16 +106,17 @@ class Signature:
     def bind(self, function: Callable[..., Any], params: Params) -> Prepared:
         arguments = self._as_they_are(params)
         if arguments is None:
-            params, arguments = self._model.convert(params)
+            params, arguments, defaults = self._model.convert(params)
         else:
             params = arguments
+            defaults = {name: default_form(each) for name, each in self._optional.items() if name not in params}
         if self._is_direct:
-            return params, partial(function, **arguments)
-        return params, partial(self._call, function, arguments)
+            return Prepared(params, partial(function, **arguments), defaults)
+        return Prepared(params, partial(self._call, function, arguments), defaults)
 
     def _as_they_are(self, params: Params) -> Params | None:
-        """The arguments, if none needs more than to become a float. None leaves the rest, and errors, to pydantic."""
-        if self._needs_model or not self._required <= params.keys():
+        """The arguments, if each has its type already or is an int for a float. Otherwise None: pydantic decides."""
+        if self._needs_model or type(params) is Marked or not self._required <= params.keys():
             return None
         plain, arguments = self._plain, params
         for name, value in params.items():
@@ -130,48 +133,10 @@ class Signature:
         return function(*positional, **keywords)
 
 
-def _unwrapped(function: Any) -> tuple[Any, set[str]]:
-    """The function that holds the annotations, and the keywords that partials on the way have fixed."""
-    fixed: set[str] = set()
-    while True:
-        if isinstance(function, partial):
-            fixed.update(function.keywords)
-            function = function.func
-        elif hasattr(function, "__wrapped__"):
-            function = inspect.unwrap(function, stop=lambda each: isinstance(each, partial))
-        else:
-            return function, fixed
-
-
-def _resolved(annotation: Any, function: Any) -> Any:
-    if annotation is Parameter.empty:
-        return Any
-    if isinstance(annotation, type):
-        return annotation
-    module = sys.modules.get(getattr(function, "__module__", ""))
-    names = getattr(function, "__globals__", None) or getattr(module, "__dict__", {})
-    # CallContext is often imported for type checkers alone; a class local to a factory may be in the closure.
-    local: dict[str, Any] = {} if "CallContext" in names else {"CallContext": CallContext}
-    for name, cell in zip(_free_names(function), getattr(function, "__closure__", None) or (), strict=False):
-        with suppress(ValueError):
-            if isinstance(cell.cell_contents, type):
-                local[name] = cell.cell_contents
-    holder = types.SimpleNamespace(__annotations__={"it": annotation})
-    return typing.get_type_hints(holder, names, local, include_extras=True)["it"]
-
-
-def _free_names(function: Any) -> tuple[str, ...]:
-    return getattr(getattr(function, "__code__", None), "co_freevars", ())
-
-
-def _alternatives(annotation: Any) -> tuple[Any, ...]:
-    return typing.get_args(annotation) if typing.get_origin(annotation) in _UNIONS else (annotation,)
-
-
 def _plain_types(annotation: Any) -> frozenset[type]:
     """The types of JSON value that this annotation takes unchanged."""
     if annotation is Any:
         return _JSON_TYPES
-    alternatives: list[Any] = [dict if each == dict[str, Any] else each for each in _alternatives(annotation)]
-    plain = [each for each in alternatives if isinstance(each, type) and each in _JSON_TYPES]
-    return frozenset(plain) if len(plain) == len(alternatives) else _NO_TYPES
+    options: list[Any] = [dict if each == dict[str, Any] else each for each in alternatives(annotation)]
+    plain = [each for each in options if isinstance(each, type) and each in _JSON_TYPES]
+    return frozenset(plain) if len(plain) == len(options) else _NO_TYPES

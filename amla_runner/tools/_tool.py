@@ -4,27 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from amla_caps import PolicyError
 
 from .._errors import ToolError
+from .._values import ROUNDED, Marked, Path, Rounded, as_json, with_leaves
+from ._prepared import Parameters, Params, Prepared, Schema
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
-
-Params = dict[str, Any]
-Schema = dict[str, Any]
-Prepared = tuple[Params, Callable[[], Any]]
-
-
-class Parameters(Protocol):
-    """What a tool takes. It holds no reference to the function, so that it can be cached under it."""
-
-    @property
-    def schema(self) -> Schema: ...
-
-    def bind(self, function: Callable[..., Any], params: Params) -> Prepared: ...
 
 
 class Tool:
@@ -67,9 +56,9 @@ class Tool:
     @property
     def description(self) -> str:
         if self._description is None:
-            from ._docstrings import read_docstring
+            from ._docstrings import docstring_of, read_docstring
 
-            self._description = read_docstring(self._function).text
+            self._description = read_docstring(docstring_of(self._function)).text
         return self._description
 
     @property
@@ -95,6 +84,7 @@ class Tool:
     def prepare(self, params: Params) -> Prepared:
         """Convert a script's arguments. Gives their JSON form for the gate, and a call with those very values.
 
+        The pair's attribute `defaults` holds what the tool will use for the arguments that were left out.
         A wrong argument raises `ToolError` with the code "invalid_arguments".
         """
         try:
@@ -104,9 +94,10 @@ class Tool:
 
     def _read_parameters(self) -> Parameters:
         if isinstance(self._schema, Mapping):
+            from ._callee import Callee
             from ._json_schema import SchemaParameters
 
-            self._parameters = SchemaParameters(self._schema)
+            self._parameters = SchemaParameters(self._schema, Callee(self._function or _no_handler))
         elif self._schema is not None:
             from ._typed import ModelParameters
 
@@ -117,16 +108,46 @@ class Tool:
             self._parameters = signature_of(self._function or _no_handler)
         return self._parameters
 
-    def _handled_by(self, handler: Callable[[str, Params], Any], method: str) -> Tool:
-        def call(**params: Any) -> Any:
-            return handler(method, params)
-
-        tool = Tool(call, name=method, description=self.description, schema=self._schema, returns=self._returns)
-        tool._is_async = is_async(handler)
-        return tool
-
     def __repr__(self) -> str:
         return f"<Tool {self._name}>"
+
+
+class ForeignTool(Tool):
+    """Another library's tool. Its function only passes the call on, so its parameters are read from elsewhere."""
+
+    __slots__ = ()
+
+    def __init__(self, function: Callable[..., Any], parameters: Parameters, **described: Any) -> None:
+        super().__init__(function, **described)
+        self._parameters = parameters
+
+
+def with_handler(tool: Tool, handler: Callable[[str, Params], Any], method: str) -> Tool:
+    """`tool` itself if it has a function, and otherwise a tool like it whose calls go to `handler`."""
+    if tool._function is not None:
+        return tool
+
+    def call(**params: Any) -> Any:
+        return handler(method, params)
+
+    handled = Tool(call, name=method, description=tool.description, schema=tool._schema, returns=tool._returns)
+    handled._is_async = is_async(handler)
+    return handled
+
+
+def untyped(params: Params) -> tuple[Params, Params]:
+    """Arguments of which no type is known, as the authority judges them and as the host's program gets them."""
+    if type(params) is not Marked:
+        return params, params
+    return as_json(params), with_leaves(params, _unless_rounded)
+
+
+def _unless_rounded(leaf: Any, path: Path) -> Any:
+    if type(leaf) is Rounded:
+        from ._mistakes import Mistake, wrong_arguments
+
+        raise wrong_arguments([Mistake(path, ROUNDED)], {"type": "object"})
+    return leaf
 
 
 class PassThrough(Tool):
@@ -140,7 +161,8 @@ class PassThrough(Tool):
         self._is_async = is_async(handler)
 
     def prepare(self, params: Params) -> Prepared:
-        return params, partial(self._handler, self._name, params)
+        judged, given = untyped(params)
+        return Prepared(judged, partial(self._handler, self._name, given))
 
 
 def _no_handler(**params: Any) -> None:

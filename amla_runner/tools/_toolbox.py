@@ -10,8 +10,9 @@ from weakref import WeakKeyDictionary
 from amla_caps import PolicyError, canonical_method
 
 from ._collect import collect
-from ._names import is_bare, javascript_name
-from ._tool import Params, PassThrough, Tool
+from ._names import example_of, is_bare, javascript_name
+from ._prepared import Params
+from ._tool import PassThrough, Tool, with_handler
 
 if TYPE_CHECKING:
     from amla_caps import Authority, Chain, Link
@@ -37,8 +38,7 @@ class Toolbox:
             method = canonical_method(name)
             if method in self.tools:
                 raise PolicyError(f'two tools are named {method}: rename one, as in tools={{"other_name": ...}}')
-            needs_handler = tool._function is None and handler is not None
-            self.tools[method] = tool._handled_by(handler, method) if needs_handler and handler else tool
+            self.tools[method] = tool if handler is None else with_handler(tool, handler, method)
 
     def find(self, method: str) -> Tool | None:
         tool = self.tools.get(method)
@@ -76,7 +76,7 @@ class Toolbox:
         """The patterns under which the handler answers to names that nobody listed, as far as every link agrees."""
         if self.handler is None:
             return []
-        # A name that no pattern spells out stands for whatever a star matches.
+        # One invented name is tried in place of all those that the stars match.
         return [each for each in _patterns(authority) if "*" in each and authority.permits(example_of(each))]
 
     def catalog(self, authority: Authority, name: str) -> Entries:
@@ -92,7 +92,9 @@ class Toolbox:
         from ._description import catalog_entries, catalog_entry
 
         if not name:
-            return known.setdefault(name, catalog_entries(self, authority))
+            return known.setdefault(
+                name, catalog_entries(self.permitted(authority), self.open_patterns(authority), authority)
+            )
         try:
             method = canonical_method(name)
         except PolicyError:
@@ -100,7 +102,7 @@ class Toolbox:
         tool = self.find(method)
         if tool is None or not authority.permits(method):
             return []
-        # A script can think of names and spellings without end.
+        # A script can ask for any number of names and spellings, so only so many answers are kept.
         if len(known) > len(self.tools) + _MAX_PASS_THROUGH:
             known.clear()
         return known.setdefault(name, [catalog_entry(method, tool, authority)])
@@ -117,13 +119,9 @@ class Toolbox:
         return f"there is no tool named {name}; {advice}`tools` in the shell lists those that are allowed"
 
 
-def example_of(pattern: str) -> str:
-    return pattern.replace("**", "*").replace("*", "NAME")
-
-
 @lru_cache(maxsize=64)
 def _first_segments(link: Link) -> dict[str, None]:
-    """Those of a link's patterns, with "" for any that has a star. One chain usually serves many sandboxes."""
+    """The first segments of a link's patterns, with "" for one that has a star. Many sandboxes share one chain."""
     starts = (each.method_pattern.partition("/")[0] for each in link.capabilities)
     return dict.fromkeys("" if "*" in start else start for start in starts)
 

@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from enum import Enum
 from functools import cached_property, partial
 from inspect import Parameter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from amla_caps import PolicyError
 
-from ._json_form import Unjudgeable, json_form, public_name
+from .._values import Marked, with_leaves
+from ._fail_fast import fail_fast_validator
+from ._json_form import Unjudgeable, json_form, public_name, whole_form
 from ._mistakes import Mistake, wrong_arguments
+from ._prepared import Params, Prepared, Schema
 
-if TYPE_CHECKING:
-    from ._signature import Signature
-    from ._tool import Params, Prepared, Schema
-
+# Arguments of more bytes than this are validated in a way that keeps a refusal cheap.
+_LARGE = 64 * 1024
+# Pydantic lists its errors all together or not at all, at about a kilobyte each.
+_MOST_LISTED = 20_000
 # The field that carries a function's **kwargs through validation.
 _REST = "**"
 
@@ -71,31 +74,61 @@ class ModelParameters:
         return {"type": "object", "properties": properties, **kept, "additionalProperties": False}
 
     def bind(self, function: Callable[..., Any], params: Params) -> Prepared:
-        judged, instance = self._validate(params)
+        judged, defaults, instance = self._validate(params)
         if given := [key for name, key in self._withheld.items() if name in instance.model_fields_set]:
             raise wrong_arguments([Mistake((key,), "unknown argument") for key in given], self.schema)
-        return judged, partial(function, **dict(instance))
+        for key in self._withheld.values():
+            defaults.pop(key, None)
+        return Prepared(judged, partial(function, **dict(instance)), defaults)
 
-    def _validate(self, params: Params) -> tuple[Params, BaseModel]:
+    def _validate(self, params: Params) -> tuple[Params, Params, BaseModel]:
+        """The JSON form of what was given, that of the defaults, and the model that holds both."""
         try:
-            # As JSON, so that a strict model still reads a date from text.
-            instance = self._model.model_validate_json(to_json(params), extra="forbid")
-            judged = json_form(instance, params)
+            instance = self._instance(params)
+            judged, defaults = json_form(instance, params)
         except ValidationError as error:
-            raise wrong_arguments(map(_mistake, error.errors(include_url=False)), self.schema) from None
+            raise wrong_arguments(_mistakes(error), self.schema) from None
         except Unjudgeable as error:
             raise wrong_arguments([_located(error.path, error.reason)], self.schema) from None
         if type(judged) is not dict:
             raise PolicyError(f"{self._model.__name__} does not describe an object of named arguments")
-        return judged, instance
+        return judged, defaults or {}, instance
+
+    def _instance(self, params: Params) -> Any:
+        if type(params) is Marked:
+            # JSON cannot hold bytes. A strict model would refuse a date as text here, so strictness is left to
+            # `json_form`. The copy keeps a validator from altering what the result is compared with.
+            return self._fail_fast.validate_python(
+                with_leaves(params, lambda leaf, path: leaf), strict=False, extra="forbid"
+            )
+        # The arguments are validated as JSON, so that a strict model still reads a date from text.
+        text = to_json(params)
+        if len(text) <= _LARGE:
+            return self._model.model_validate_json(text, extra="forbid")
+        # An error about JSON holds its own copy of the object that it is about, and one about Python's values does
+        # not. So mistakes are looked for in those first.
+        self._fail_fast.validate_python(from_json(text), strict=False, extra="forbid")
+        return self._fail_fast.validate_json(text, extra="forbid")
+
+    @cached_property
+    def _fail_fast(self) -> Any:
+        return fail_fast_validator(self._model)
 
 
 class FunctionModel(ModelParameters):
     """A function's signature as a model. Fields are numbered, since a parameter may have a name that no field can."""
 
-    def __init__(self, signature: Signature) -> None:
-        self._parameters = {f"amla_field_{index}": each for index, each in enumerate(signature.parameters.values())}
-        self._notes, self._reserved, self._rest = signature.notes, signature.reserved, signature.rest
+    def __init__(
+        self,
+        title: str,
+        parameters: Mapping[str, Parameter],
+        rest: Any,
+        reserved: Collection[str],
+        notes: Mapping[str, str],
+    ) -> None:
+        """`rest` is the annotation of `**kwargs`, `reserved` the names that they must not bring."""
+        self._parameters = {f"amla_field_{index}": each for index, each in enumerate(parameters.values())}
+        self._notes, self._reserved, self._rest = notes, set(reserved), rest
         aliases = {field: each.name for field, each in self._parameters.items()} | {"amla_rest": _REST}
         fields: dict[str, Any] = {field: (each.annotation, _default(each)) for field, each in self._parameters.items()}
         if self._rest is not Parameter.empty:
@@ -106,7 +139,7 @@ class FunctionModel(ModelParameters):
             model = create_model("Arguments", __config__=config, **fields)
             model.model_rebuild()
         except Exception as error:
-            raise PolicyError(f"{signature.title}: pydantic cannot read its annotations: {error}") from error
+            raise PolicyError(f"{title}: pydantic cannot read its annotations: {error}") from error
         super().__init__(model)
         self._public = {field: public_name(field, model.model_fields[field]) for field in self._parameters}
         self._known = frozenset(self._public.values())
@@ -122,25 +155,27 @@ class FunctionModel(ModelParameters):
             schema["additionalProperties"] = whole["properties"][_REST].get("additionalProperties", True)
         return schema
 
-    def convert(self, params: Params) -> tuple[Params, Params]:
-        """The arguments as the gate judges them, and as the function receives them."""
+    def convert(self, params: Params) -> tuple[Params, Params, Params]:
+        """The arguments as the gate judges them and as the function receives them, and the defaults to judge."""
         if self._rest is not Parameter.empty:
             rest = {name: value for name, value in params.items() if name not in self._known}
             if taken := sorted(rest.keys() & self._reserved):
                 raise wrong_arguments([Mistake((name,), "unknown argument") for name in taken], self.schema)
-            params = {name: value for name, value in params.items() if name not in rest} | {_REST: rest}
-        judged, instance = self._validate(params)
-        values, supplied = vars(instance), instance.model_fields_set
-        arguments = {
-            each.name: values[field]
-            for field, each in self._parameters.items()
-            if field in supplied or each.default is Parameter.empty or isinstance(each.default, FieldInfo)
-        }
+            named = {name: value for name, value in params.items() if name not in rest}
+            params = type(params)(named | {_REST: rest})
+        judged, defaults, instance = self._validate(params)
+        values, arguments = vars(instance), {}
+        for field, each in self._parameters.items():
+            key = self._public[field]
+            if key in judged or each.default is Parameter.empty or isinstance(each.default, FieldInfo):
+                arguments[each.name] = values[field]
+            else:
+                defaults[key] = whole_form(each.default)
         if self._rest is not Parameter.empty:
             arguments |= values["amla_rest"]
-            more = judged.pop(_REST)
-            judged |= more
-        return judged, arguments
+            more, within = judged.pop(_REST), defaults.pop(_REST, {})
+            judged, defaults = judged | more, defaults | within
+        return judged, arguments, defaults
 
 
 def _default(parameter: Parameter) -> Any:
@@ -151,6 +186,12 @@ def _default(parameter: Parameter) -> Any:
         return default
     # The function applies its own default. Pydantic would copy it, and not every object can be copied.
     return Field(default_factory=lambda: None)
+
+
+def _mistakes(error: ValidationError) -> Iterable[Mistake]:
+    if error.error_count() > _MOST_LISTED:
+        return [Mistake((), f"{error.error_count():,} keys are unknown or wrong")]
+    return map(_mistake, error.errors(include_url=False, include_input=False))
 
 
 def _mistake(error: Any) -> Mistake:

@@ -12,7 +12,7 @@ IDENTIFIER = re.compile(r"[A-Za-z_$][A-Za-z0-9_$]*")
 _PLAIN = {"string": "string", "integer": "number", "number": "number", "boolean": "boolean", "null": "null"}
 _BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveMaximum": "<"}
 _MAX_DEPTH = 8
-# References can make a small schema unfold without end.
+# References can make a small schema unfold into a huge type, so only this many of its parts are written.
 _MAX_NODES = 2000
 
 
@@ -88,6 +88,8 @@ class _Writer:
     def _named(self, name: str, schema: Mapping[str, Any], within: tuple[int, ...]) -> str:
         if name == "object":
             return self._object(schema, within)
+        if name == "string" and schema.get("format") == "binary":
+            return "string | Buffer"
         if name != "array":
             return _PLAIN.get(name, "any")
         if "prefixItems" in schema:

@@ -1,6 +1,10 @@
 //! Tool calls that wait for the host.
+//!
+//! Arguments and results are JSON. If they hold something that JSON cannot, a NUL and a random marker follow, and each
+//! such value is a string that begins with the marker. specs/guest-protocol.md has the details.
 
 use crate::host::{self, Frame};
+use crate::random;
 use serde::Deserialize;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -15,7 +19,7 @@ pub struct Refusal {
     pub denied: bool,
 }
 
-/// The tool's result as JSON, or why there is none.
+/// The tool's result, or why there is none.
 pub type Reply = Result<Vec<u8>, Refusal>;
 
 #[derive(Default)]
@@ -33,10 +37,23 @@ pub fn begin_run() {
     NEXT_ID.set(0);
 }
 
+/// A marker for one call's arguments. It is random, so that no data can hold it.
+pub fn new_marker() -> String {
+    format!("{:016x}{:016x}", random::next_u64(), random::next_u64())
+}
+
+/// A result's JSON, and its marker if it has one.
+pub fn split_marker(result: &[u8]) -> (&[u8], Option<&str>) {
+    match memchr::memchr(0, result) {
+        Some(at) => (&result[..at], str::from_utf8(&result[at + 1..]).ok()),
+        None => (result, None),
+    }
+}
+
 /// The call goes out with this step's answer, whether or not anything awaits it.
 pub fn call(method: &str, json: &[u8]) -> Call {
     let id = NEXT_ID.replace(NEXT_ID.get() + 1);
-    // A NUL ends the name, and no tool has one in its own.
+    // A NUL ends the name. No tool's name holds one, so a name that does is sent as one that the host will refuse.
     host::frame(Frame::Call, id, &[method.replace('\0', "\u{fffd}").as_bytes(), &[0], json]);
     WAITING.with_borrow_mut(|waiting| waiting.insert(id, Slot::default()));
     Call { id }

@@ -98,7 +98,7 @@ def test_generated_scripts_replay_to_identical_output_and_files(tmp_path_factory
         results.append(asyncio.run(box.execute_async(code, language)) if is_async else box.execute(code, language))
     shutil.rmtree(folder / "data")
 
-    ends = [loop for event, loop in _replay.moments(folder / "recording") if event[0] == "end"]
+    ends = [loop for event, loop, _ in _replay.moments(folder / "recording") if event[0] == "end"]
     assert [loop.result for loop in ends] == results
     assert [str(loop.result) for loop in ends] == [str(result) for result in results]
     assert held(ends[-1]._guest.tree) == held(box._guest.tree)

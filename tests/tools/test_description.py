@@ -165,12 +165,29 @@ def test_the_stated_limits_are_the_sandboxs():
     ],
 )
 def test_docstring_styles(docstring):
-    def f(): ...
-
-    f.__doc__ = docstring
-    text, arguments = read_docstring(f)
+    text, arguments = read_docstring(docstring)
     assert arguments == {"a": "First of two.", "b": "Second."}
     assert text.startswith("Pays.") and text.endswith("An id.") and "First" not in text
+
+
+def test_numpy_arguments_can_share_a_line():
+    def f(x: int, y: int):
+        """Moves.
+
+        Parameters
+        ----------
+        x, y : int
+            The place.
+        """
+
+    tool = Tool(f)
+    assert [each["description"] for each in tool.schema["properties"].values()] == ["The place."] * 2
+    assert tool.description == "Moves."
+
+
+def test_text_that_the_docstring_parser_does_not_know_is_kept():
+    text, arguments = read_docstring("Pays.\n\nArgs:\n    a: First.\n\nNever call twice.\n\nNote:\n    It is slow.")
+    assert (text, arguments) == ("Pays.\n\nNever call twice.\n\nNote:\n    It is slow.", {"a": "First."})
 
 
 def test_a_model_that_refers_to_itself():

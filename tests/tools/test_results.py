@@ -67,7 +67,7 @@ CYCLE.append(CYCLE)
         (object(), "type object"),
         ({"a": Point(object())}, "type object"),
         ("\ud800", "UTF-8"),
-        (b"\xff", "UTF-8"),
+        ({b"\xff": 1}, "UTF-8"),
         (CYCLE, "JSON"),
         ((1 + each for each in (1, "a")), "JSON"),
     ],

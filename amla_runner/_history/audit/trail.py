@@ -152,10 +152,11 @@ class Trail:
         # The message is left out, because a validator's message can repeat a value that is to be redacted.
         self._call(request, method, params if isinstance(params, dict) else None, {"allowed": False, "code": code})
 
-    def decided(self, request: Request, method: str, params: dict[str, Any], decision: Decision) -> None:
+    def decided(self, request: Request, method: str, params: Any, decision: Decision, defaults: Any = None) -> None:
         facts = decision.to_dict(self._redact)
         names = _OF_ALLOWED if decision.allowed else _OF_DENIED
-        self._call(request, method, params, {name: facts[name] for name in names})
+        judged = {"defaults": _hidden(defaults, self._redact)} if defaults else {}
+        self._call(request, method, params, {name: facts[name] for name in names} | judged)
 
     def outcome(self, number: int, outcome: str, code: str | None, seconds: float) -> None:
         code = quoted(code) if code else "null"

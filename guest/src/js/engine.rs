@@ -4,10 +4,10 @@ use super::natives::Text;
 use super::realm::{Event, Operation, Realm, Script, Waiter};
 use super::{TOOLS, library, natives};
 use crate::executor::Task;
-use crate::heap;
 use crate::host::{self, Request};
 use crate::process::Process;
 use crate::session::Ending;
+use crate::{calls, heap};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use rquickjs::function::IntoArgs;
@@ -148,7 +148,7 @@ impl Engine {
         let callback = waiter.callback.restore(ctx)?;
         match event {
             Event::Timer => callback.call(()),
-            Event::Call(Ok(json)) => callback.call((ctx.json_parse(json)?,)),
+            Event::Call(Ok(result)) => callback.call((self.read_result(ctx, result)?,)),
             Event::Call(Err((id, refusal, site))) => {
                 let error = site.map_or_else(|| natives::error_without_stack(ctx), |site| site.restore(ctx))?;
                 callback.call((self.hook::<Value<'js>>(ctx, "refuse", (error, refusal.message, refusal.code, id))?,))
@@ -159,6 +159,15 @@ impl Engine {
                 TypedArray::new(ctx.clone(), done.stderr)?,
             )),
         }
+    }
+
+    /// The engine reads an ordinary result by itself. lib/values.js reads one that holds bytes or large integers.
+    fn read_result<'js>(&self, ctx: &Ctx<'js>, result: Vec<u8>) -> Result<Value<'js>> {
+        let (json, marker) = calls::split_marker(&result);
+        if marker.is_none() && !natives::has_long_integer(json) {
+            return ctx.json_parse(result);
+        }
+        self.hook(ctx, "readResult", (natives::decode(ctx, json)?, marker))
     }
 
     /// The script's value or error, the first time that its promise is found in `state`.

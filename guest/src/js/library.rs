@@ -69,6 +69,7 @@ const MODULES: &[(&str, &str)] = modules![
     "types",
     "url",
     "util",
+    "values",
     "zlib",
 ];
 

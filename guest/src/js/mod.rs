@@ -40,7 +40,7 @@ pub fn seal_image() {
 }
 
 pub fn offer_tools(json: &[u8]) {
-    // With no string but its three keys it names no tool, and every engine starts out like that.
+    // The three keys take six quotes, so a seventh means that a tool is named. Without one there is nothing to install.
     let names_a_tool = memchr::memchr_iter(b'"', json).nth(6).is_some();
     TOOLS.set(names_a_tool.then(|| String::from_utf8_lossy(json).into_owned()));
 }

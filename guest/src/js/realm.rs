@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 /// What an operation ends with.
 pub enum Event {
     Timer,
-    /// The result as JSON, or the call's id, its refusal, and an error that was made at the call.
+    /// The tool's result; or the call's id, its refusal, and an error that was made at the call.
     Call(Result<Vec<u8>, (u32, Refusal, Option<Held>)>),
     Shell(Captured),
 }

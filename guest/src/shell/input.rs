@@ -40,11 +40,12 @@ pub struct Shared {
     source: Source,
     buffer: RefCell<Vec<u8>>,
     position: Cell<usize>,
+    is_begun: Cell<bool>,
 }
 
 impl Shared {
     pub fn of_bytes(bytes: Vec<u8>) -> Self {
-        Self { source: Source::Ended, buffer: RefCell::new(bytes), position: Cell::new(0) }
+        Self { source: Source::Ended, buffer: RefCell::new(bytes), position: Cell::new(0), is_begun: Cell::new(false) }
     }
 
     pub fn of_device(reader: Reader) -> Self {
@@ -114,6 +115,7 @@ impl Shared {
                 break self.buffer.borrow().len() - self.position.get();
             }
         };
+        self.is_begun.set(true);
         let start = self.position.replace(self.position.get() + count);
         out.extend_from_slice(&self.buffer.borrow()[start..start + count]);
         Ok(count)
@@ -126,11 +128,17 @@ pub struct Stdin {
     own: CommandInput,
     /// Known after the first read.
     shared: Rc<OnceCell<Option<Rc<Shared>>>>,
+    was_begun: Rc<Cell<bool>>,
 }
 
 impl Stdin {
     pub fn new(own: CommandInput) -> Self {
-        Self { own, shared: Rc::default() }
+        Self { own, shared: Rc::default(), was_begun: Rc::default() }
+    }
+
+    /// Whether an earlier command has read from this input, as `read` has in a loop. Known after the first read.
+    pub fn was_begun(&self) -> bool {
+        self.was_begun.get()
     }
 
     /// Leaves bytes that were read and not used to the next command, if there can be one.
@@ -152,6 +160,7 @@ impl Stdin {
             let chunk = self.own.read_chunk().await.map_err(|_| Errno::Io)?.unwrap_or_default();
             if self.shared.get().is_none() {
                 let shared = Shared::redeem(&chunk).transpose()?;
+                self.was_begun.set(shared.as_ref().is_some_and(|shared| shared.is_begun.get()));
                 if self.shared.get_or_init(|| shared).is_some() {
                     continue;
                 }

@@ -2,16 +2,20 @@
 //!
 //! Values are kept as JSON text, so that no number is rounded on its way to the host.
 
-use crate::commands::common::Failure;
+use crate::calls;
+use crate::commands::common::{Failure, Input};
+use crate::process::Process;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-/// Bounds a schema that refers to itself.
+/// References are followed only this far, since a schema may refer to itself.
 const MAX_HOPS: u32 = 8;
 
-pub fn to_json(words: &[String], schema: &Value) -> Result<String, Failure> {
+pub async fn to_json(process: &Process, words: &[String], schema: &Value) -> Result<String, Failure> {
     let mut given: IndexMap<String, Vec<Option<&str>>> = IndexMap::new();
+    let mut files: IndexMap<String, Vec<&str>> = IndexMap::new();
     let mut members = Vec::new();
     let mut words = words.iter().map(String::as_str).peekable();
     while let Some(word) = words.next() {
@@ -31,15 +35,39 @@ pub fn to_json(words: &[String], schema: &Value) -> Result<String, Failure> {
             members.extend(object_members(value.unwrap_or_default())?);
             continue;
         }
-        let snake = key.replace('-', "_");
-        given.entry(if !declared(key) && declared(&snake) { snake } else { key.to_owned() }).or_default().push(value);
+        let name = |key: &str| {
+            let snake = key.replace('-', "_");
+            if !declared(key) && declared(&snake) { snake } else { key.to_owned() }
+        };
+        match key.strip_suffix('@').filter(|_| !declared(key)) {
+            Some(key) => {
+                let path = value.ok_or_else(|| Failure::new(format!("--{key}@ needs a file")))?;
+                files.entry(name(key)).or_default().push(path);
+            }
+            None => given.entry(name(key)).or_default().push(value),
+        }
     }
     for (key, values) in given {
         let value = member(&values, &alternatives(&schema["properties"][&key], schema, 0), schema)
             .map_err(|problem| Failure::new(format!("--{key} {problem}")))?;
         members.push(format!("{}:{value}", Value::from(key)));
     }
-    Ok(format!("{{{}}}", members.join(",")))
+    if files.is_empty() {
+        return Ok(format!("{{{}}}", members.join(",")));
+    }
+    let marker = calls::new_marker();
+    for (key, paths) in files {
+        let mut contents = Vec::new();
+        for path in paths {
+            let bytes = Input::open(process, path)?.read_all().await?;
+            contents.push(format!("\"{marker}b{}\"", BASE64_STANDARD.encode(bytes)));
+        }
+        let schemas = alternatives(&schema["properties"][&key], schema, 0);
+        let is_list = contents.len() > 1 || (allows(&schemas, "array") && !allows(&schemas, "string"));
+        let value = if is_list { format!("[{}]", contents.join(",")) } else { contents.concat() };
+        members.push(format!("{}:{value}", Value::from(key)));
+    }
+    Ok(format!("{{{}}}\0{marker}", members.join(",")))
 }
 
 /// The text between an object's braces. A repeated key stays in, for the host to refuse.

@@ -5,6 +5,8 @@ use crate::commands::common::{Failure, Input, Outcome, Output};
 use crate::process::Process;
 use crate::session::Fault;
 use crate::{calls, catalog};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
 use std::cell::RefCell;
 
 /// `EX_NOPERM`, so that a script can tell a denial from a tool's own failure.
@@ -12,10 +14,11 @@ pub const DENIED: i32 = 77;
 
 const USAGE: &str = "\
 Usage: tool NAME [--key value | --key=value]...
+       tool NAME --key@=FILE        (the file's bytes; - is standard input)
        tool NAME --json '{\"key\": \"value\"}'
        echo '{\"key\": \"value\"}' | tool NAME
        tool NAME --help
-Prints the result: text as it is, anything else as JSON. `tools` lists the names.
+Prints the result: text and bytes as they are, anything else as JSON. `tools` lists the names.
 ";
 
 thread_local! {
@@ -37,26 +40,17 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
         return Err(entry.map_or_else(|| super::tools::unknown(name), |entry| Failure::Help(entry.help)));
     }
     let schema = entry.map(|entry| entry.schema).unwrap_or_default();
-    // Otherwise stdin is left alone: it may be feeding a `while read` loop around this command.
-    let takes_nothing = schema["properties"].as_object().is_some_and(serde_json::Map::is_empty);
-    let wants_stdin = (words.is_empty() && !takes_nothing) || words == ["--json", "-"] || words == ["--json"];
-    let json = if wants_stdin {
-        let input = Input::open(process, "-")?.read_all().await?;
-        if input.trim_ascii().is_empty() { b"{}".to_vec() } else { input }
+    let json = if words.is_empty() {
+        unnamed_arguments(process, &schema).await?
+    } else if words == ["--json", "-"] || words == ["--json"] {
+        read_json(Input::open(process, "-")?).await?
     } else {
-        arguments::to_json(words, &schema)?.into_bytes()
+        arguments::to_json(process, words, &schema).await?.into_bytes()
     };
     let call = calls::call(name, &json);
     let id = call.id;
     match call.await {
-        Ok(result) => {
-            let text = serde_json::from_slice::<String>(&result).map_or(result, String::into_bytes);
-            out.write(&text).await?;
-            if !text.ends_with(b"\n") {
-                out.push(b"\n");
-            }
-            Ok(0)
-        }
+        Ok(result) => out.write(&printed(&result)).await.map(|()| 0),
         Err(refusal) if refusal.denied => {
             let message = refusal.message.clone();
             LAST_DENIAL.set(Some(Fault { kind: "script".to_owned(), message, line: None, call: Some(id) }));
@@ -64,4 +58,64 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
         }
         Err(refusal) => Err(Failure::Status(1, refusal.message)),
     }
+}
+
+/// The arguments of a call that has no words after its name. They are on standard input, unless the tool needs none
+/// and that input is feeding a `while read` loop around this command.
+async fn unnamed_arguments(process: &Process, schema: &Value) -> Result<Vec<u8>, Failure> {
+    let is_open = schema["additionalProperties"].is_object() || schema["additionalProperties"] == true;
+    if !is_open && schema["properties"].as_object().is_some_and(serde_json::Map::is_empty) {
+        return Ok(b"{}".to_vec());
+    }
+    let mut input = Input::open(process, "-")?;
+    // What is read here and not consumed goes back to the loop when `input` is dropped.
+    input.fill().await?;
+    if process.stdin.was_begun() && schema["required"].as_array().is_none_or(Vec::is_empty) {
+        return Ok(b"{}".to_vec());
+    }
+    read_json(input).await
+}
+
+async fn read_json(mut input: Input) -> Result<Vec<u8>, Failure> {
+    let json = input.read_all().await?;
+    // The host would take what follows a NUL for a marker.
+    if json.contains(&0) {
+        return Err(Failure::new("bad JSON: the input holds a NUL byte; pass bytes as --key@=FILE"));
+    }
+    Ok(if json.trim_ascii().is_empty() { b"{}".to_vec() } else { json })
+}
+
+/// Bytes are printed exactly. Text and JSON end with a newline.
+fn printed(result: &[u8]) -> Vec<u8> {
+    let (json, marker) = calls::split_marker(result);
+    let mut output = match (serde_json::from_slice::<String>(json), marker) {
+        (Ok(text), Some(marker)) => return marked_bytes(text.strip_prefix(marker).unwrap_or_default()),
+        (Ok(text), None) => text.into_bytes(),
+        (Err(_), Some(marker)) => with_bytes_as_objects(&String::from_utf8_lossy(json), marker).into_bytes(),
+        (Err(_), None) => json.to_vec(),
+    };
+    if !output.ends_with(b"\n") {
+        output.push(b'\n');
+    }
+    output
+}
+
+/// What follows a marker: `t` and text, or `b` and base64.
+fn marked_bytes(marked: &str) -> Vec<u8> {
+    match marked.split_at_checked(1) {
+        Some(("t", text)) => text.as_bytes().to_vec(),
+        Some((_, digits)) => BASE64_STANDARD.decode(digits).unwrap_or_default(),
+        None => Vec::new(),
+    }
+}
+
+/// Shows bytes inside a result as `{"$bytes": "BASE64"}`.
+fn with_bytes_as_objects(json: &str, marker: &str) -> String {
+    let opening = format!("\"{marker}b");
+    let mut pieces = json.split(&opening);
+    let mut shown = pieces.next().unwrap_or_default().to_owned();
+    for (digits, rest) in pieces.filter_map(|piece| piece.split_once('"')) {
+        shown.extend(["{\"$bytes\":\"", digits, "\"}", rest]);
+    }
+    shown
 }

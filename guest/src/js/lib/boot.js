@@ -30,7 +30,7 @@ const EXPORTS = {
   url: ["URL", "URLSearchParams"],
 };
 
-// Loaded at build time, and so free for every sandbox.
+// These are loaded at build time, so no sandbox spends time on loading them.
 const EVERYDAY = ["Buffer", "console", "fs", "process", "setTimeout", "shell"];
 const EVERYDAY_MODULES = ["format", "imports", "path", "require"];
 
@@ -53,7 +53,7 @@ for (const [module, names] of Object.entries(EXPORTS)) {
   for (const name of names) defineGetter(name, () => defineGlobal(name, loadModule(module)[name]));
 }
 
-// These depend on the script, so they are never fixed.
+// These globals depend on the script that is running, so they are looked up each time.
 const main = () => loadModule("require").main();
 defineGetter("module", main);
 for (const [name, key] of Object.entries({

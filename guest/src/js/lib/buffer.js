@@ -5,7 +5,8 @@ const { bytesOf, canonical, decode, encode, lookUp } = load("encodings");
 
 class Bytes extends Uint8Array {}
 
-// A function, since the deprecated `Buffer(x)` and `new Buffer(x)` still work, and typed array methods use the latter.
+// Buffer is a function and not a class, so that the deprecated `Buffer(x)` works.
+// The methods of typed arrays call it with `new`.
 function Buffer(value, offset, length) {
   return typeof value === "number" ? new Bytes(value) : Buffer.from(value, offset, length);
 }
@@ -83,7 +84,8 @@ const methods = Object.assign(Bytes.prototype, {
     return decode(this.subarray(Math.max(start, 0), Math.max(end, 0)), encoding);
   },
   toJSON() {
-    return { type: "Buffer", data: Array.from(this) };
+    // lib/values.js gives Uint8Array a `toJSON` while it writes a tool's arguments.
+    return Uint8Array.prototype.toJSON?.call(this) ?? { type: "Buffer", data: Array.from(this) };
   },
   equals(other) {
     return this.length === expectBytes("otherBuffer", other).length && compare(this, other) === 0;

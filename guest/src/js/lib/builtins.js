@@ -38,8 +38,58 @@ patch(Error, {
     target.stack = stackText(target, target.stack);
   },
 });
-// The hidden frames count too.
+// The frames of this library count towards the limit although they are not shown, so it is twice Node's.
 Error.stackTraceLimit = 20;
+
+// A tool's large integers arrive as BigInts, so JSON.stringify writes a BigInt's digits where Node's throws.
+const { rawJSON, stringify: engineStringify } = JSON;
+const digitsOf = (item) => (typeof item === "bigint" ? rawJSON(String(item)) : item);
+
+function stringifyBigInts(value, keys, space) {
+  patch(BigInt.prototype, {
+    toJSON() {
+      return rawJSON(String(this));
+    },
+  });
+  try {
+    return engineStringify(value, keys, space);
+  } finally {
+    delete BigInt.prototype.toJSON;
+  }
+}
+
+patch(JSON, {
+  stringify(value, replacer, space) {
+    if (typeof replacer === "function") {
+      // A script's own replacer must see each value once, and a BigInt as a BigInt.
+      const replace = function (key, item) {
+        return digitsOf(replacer.call(this, key, item));
+      };
+      return engineStringify(value, replace, space);
+    }
+    try {
+      return engineStringify(value, replacer, space);
+    } catch (error) {
+      if (!(error instanceof TypeError && /bigint/i.test(error.message)) || BigInt.prototype.toJSON) throw error;
+      return stringifyBigInts(value, replacer, space);
+    }
+  },
+});
+
+// The engine does not tell what an iterator of a Map or a Set goes through, which printing one needs to know.
+const iteratorOrigins = new WeakMap();
+for (const { prototype } of [Map, Set]) {
+  for (const name of ["keys", "values", "entries"]) {
+    const method = prototype[name];
+    patch(prototype, {
+      [name]() {
+        const iterator = method.call(this);
+        iteratorOrigins.set(iterator, { collection: this, method });
+        return iterator;
+      },
+    });
+  }
+}
 
 const EngineDate = globalThis.Date;
 const { parse: parseUsual } = EngineDate;
@@ -116,3 +166,5 @@ patch(String.prototype, {
     return `${this}`.toUpperCase();
   },
 });
+
+return { engineStringify, iteratorOrigins };

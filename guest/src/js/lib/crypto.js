@@ -48,7 +48,7 @@ function createHash(name, options) {
   return new Hash(algorithmOf(name));
 }
 
-/** RFC 2104. */
+/** An HMAC, as RFC 2104 defines it. */
 function createHmac(name, secret) {
   const algorithm = algorithmOf(name);
   const key = bytesOf(secret, undefined, "key");

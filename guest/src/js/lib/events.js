@@ -82,7 +82,7 @@ const methods = Object.assign(EventEmitter.prototype, {
   eventNames() {
     return [...(tables.get(this)?.keys() ?? [])];
   },
-  // The limit only ever decides whether Node warns of a leak.
+  // In Node this limit only decides when to warn of a leak, so it has no effect here.
   setMaxListeners(limit) {
     limits.set(this, limit);
     return this;

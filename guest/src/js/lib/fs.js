@@ -59,7 +59,7 @@ function existsSync(path) {
   }
 }
 
-/** Making a folder below a missing one always fails, and the way in which it fails tells. */
+/** Tries to make a folder below a missing one. That always fails, and the error shows whether writing is allowed. */
 function isLocked(path, kind) {
   try {
     native.mkdir(`${kind === "dir" ? path : load("path").dirname(path)}/${Math.random()}/absent`);

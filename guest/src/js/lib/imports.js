@@ -1,6 +1,6 @@
 // Lets a script that is a function's body use `import` and `export`, by rewriting them in place, line for line.
 
-// The function's parameter, which is given `linkage` of lib/require.js.
+// A rewritten script is a function with one parameter of this name, which gets `linkage` from lib/require.js.
 const LINK = "__linkage";
 const SOURCE = String.raw`(?<source>"[^"\n]*"|'[^'\n]*')`;
 const IMPORT = String.raw`import\s*(?:(?<clause>[\w$\s,*]*(?:\{[^{}]*\})?)\s*from\s*)?${SOURCE}(?:\s*(?:with|assert)\s*\{[^{}]*\})?`;
@@ -41,8 +41,8 @@ function rewrite({ 0: text, groups: { clause = "", source, list, origin, isDefau
   return ["", exporting((declared?.match(/[\w$]+(?![\w$]|\s*:)/g) ?? []).map((name) => [name, name]))];
 }
 
-// The parser says which look-alikes are code and which are text: only one on the line of its error is rewritten, and
-// then it is asked again.
+// Text in a string or a comment can look like an `import` statement. A real one is a syntax error inside a function, so
+// only a statement on the line of the parser's error is rewritten, and then the script is parsed again.
 function withoutStatements(source, evaluate) {
   let ending = "";
   for (;;) {

@@ -212,9 +212,9 @@ function outline(state, object, kind, name, prefix, level) {
     const entry = ([key, value]) => (kind === "Map" ? `${item(key)} => ${item(value)}` : item(key));
     labelled(size ? () => showItems(state, prototype.entries.call(object), size, entry) : undefined, `(${size})`);
   } else if (kind === "Map Iterator" || kind === "Set Iterator") {
-    const { pairs, items } = load("remaining")(object);
+    const { pairs, items } = load("remaining")(object) ?? {};
     shape.open = `[${pairs ? kind.replace("Iterator", "Entries") : kind}] {`;
-    shape.items = () => showItems(state, items, items.length, item);
+    shape.items = () => (items ? showItems(state, items, items.length, item) : [paint(state, "<items unknown>")]);
   } else if (kind === "WeakMap" || kind === "WeakSet") labelled(() => [paint(state, "<items unknown>")]);
   else if (kind === "Promise") {
     const [status, value] = native.promiseState(object);

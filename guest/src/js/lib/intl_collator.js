@@ -10,7 +10,7 @@ const OPTIONS = {
   ignorePunctuation: Boolean,
 };
 
-// In order. Other signs come after the symbols, and other letters after z, both by code point.
+// These stand in sorting order. Other signs come after the symbols, and other letters after z, both by code point.
 const PUNCTUATION = "\t\n\v\f\r _-‐‒–—,;:!¡?¿.·'‘’‚‹›\"“”„«»()[]{}§¶@*/\\&#%‰†‡•";
 const SYMBOLS = "`´¨^¯°©®+±÷×<=>¬|¦~";
 const CURRENCIES = "¤¢$£¥€₹";

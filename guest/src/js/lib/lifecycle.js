@@ -7,7 +7,7 @@ const lifecycle = {
   exitCode: undefined,
   /** The global of that name, once the script listens to it. */
   process: undefined,
-  /** A module asks only when it has something to forget, so a run pays for no more than it used. */
+  /** A module registers here only once it holds state of this run, so unused modules cost nothing. */
   beforeNextRun(cleanup) {
     if (!cleanups.size) native.markState();
     cleanups.add(cleanup);

@@ -14,10 +14,10 @@ function compile(prints) {
   return () => main(load("require").linkage(load("require").main()));
 }
 
-// The JSON of what the script returned. What has none is printed here.
+// The JSON of what the script returned. A value that has no JSON is printed here instead.
 function returned(value) {
   try {
-    return load("tools").toJson(value, false) ?? load("console").log(value);
+    return load("values").writeReturned(value) ?? load("console").log(value);
   } catch {
     return load("console").log(value);
   }
@@ -88,7 +88,7 @@ function report(error, isRejection) {
   fail(error, isRejection ? "Unhandled rejection: " : "");
 }
 
-// Nothing is left that could make the script go on.
+// Called when no timer, tool call or child is left that could make the script go on.
 function idle(hasSettled) {
   if (lifecycle.process?.emit("beforeExit", lifecycle.exitCode ?? 0) && native.isWaiting()) return;
   if (hasSettled) end(lifecycle.exitCode ?? 0);
@@ -101,6 +101,7 @@ function exit() {
 }
 
 const offerTools = (json) => load("tools").install(JSON.parse(json));
+const readResult = (json, marker) => load("values").readResult(json, marker);
 const { drain: drainTicks } = load("ticks");
 
-return { compile, drainTicks, exit, forget: lifecycle.forget, idle, offerTools, refuse, report, returned };
+return { compile, drainTicks, exit, forget: lifecycle.forget, idle, offerTools, readResult, refuse, report, returned };

@@ -56,7 +56,7 @@ function asBuffer(chunk, encoding) {
   throw wrongType("chunk", "of type string or an instance of Buffer, TypedArray, or DataView", chunk);
 }
 
-/** Destroys a stream once each side that it has is through. */
+/** Destroys a stream once its readable and writable sides have both finished. */
 function closeIfDone(stream) {
   if (stream.readableEnded !== false && stream.writableFinished !== false) stream.destroy();
 }

@@ -35,7 +35,8 @@ return function table(data, chosen) {
   const kind = native.classOf(data);
   if (kind === "Map" || kind === "Set") return draw(collectionColumns([...data], kind === "Map"));
   if (kind === "Map Iterator" || kind === "Set Iterator") {
-    const { items, pairs } = load("remaining")(data);
+    const { items, pairs } = load("remaining")(data) ?? {};
+    if (!items) return inspect(data);
     return draw(collectionColumns(items, pairs && kind === "Map Iterator"));
   }
   const index = Object.keys(data);

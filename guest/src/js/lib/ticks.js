@@ -28,7 +28,7 @@ function nextTick(callback, ...args) {
   if (typeof callback !== "function") throw load("errors").wrongType("callback", "of type function", callback);
   if (queue.push([callback, args]) > 1) return;
   beforeNextRun(clear);
-  // Inside a promise job nobody else drains the queue.
+  // A tick may be added inside a promise job, after which the engine does not drain the queue by itself.
   queueMicrotask(drain);
 }
 

@@ -2,7 +2,7 @@
 
 const ticks = load("ticks");
 
-// Only the timers that a script has turned into numbers, which it may later clear by number.
+// This holds only the timers that a script has turned into numbers, since it may later clear them by number.
 const numbered = new Map();
 const forgetNumbers = () => numbered.clear();
 let lastNumber = 0;

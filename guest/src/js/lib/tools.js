@@ -1,33 +1,12 @@
 // Tools as async functions, and `shell`. These only ask: the host checks each call, whatever a script does to them.
-const { stringify } = JSON;
-
-// JSON.stringify silently turns a Map or a Set into {} and NaN into null, and cannot write a BigInt.
-function toJson(value, strict) {
-  try {
-    const json = stringify(value);
-    if (json === undefined || !(json.includes("{}") || (strict && json.includes("null")))) return json;
-  } catch (error) {
-    if (!/bigint/i.test(error?.message)) throw error;
-  }
-  return stringify(value, (key, item) => {
-    if (typeof item === "bigint") return JSON.rawJSON(String(item));
-    if (item instanceof Map) return Object.fromEntries(item);
-    if (item instanceof Set) return [...item];
-    if (item instanceof Promise) throw new TypeError(`'${key}' is a promise: await it first`);
-    if (item instanceof Error) return { name: item.name, message: item.message, ...item };
-    if (strict && typeof item === "number" && !Number.isFinite(item)) {
-      throw new TypeError(`'${key}' is ${item}, which a tool cannot be given`);
-    }
-    return item;
-  });
-}
+const { writeArguments } = load("values");
 
 function caller(name) {
   return (params = {}, ...more) => {
     try {
-      // `list.map(tool)` adds an index and the list.
+      // `list.map(tool)` passes an index and the list as well, and those are no mistake.
       const extra = more.length > 0 && !(more.length === 2 && Array.isArray(more[1]));
-      const json = extra ? undefined : toJson(params, true);
+      const json = extra ? undefined : writeArguments(params);
       if (json?.[0] === "{") return native.call(name, json);
       throw new TypeError(`${name} takes one object of named arguments: await ${name}({ key: value })`);
     } catch (error) {
@@ -85,4 +64,4 @@ function shell(command, options = {}) {
   });
 }
 
-return { install, shell, toJson };
+return { install, shell };

@@ -38,7 +38,7 @@ function deprecate(original, message) {
   };
 }
 
-/** Node styles only what goes to a terminal, and nothing does. */
+/** Node styles text only for a terminal, and the sandbox has none. */
 function styleText(format, text, options) {
   if (options?.validateStream === false) throw wrongValue("options.validateStream", false, "is not supported");
   return expectType("text", text, "string");

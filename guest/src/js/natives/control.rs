@@ -45,6 +45,7 @@ fn child_shell(
 pub fn install<'js>(native: &Object<'js>, realm: &Rc<Realm>) -> Result<()> {
     native.set("now", Func::from(|| clock::now() as f64))?;
     native.set("random", Func::from(|| (random::next_u64() >> 11) as f64 / (1u64 << 53) as f64))?;
+    native.set("newMarker", Func::from(calls::new_marker))?;
     define!(native, realm, "randomBytes", |ctx, count: usize| {
         let mut bytes = vec![0; count];
         random::fill(&mut bytes);

@@ -11,7 +11,7 @@ mod zones;
 use super::realm::Realm;
 use rquickjs::{Ctx, Error, Exception, Object, Result, qjs};
 use std::rc::Rc;
-pub use text::{Text, evaluate};
+pub use text::{Text, decode, evaluate, has_long_integer};
 pub use values::error_without_stack;
 
 pub fn build<'js>(ctx: &Ctx<'js>, realm: &Rc<Realm>) -> Result<Object<'js>> {

@@ -61,10 +61,28 @@ pub fn evaluate<'js>(ctx: &Ctx<'js>, pieces: &[&str], file: &str) -> Result<Valu
     }
 }
 
+/// Whether JSON may hold an integer of 16 digits or more, which a Number might round. Such digits in a string can
+/// count too, which only costs a closer look.
+pub fn has_long_integer(json: &[u8]) -> bool {
+    let (mut digits, mut is_number) = (0, true);
+    for byte in json {
+        if byte.is_ascii_digit() {
+            digits += 1;
+            if digits == 16 && is_number {
+                return true;
+            }
+        } else {
+            (digits, is_number) = (0, matches!(byte, b':' | b',' | b'[' | b'-' | b' '));
+        }
+    }
+    false
+}
+
 pub fn install<'js>(native: &Object<'js>) -> Result<()> {
     native.set("encode", Func::from(|ctx: Ctx<'js>, text: Bytes| TypedArray::new(ctx, text.0)))?;
     native.set("decode", Func::from(|ctx: Ctx<'js>, bytes: Bytes| decode(&ctx, &bytes.0)))?;
     native
         .set("evaluate", Func::from(|ctx: Ctx<'js>, source: Text, file: Text| evaluate(&ctx, &[&source.0], &file.0)))?;
+    native.set("hasLongInteger", Func::from(|json: Bytes| has_long_integer(&json.0)))?;
     native.set("library", Func::from(crate::js::library::compile))
 }

@@ -73,29 +73,6 @@ fn named_keys<'js>(ctx: Ctx<'js>, array: Object<'js>) -> Result<Array<'js>> {
 /// The bit by which QuickJS marks an atom that is an array index.
 const INDEX_ATOM: qjs::JSAtom = 1 << 31;
 
-/// QuickJS's private `JSMapIteratorData`. The table of scripts fails if a new release lays it out otherwise.
-#[repr(C)]
-struct CollectionIterator {
-    collection: qjs::JSValue,
-    /// Keys, values or entries.
-    kind: u32,
-    last_record: usize,
-}
-
-/// For an iterator of a Map or a Set: the collection unless it is exhausted, its kind, and a number for its place.
-fn iterator_state<'js>(ctx: Ctx<'js>, iterator: Object<'js>) -> Result<List<(Value<'js>, u32, usize)>> {
-    let class: String = class_of(ctx.clone(), iterator.clone())?.get()?;
-    if !matches!(class.as_str(), "Map Iterator" | "Set Iterator") {
-        return Err(Exception::throw_type(&ctx, "not an iterator of a Map or a Set"));
-    }
-    // SAFETY: objects of those two classes always hold this structure.
-    unsafe {
-        let state = &*qjs::JS_GetAnyOpaque(iterator.as_raw(), &mut 0).cast::<CollectionIterator>();
-        let collection = owned(&ctx, qjs::JS_DupValue(ctx.as_raw().as_ptr(), state.collection))?;
-        Ok(List((collection, state.kind, state.last_record)))
-    }
-}
-
 /// The bytes of the whole guest, and those that this engine has allocated.
 fn memory_usage(ctx: Ctx<'_>) -> Vec<f64> {
     // SAFETY: the structure is plain numbers, which the call fills in.
@@ -112,6 +89,5 @@ pub fn install(native: &Object<'_>) -> Result<()> {
     native.set("proxyParts", Func::from(proxy_parts))?;
     native.set("promiseState", Func::from(promise_state))?;
     native.set("namedKeys", Func::from(named_keys))?;
-    native.set("iteratorState", Func::from(iterator_state))?;
     native.set("memoryUsage", Func::from(memory_usage))
 }

@@ -1,0 +1,55 @@
+"""Which of a tool's defaults a chain's rules look at. This informs the audit log and the tool, and decides nothing."""
+
+from __future__ import annotations
+
+from functools import lru_cache, reduce
+from typing import Any
+
+from amla_caps import Chain
+from amla_caps._api.chain import signed_links
+from amla_caps._decide.constraints import valued_paths
+from amla_caps._decide.plan import conditions
+from amla_caps._wire.values import json_fault
+
+Paths = dict[str, "Paths"]
+"""A tree of the tested paths, with one level for each segment."""
+
+
+def judged_defaults(chain: Chain, method: str, params: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    """The part of `defaults` whose values some rule for `method` tests or sums, less those that are not JSON."""
+    paths = _tested_paths(chain, method)
+    return _reached(params, defaults, [paths] if paths else []) or {}
+
+
+@lru_cache(maxsize=64)
+def _tested_paths(chain: Chain, method: str) -> Paths:
+    tables = [link.grant.capabilities for link in signed_links(chain)]
+    rules = [rule for table in tables for position in table.positions(method) for rule in conditions(table[position])]
+    tree: Paths = {}
+    for path in valued_paths(rules):
+        reduce(lambda node, segment: node.setdefault(segment, {}), path.split("/"), tree)
+    return tree
+
+
+def _reached(sent: Any, defaults: Any, nodes: list[Paths]) -> Any:
+    """`nodes` are the parts of the tree of paths that lead to this value."""
+    if nodes and type(sent) is list and type(defaults) is list:
+        inner = [
+            _reached(item, default, _below(nodes, "*", str(index)))
+            for index, (item, default) in enumerate(zip(sent, defaults, strict=True))
+        ]
+        return [each or {} for each in inner] if any(inner) else None
+    if not nodes or type(sent) is not dict or type(defaults) is not dict:
+        return None
+    found = {}
+    for key, default in defaults.items():
+        below = _below(nodes, key)
+        if key in sent and (inner := _reached(sent[key], default, below)):
+            found[key] = inner
+        elif key not in sent and below and not json_fault([default]):
+            found[key] = default
+    return found
+
+
+def _below(nodes: list[Paths], *segments: str) -> list[Paths]:
+    return [node[segment] for node in nodes for segment in segments if segment in node]

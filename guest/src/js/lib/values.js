@@ -1,0 +1,74 @@
+// Values on their way to and from the host. They travel as JSON, in which an integer may have any size. What JSON
+// cannot hold is a string that begins with a random marker, as specs/guest-protocol.md describes.
+const { parse, rawJSON, stringify } = JSON;
+const { engineStringify } = load("builtins");
+const { isFinite, isInteger, isSafeInteger } = Number;
+const bytesPrototype = Uint8Array.prototype;
+
+// From here on a Number is written with an exponent, so that nobody takes it for an integer.
+const WRITTEN_AS_FLOAT = 1e21;
+
+// The marker of the arguments that are being written, if they have needed one.
+let marker;
+const marked = (kind, text) => `${(marker ??= native.newMarker())}${kind}${text}`;
+
+// While arguments are written, this is the `toJSON` of every Uint8Array and Buffer. A replacer would come too late:
+// it sees a Buffer only after the Buffer has been turned into a list of numbers.
+function markedBytes() {
+  return marked("b", this.toBase64());
+}
+Object.defineProperty(bytesPrototype, "toJSON", { value: bytesPrototype.toJSON, writable: true, configurable: true });
+
+// JSON.stringify silently turns a Map, a Set, a promise or an error into {}.
+function replaceReturned(key, item) {
+  if (item instanceof Map) return Object.fromEntries(item);
+  if (item instanceof Set) return [...item];
+  if (item instanceof Promise) throw new TypeError(`'${key}' is a promise: await it first`);
+  if (item instanceof Error) return { name: item.name, message: item.message, ...item };
+  return typeof item === "bigint" ? rawJSON(String(item)) : item;
+}
+
+// It also turns NaN into null, and writes a Number that may have been rounded as if it were an exact integer.
+function replaceArgument(key, item) {
+  if (typeof item === "number") {
+    if (!isFinite(item)) throw new TypeError(`'${key}' is ${item}, which a tool cannot be given`);
+    return isInteger(item) && !isSafeInteger(item) && Math.abs(item) < WRITTEN_AS_FLOAT ? marked("n", item) : item;
+  }
+  if (item instanceof ArrayBuffer || item instanceof DataView) return load("encodings").bytesOf(item).toJSON();
+  return replaceReturned(key, item);
+}
+
+// A replacer is slow, so these two use one only if the plain JSON shows that it may be needed.
+function writeReturned(value) {
+  const json = stringify(value);
+  return json?.includes("{}") ? engineStringify(value, replaceReturned) : json;
+}
+
+function writeArguments(value) {
+  // A getter of an argument may itself call a tool.
+  const outerMarker = marker;
+  const { toJSON } = bytesPrototype;
+  marker = undefined;
+  bytesPrototype.toJSON = markedBytes;
+  try {
+    let json = stringify(value);
+    if (json && (json.includes("{}") || json.includes("null") || native.hasLongInteger(json))) {
+      json = engineStringify(value, replaceArgument);
+    }
+    return marker ? `${json}\0${marker}` : json;
+  } finally {
+    marker = outerMarker;
+    bytesPrototype.toJSON = toJSON;
+  }
+}
+
+function readResult(json, marker) {
+  return parse(json, (key, item, { source }) => {
+    if (typeof item === "number") return !isSafeInteger(item) && /^-?\d+$/.test(source) ? BigInt(source) : item;
+    if (!marker || typeof item !== "string" || !item.startsWith(marker)) return item;
+    const content = item.slice(marker.length + 1);
+    return item[marker.length] === "t" ? content : load("encodings").deliver(Uint8Array.fromBase64(content));
+  });
+}
+
+return { readResult, writeArguments, writeReturned };
