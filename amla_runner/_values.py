@@ -103,6 +103,11 @@ def with_leaves(value: Any, change: Callable[[Any, Path], Any], path: Path = ())
     return change(value, path)
 
 
+def copied(value: Any) -> Any:
+    """A copy in which no object or list is shared, with `value` or within itself."""
+    return with_leaves(value, lambda leaf, path: leaf)
+
+
 def bytes_form(data: bytes | bytearray) -> str | dict[str, str]:
     """What rules, approvals and the audit log see of bytes. No two byte strings have the same form."""
     try:

@@ -10,9 +10,11 @@ from .._result import CallRecord, Result, RunError, joined, model_text, shorten
 from .stream import Event
 
 
-def recorded_result(script: str, plan: Sequence[Event], shown: int, attempt: Result | None) -> Result:
+def recorded_result(
+    script: str, plan: Sequence[Event], unstarted: Sequence[int], shown: int, attempt: Result | None
+) -> Result:
     """`plan` holds the run's events up to its `end`, and `attempt` is what this guest made of them."""
-    calls = _calls(plan)
+    calls = _calls(plan, set(unstarted))
     cut = next((event for event in plan if event[0] == "cut"), None)
     # The `end` of a run whose process died has no fields.
     exit_code, stdout, stderr, kind, line = plan[-1][1:6] or (130, "", "", "cancelled", None)
@@ -24,11 +26,11 @@ def recorded_result(script: str, plan: Sequence[Event], shown: int, attempt: Res
     return Result(exit_code, stdout, stderr, value, calls, error, cut is not None, text)
 
 
-def _calls(plan: Sequence[Event]) -> tuple[CallRecord, ...]:
+def _calls(plan: Sequence[Event], unstarted: set[int]) -> tuple[CallRecord, ...]:
     calls: dict[int, tuple[Any, ...]] = {}
     for kind, *fields in plan:
         if kind == "call":
-            calls[fields[0]] = (*fields[1:], "abandoned", None, None)
+            calls[fields[0]] = (*fields[1:], "unstarted" if fields[0] in unstarted else "abandoned", None, None)
         elif kind == "result":
             calls[fields[0]] = (*calls[fields[0]][:2], "ok", None, None)
         elif kind == "refusal":

@@ -223,7 +223,7 @@ class _Replay:
             if event[0] in ("call", "result", "refusal"):
                 yield Moment(event, loop)
         if self._difference is not None:
-            loop.result = recorded_result(script.decode(), plan, self._tree.limits.shown, loop.result)
+            loop.result = recorded_result(script.decode(), plan, unstarted, self._tree.limits.shown, loop.result)
             may_lack_value = language == "javascript" and loop.result.stdout and loop.result.value is None
             caveat = ", except that a value which it returned is only in its stdout" if may_lack_value else ""
             warnings.warn(

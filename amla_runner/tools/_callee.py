@@ -21,7 +21,7 @@ _SCALARS = frozenset({str, int, float, bool, type(None)})
 class Callee:
     """For a function whose tool has a schema of its own, which need not agree with the signature."""
 
-    def __init__(self, function: Callable[..., Any], is_injected: Callable[[str, Any], bool] | None = None) -> None:
+    def __init__(self, function: Callable[..., Any], is_injected: Callable[[Any], bool] | None = None) -> None:
         inner, self.fixed = unwrapped(function)
         """The keywords that a partial has fixed."""
         self.injected: set[str] = set()
@@ -42,14 +42,16 @@ class Callee:
                     annotation = resolved(parameter.annotation, inner)
                 except Exception:  # It may name a type that is imported for type checkers alone.
                     annotation = parameter.annotation
-                if CallContext in alternatives(annotation) or (is_injected and is_injected(name, annotation)):
+                if CallContext in alternatives(annotation) or (is_injected and is_injected(annotation)):
                     self.injected.add(name)
 
 
 def default_form(default: Any) -> Any:
-    """A function's default as the authority judges it. Only one that is not a plain scalar needs pydantic."""
+    """A function's default as the authority judges it. The usual ones do not need pydantic, which is slow to load."""
     if type(default) in _SCALARS:
         return default
+    if type(default) in (list, tuple) and _SCALARS.issuperset(map(type, default)):
+        return list(default)
     from ._json_form import whole_form
 
     return whole_form(default)

@@ -19,7 +19,7 @@ from pydantic import AliasChoices, AliasPath, AnyUrl, BaseModel, RootModel, Secr
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from .._values import ROUNDED, Path, Rounded, bytes_form
+from .._values import ROUNDED, Path, Rounded, bytes_form, with_leaves
 from ._prepared import UNKNOWN
 
 _MAX_DEPTH = 100
@@ -88,6 +88,23 @@ def whole_form(default: Any, path: Path = ()) -> Any:
         return json_form(default, _OMITTED, path)[0]
     except Unjudgeable:
         return UNKNOWN
+
+
+def refuse_rounded(form: Any, sent: Any) -> None:
+    """Looks for an integer that was made of a rounded Number in a place that cannot be paired, such as a set."""
+    rounded: set[int] = set()
+
+    def note(leaf: Any, path: Path) -> None:
+        if type(leaf) is Rounded:
+            rounded.add(int(leaf))
+
+    def refuse(leaf: Any, path: Path) -> None:
+        if type(leaf) is int and leaf in rounded:
+            raise Unjudgeable(path, ROUNDED)
+
+    with_leaves(sent, note)
+    if rounded:
+        with_leaves(form, refuse)
 
 
 def _unpaired(sent: Any) -> object:
@@ -160,11 +177,6 @@ def _list_form(elements: Iterable[Forms]) -> Forms:
 
 def _set_form(members: Iterable[Any], sent: Any, path: Path) -> Forms:
     elements = [json_form(item, _unpaired(sent), path) for item in members]
-    # A set's elements cannot be paired with those that were sent, so a rounded one is looked for among them all.
-    if type(sent) is list:
-        kinds = {type(form) for form, _ in elements}
-        if int in kinds and float not in kinds and any(isinstance(was, float) and abs(was) >= 2**53 for was in sent):
-            raise Unjudgeable(path, ROUNDED)
     # They are sorted, since an approval is bound to the form, which must be the same on every run.
     elements.sort(key=lambda each: (0, each[0]) if type(each[0]) in (int, float, Decimal) else (1, repr(each[0])))
     return _list_form(elements)

@@ -12,7 +12,7 @@ from inspect import Parameter
 from itertools import chain
 from typing import Any
 
-from .._values import Marked, as_json, merged
+from .._values import Marked, as_json, copied, merged
 from ._callee import Callee, default_form
 from ._mistakes import Mistake, wrong_arguments
 from ._prepared import Params, Prepared, Schema
@@ -33,7 +33,7 @@ class SchemaParameters:
             self.schema["required"] = [name for name in listed(schema.get("required")) if name not in callee.injected]
         # A schema that names what a partial has fixed makes it an ordinary default.
         self._hidden = callee.injected | (callee.fixed - declared.keys())
-        self._values = SchemaValues(self.schema)
+        # Many schemas do not hold the word at all, and their calls need not be searched for what is left out.
         self._has_defaults = "'default'" in repr(self.schema)
         may_be_given = callee.named if not _is_closed(self.schema, ()) else callee.named.keys() & declared.keys()
         self._own_defaults = {
@@ -45,7 +45,7 @@ class SchemaParameters:
     def bind(self, function: Callable[..., Any], params: Params) -> Prepared:
         is_marked = type(params) is Marked
         if is_marked:
-            params = self._values.converted(params, json_only=self._json_only)
+            params = SchemaValues(self.schema).converted(params, json_only=self._json_only)
         hidden = (Mistake((name,), "unknown argument") for name in sorted(self._hidden.intersection(params)))
         mistakes = chain(hidden, self._mistakes(params, self.schema, ()))
         if first := next(mistakes, None):
@@ -53,11 +53,13 @@ class SchemaParameters:
         judged = as_json(Marked(params)) if is_marked else params
         # The function's own default is the one that it uses, whatever the schema says.
         own = {name: default_form(each) for name, each in self._own_defaults.items() if name not in params}
-        stated = self._values.defaults(params) if self._has_defaults else {}
+        stated = SchemaValues(self.schema).defaults(params) if self._has_defaults else {}
         stated = {name: each for name, each in stated.items() if name not in own and self._is_taken(name)}
 
         def call_with(judged_defaults: Params) -> Any:
-            return function(**merged(params, {name: each for name, each in judged_defaults.items() if name in stated}))
+            wanted = {name: each for name, each in judged_defaults.items() if name in stated}
+            # The tool gets copies, since it may change them and they belong to the schema.
+            return function(**merged(params, copied(wanted)))
 
         return Prepared(judged, partial(function, **params), own | stated, call_with if stated else None)
 
@@ -77,8 +79,17 @@ class SchemaParameters:
         if type(value) is dict:
             yield from self._mistakes_in_object(value, schema, path)
         elif type(value) is list and "items" in schema and "prefixItems" not in schema:
+            passing = self._types_that_pass(schema["items"])
             for index, item in enumerate(value):
-                yield from self._mistakes(item, schema["items"], (*path, index))
+                if type(item) not in passing:
+                    yield from self._mistakes(item, schema["items"], (*path, index))
+
+    def _types_that_pass(self, schema: Any) -> set[type]:
+        """The scalar types of which every value fits. A long list of such values needs no closer look."""
+        schema = resolve(schema, self.schema)
+        if "enum" in schema or alternatives_of(schema):
+            return set()
+        return {type(example) for example in ("", 0, 0.5, True, None) if fits(example, schema)}
 
     def _mistakes_in_object(
         self, value: Params, schema: Mapping[str, Any], path: tuple[str | int, ...]

@@ -93,6 +93,8 @@ def _parameters(tool: BaseTool) -> tuple[Any, Parameters]:
 
     # LangGraph looks for injected arguments in the function's signature as well as in the schema.
     callee = Callee(_function_of(tool), _is_injected)
+    # LangChain fills a function's `callbacks`, and the `run_manager` of a subclass's method.
+    callee.injected |= {"callbacks" if hasattr(tool, "func") else "run_manager"} & callee.named.keys()
     if isinstance(tool.args_schema, Mapping):
         return tool.args_schema, SchemaParameters(tool.args_schema, callee)
     if tool.args_schema is None and isinstance(tool, SingleInput):
@@ -117,11 +119,11 @@ def _function_of(tool: BaseTool) -> Callable[..., Any]:
     return getattr(tool, "func", None) or tool._run
 
 
-def _is_injected(name: str, annotation: Any) -> bool:
+def _is_injected(annotation: Any) -> bool:
     from langchain_core.runnables import RunnableConfig
     from langchain_core.tools import InjectedToolArg
 
-    if name in ("callbacks", "run_manager") or annotation is RunnableConfig:
+    if annotation is RunnableConfig:
         return True
     if isinstance(annotation, str):  # It could not be resolved, so its text is all that is known.
         return "Injected" in annotation or "ToolRuntime" in annotation
@@ -130,7 +132,7 @@ def _is_injected(name: str, annotation: Any) -> bool:
     kind = kind if isinstance(kind, type) else type(kind)
     if issubclass(kind, InjectedToolArg) or any(base.__name__ == "ToolRuntime" for base in kind.__mro__):
         return True
-    return any(_is_injected("", each) for each in get_args(annotation) if not isinstance(each, str))
+    return any(_is_injected(each) for each in get_args(annotation) if not isinstance(each, str))
 
 
 def _is_async(tool: BaseTool) -> bool:

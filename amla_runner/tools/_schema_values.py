@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import binascii
-import copy
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -46,8 +45,12 @@ class _Place(NamedTuple):
 
 
 class SchemaValues:
+    """One is made for each call."""
+
     def __init__(self, root: Mapping[str, Any]) -> None:
         self._root = root
+        self._tables: dict[tuple[int, ...], Params] = {}
+        """The defaults of each kind of object that has been met, since a list may hold very many of one kind."""
 
     def defaults(self, params: Params) -> Params:
         """The schema's defaults for all that `params` leaves out, in a tree of the same shape."""
@@ -82,14 +85,20 @@ class SchemaValues:
                 for index, item in enumerate(value)
             ]
             return [each or {} for each in inner] if any(inner) else None
-        tree = {}
-        for name in dict.fromkeys(name for schema in place.schemas for name in properties_of(schema)):
-            if name not in value and (default := self._default(_below(place, name), depth)) is not None:
-                tree[name] = default
+        tree = {name: default for name, default in self._table(place, depth).items() if name not in value}
         for name, item in value.items():
             if type(item) in (dict, list) and (within := self._defaults(item, _below(place, name), depth)):
                 tree[name] = within
         return tree
+
+    def _table(self, place: _Place, depth: int) -> Params:
+        """The default of each property that has one."""
+        key = (depth, place.is_sure, *map(id, place.schemas))
+        if key not in self._tables:
+            names = dict.fromkeys(name for schema in place.schemas for name in properties_of(schema))
+            found = {name: self._default(_below(place, name), depth) for name in names}
+            self._tables[key] = {name: default for name, default in found.items() if default is not None}
+        return self._tables[key]
 
     def _default(self, place: _Place, depth: int) -> Any:
         """None if there is none. A default of null is how many schemas say that, whatever their type."""
@@ -104,7 +113,7 @@ class SchemaValues:
             return given[0]
         if depth == _MAX_DEFAULT_DEPTH:
             return UNKNOWN
-        return merged(copy.deepcopy(given[0]), self._defaults(given[0], place, depth + 1))
+        return merged(given[0], self._defaults(given[0], place, depth + 1))
 
     def _converted(self, value: Any, place: _Place, path: Path, json_only: bool) -> Any:
         if not isinstance(value, dict | list | bytes | Rounded):

@@ -15,9 +15,9 @@ from pydantic_core import from_json, to_json
 
 from amla_caps import PolicyError
 
-from .._values import Marked, with_leaves
+from .._values import Marked, copied
 from ._fail_fast import fail_fast_validator
-from ._json_form import Unjudgeable, json_form, public_name, whole_form
+from ._json_form import Unjudgeable, json_form, public_name, refuse_rounded, whole_form
 from ._mistakes import Mistake, wrong_arguments
 from ._prepared import Params, Prepared, Schema
 
@@ -86,6 +86,8 @@ class ModelParameters:
         try:
             instance = self._instance(params)
             judged, defaults = json_form(instance, params)
+            if type(params) is Marked:
+                refuse_rounded(judged, params)
         except ValidationError as error:
             raise wrong_arguments(_mistakes(error), self.schema) from None
         except Unjudgeable as error:
@@ -98,9 +100,7 @@ class ModelParameters:
         if type(params) is Marked:
             # JSON cannot hold bytes. A strict model would refuse a date as text here, so strictness is left to
             # `json_form`. The copy keeps a validator from altering what the result is compared with.
-            return self._fail_fast.validate_python(
-                with_leaves(params, lambda leaf, path: leaf), strict=False, extra="forbid"
-            )
+            return self._fail_fast.validate_python(copied(params), strict=False, extra="forbid")
         # The arguments are validated as JSON, so that a strict model still reads a date from text.
         text = to_json(params)
         if len(text) <= _LARGE:

@@ -7,7 +7,7 @@ import json
 from datetime import date
 from decimal import Decimal
 from http import HTTPStatus
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import pytest
 from pydantic import AfterValidator, BaseModel, Field, PlainSerializer
@@ -85,6 +85,7 @@ class Order(BaseModel):
         (taking, list[int], "[n]"),
         (taking, set[int], "[n]"),
         (taking, Order, "{id: n}"),
+        (taking, NamedTuple("Pair", [("id", int)]), "{id: n}"),
         (described, {"type": "integer"}, "n"),
         (described, {"type": "array", "items": {"type": "integer"}}, "[n]"),
         (described, {}, "n"),
