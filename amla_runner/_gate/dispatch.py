@@ -38,6 +38,9 @@ class Asker(Protocol):
     def started(self, request: Request, method: str) -> None:
         """The call has passed the gate."""
 
+    def pausing(self) -> None:
+        """An approver is about to be asked, which may take minutes."""
+
     def answer(self, number: int, result: bytes) -> None:
         """Its tool has returned this JSON."""
 
@@ -161,6 +164,7 @@ class Dispatcher:
         self._approvals_awaited += 1
         if self._trail:
             self._trail.flush()
+        self._asker.pausing()
         with self._run.excused():
             self._jobs.start(partial(approver, request), False, None, answered)
 

@@ -57,6 +57,10 @@ class Guest:
         self.instance: _wasm.Instance | None = None
         self.recorder: Recording | None = None
 
+    def copy_from(self, other: Guest) -> None:
+        self.tree.copy_from(other.tree)
+        self.shell_state, self.outputs = other.shell_state, other.outputs
+
     def discard_instance(self) -> None:
         instance, self.instance = self.instance, None
         if instance is not None:
@@ -195,6 +199,11 @@ class StepLoop:
         if self._recorder:
             self._recorder.add("call", request.id, method, request.arguments)
             self._recorder.flush_unless_recent()
+
+    def pausing(self) -> None:
+        """The host is about to wait for a person, and may be killed meanwhile."""
+        if self._recorder:
+            self._recorder.flush()
 
     def answer(self, number: int, result: bytes) -> None:
         method, arguments, _, _, _ = self._calls[number]

@@ -116,7 +116,8 @@ class Sandbox:
     def execute(self, code: str, language: str = "javascript", *, on_output: OutputCallback | None = None) -> Result:
         """Runs a script to its end. `on_output(stream, text)` hears of "stdout" and "stderr" as they are written."""
         language = _checked(code, language)
-        return self._drive(wait_for_turn(self._turns, self._new_run()), code, language, on_output)
+        turn = wait_for_turn(self._turns, self._new_run())
+        return self._drive(self._begin(turn, code, language, on_output))
 
     async def execute_async(
         self, code: str, language: str = "javascript", *, on_output: OutputCallback | None = None
@@ -125,9 +126,11 @@ class Sandbox:
         import asyncio
 
         language, event_loop = _checked(code, language), asyncio.get_running_loop()
-        return await run_on_worker(
-            self._turns, self._new_run(), lambda turn: self._drive(turn, code, language, on_output, event_loop)
-        )
+
+        def drive(turn: Turn) -> Result:
+            return self._drive(self._begin(turn, code, language, on_output, event_loop))
+
+        return await run_on_worker(self._turns, self._new_run(), drive)
 
     def start(self, code: str, language: str = "javascript", *, on_output: OutputCallback | None = None) -> Run:
         """Runs a script as far as its first allowed call. The caller answers each one; no tool is called."""
@@ -147,15 +150,7 @@ class Sandbox:
         gate = self._config.gate
         return Lifetime(Owner(gate.authority, self, self._delegate_within), gate.limits, self._config.within)
 
-    def _drive(
-        self,
-        turn: Turn,
-        code: str,
-        language: str,
-        on_output: OutputCallback | None,
-        event_loop: asyncio.AbstractEventLoop | None = None,
-    ) -> Result:
-        driver = self._begin(turn, code, language, on_output, event_loop)
+    def _drive(self, driver: Driver) -> Result:
         try:
             driver.pump()
         finally:
@@ -226,8 +221,7 @@ class Sandbox:
         self._require_open()
         gate = self._config.gate._replace(abandoned=AbandonedThreads())
         twin = self._relative(self._config._replace(gate=gate), self._parent)
-        twin._guest.tree.copy_from(self._guest.tree)
-        twin._guest.shell_state, twin._guest.outputs = self._guest.shell_state, self._guest.outputs
+        twin._guest.copy_from(self._guest)
         # A copy of a delegated sandbox must not outlive what the original could not.
         if self._config.within:
             self._config.within.tie(twin.close)
@@ -293,9 +287,16 @@ class Sandbox:
         self.close()
 
 
+# The layers above need these two. They are no methods of `Sandbox`, because every method is public for ever.
+
+
 def config_of(sandbox: Sandbox) -> Config:
-    """For the layers above, which describe a sandbox. It is no method, because it is not public."""
     return sandbox._config
+
+
+def shell_folder(sandbox: Sandbox) -> str:
+    folder: str = json.loads(sandbox._guest.shell_state or b"{}").get("cwd", "/workspace")
+    return folder
 
 
 def _checked(code: str, language: str) -> str:

@@ -18,12 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 class Refunds:
     def __init__(self) -> None:
-        self._paid: list[int] = []
+        self.paid: list[int] = []
 
     def create(self, amount: int, currency: str) -> dict[str, object]:
         """Pay a refund."""
-        self._paid.append(amount)
-        return {"id": f"re_{len(self._paid)}", "amount": amount, "currency": currency}
+        self.paid.append(amount)
+        return {"id": f"re_{len(self.paid)}", "amount": amount, "currency": currency}
 
 
 def _heading(text: str) -> None:
@@ -81,7 +81,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"      (stopped after {time.monotonic() - began:.2f} s)")
         _show(small, "return 6 * 7")
 
-        _heading(f"The tool was reached {len(refunds._paid)} times, and paid {sum(refunds._paid)} EUR")
+        _heading(f"The tool was reached {len(refunds.paid)} times, and paid {sum(refunds.paid)} EUR")
         for budget in planner.authority.remaining():
             print(f"  {budget.left} of the root's {budget.limit} is left")
     return 0

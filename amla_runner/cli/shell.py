@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import json
 import os
 import re
 import sys
 from collections.abc import Iterator
 
-from .._sandbox.sandbox import Sandbox
+from .._sandbox.sandbox import Sandbox, shell_folder
 from ._credentials import state_folder
 from ._results import show_error, show_output
 from ._sandboxes import add_sandbox_arguments, sandbox_from
@@ -55,7 +54,7 @@ class _Prompt:
         self.ok = True
 
     def _read(self) -> str:
-        folder = json.loads(self._box._guest.shell_state or b"{}").get("cwd", "/workspace")
+        folder = shell_folder(self._box)
         first = f"{one_line(folder)}$ " if self._language == "shell" else "js> "
         command = input(first if self._interactive else "")
         with contextlib.suppress(EOFError):

@@ -24,6 +24,8 @@ PROGRAM = """
             self.answers = {}
         def started(self, request, method):
             pass
+        def pausing(self):
+            pass
         def answer(self, number, result):
             self.answers[number] = result.decode()
         def refuse(self, request, method, outcome, code, message):

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from amla_caps import SigningKey
 from amla_runner import (
     Divergence,
     MethodCapability,
@@ -261,3 +262,15 @@ def test_well_formed_nonsense_is_a_clear_error_or_a_result(tmp_path_factory, dat
         assert len(replay(path)) == 1
     except SandboxError as error:
         assert "recording" in str(error) or "diverges" in str(error) or "snapshot" in str(error)
+
+
+def test_the_recording_is_up_to_date_while_an_approver_is_asked(tmp_path):
+    seen = []
+    policy = [MethodCapability("free"), MethodCapability("asked", approvers=[SigningKey.generate().public_key])]
+
+    def approver(request):
+        seen.extend(call.outcome for call in replay(tmp_path / "recording")[0].calls)
+
+    box = sandbox({"free": lambda: 1, "asked": lambda: 1}, policy, approver=approver, record=tmp_path / "recording")
+    box.execute("await free(); await asked()")
+    assert seen == ["ok"]

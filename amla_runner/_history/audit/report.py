@@ -27,6 +27,7 @@ class Agent:
     """What this agent's own calls took, for each argument that a budget sums."""
     children: dict[str, Agent] = field(default_factory=dict)
     _waiting: set[tuple[str, int]] = field(default_factory=set)
+    """The calls whose last decision was that they need an approval."""
     _open: dict[tuple[str, int], tuple[Agent, str]] = field(default_factory=dict)
     """The agent and the method of each allowed call whose outcome has not been read yet."""
 
@@ -44,11 +45,11 @@ class Agent:
             agent.runs += 1
             return
         # A call that is tried again with its approval counts once, by its last decision.
-        if (call := (entry["run"], entry["call"])) in agent._waiting:
-            agent._waiting.remove(call)
+        if (call := (entry["run"], entry["call"])) in self._waiting:
+            self._waiting.remove(call)
             agent.denied -= Counter([f"{entry['method']} (approval_required)"])
         if entry["decision"]["code"] == "approval_required":
-            agent._waiting.add(call)
+            self._waiting.add(call)
         if entry["decision"]["allowed"]:
             agent.allowed[str(entry["method"])] += 1
             self._open[call] = agent, str(entry["method"])
