@@ -186,7 +186,7 @@ class Store:
     def enable_client(self, client: str) -> bool:
         """Whether it was disabled."""
         with self._database.transaction(write=True) as db:
-            return db.run("DELETE FROM amla_issuer_blocked WHERE subject = ?", f"client:{client}") > 0
+            return db.changes("DELETE FROM amla_issuer_blocked WHERE subject = ?", f"client:{client}") > 0
 
     def has_issued(self, client: str, credential: str, now: float) -> bool:
         """Whether this client ever had a chain, or an unexpired chain was issued to this credential."""
@@ -206,7 +206,7 @@ class Store:
                 "DELETE FROM amla_issuer_log WHERE expires_at < ? AND entry IN"
                 f" (SELECT entry FROM amla_issuer_log ORDER BY entry LIMIT {_SWEEP_BATCH})"
             )
-            return keep_log is not None and db.run(query, int(now) - keep_log) > 0
+            return keep_log is not None and db.changes(query, int(now) - keep_log) > 0
 
     def _block(self, subject: str, condition: str, value: str, by: str, now: float) -> Revoked:
         # Committed first, so that it stands whatever becomes of the longer task.
@@ -269,7 +269,7 @@ def _list_chains(
     db: Session, condition: str, values: Sequence[object], by: str, now: float, quota: str | None = None
 ) -> int:
     """List the logged chains that meet `condition`, mark them so that they are never renewed, and count the new ids."""
-    added = db.run(
+    added = db.changes(
         "INSERT INTO amla_issuer_revoked SELECT link_id, expires_at, ?, ?, ? FROM amla_issuer_log"
         f" WHERE {condition} AND revoked_at IS NULL AND expires_at > ? ON CONFLICT (link_id) DO NOTHING",
         *(int(now), by, quota, *values, int(now) - GRACE),
@@ -282,7 +282,7 @@ def _list_link(db: Session, link_id: str, expires: int, by: str, now: float, quo
     if expires <= int(now) - GRACE:
         return 0
     statement = "INSERT INTO amla_issuer_revoked VALUES (?, ?, ?, ?, ?) ON CONFLICT (link_id) DO NOTHING"
-    return db.run(statement, link_id, expires, int(now), by, quota)
+    return db.changes(statement, link_id, expires, int(now), by, quota)
 
 
 def _conclude(db: Session, added: int, now: float, *, by_holder: bool = False) -> Revoked:
@@ -315,7 +315,7 @@ def _move(db: Session, source: str, target: str, condition: str, moment: int) ->
         " DO UPDATE SET expires_at = excluded.expires_at WHERE t.expires_at < excluded.expires_at",
         moment,
     )
-    return db.run(f"DELETE FROM {source} WHERE {condition}", moment)
+    return db.changes(f"DELETE FROM {source} WHERE {condition}", moment)
 
 
 def _listed(db: Session) -> frozenset[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from ._sql import DatabaseError, Session, Statement
@@ -14,8 +15,6 @@ _LOCK_TREE = "INSERT INTO amla_ledger_trees AS t VALUES (?, 0) ON CONFLICT (tree
 
 class PostgresLedger(StoredLedger):
     _TYPES: ClassVar = {"bytes": "bytea", "decimal": "numeric", "keyed": ""}
-    # A charge locks its rows as it reads them. So it waits, and can be cancelled, before its commit has been sent.
-    _LOCKING = "FOR UPDATE"
     _LOCKING_IF_FREE = "FOR UPDATE SKIP LOCKED"
 
     def __init__(self, url: str, quota: int, timeout: float) -> None:
@@ -27,6 +26,11 @@ class PostgresLedger(StoredLedger):
 
     def _lock_tree(self, tree: bytes) -> list[Statement]:
         return [(_LOCK_TREE, (tree,))]
+
+    def _select_totals(self, keys: Sequence[bytes], *, locking: bool) -> list[Statement]:
+        # A charge locks its rows as it reads them. So it waits, and can be cancelled, before its commit has been sent.
+        query = "SELECT key, spent FROM amla_ledger_rows WHERE key = ANY(?::bytea[])"
+        return [(f"{query} FOR UPDATE" if locking else query, (list(keys),))]
 
     def _ticks(self, db: Session) -> float:
         return float(db.rows("SELECT extract(epoch FROM clock_timestamp())")[0][0])

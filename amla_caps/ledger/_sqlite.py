@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 from typing import ClassVar
 
 from ._sql import Session, Statement
@@ -14,7 +15,7 @@ class SqliteLedger(StoredLedger):
     # A total is stored as text, since SQLite's own numbers would round it.
     _TYPES: ClassVar = {"bytes": "BLOB", "decimal": "TEXT", "keyed": "WITHOUT ROWID"}
     # A transaction that writes has the whole file to itself, so nothing else needs a lock.
-    _LOCKING = _LOCKING_IF_FREE = ""
+    _LOCKING_IF_FREE = ""
 
     def __init__(self, path: str, quota: int, timeout: float) -> None:
         super().__init__(
@@ -23,6 +24,10 @@ class SqliteLedger(StoredLedger):
 
     def _lock_tree(self, tree: bytes) -> list[Statement]:
         return []
+
+    def _select_totals(self, keys: Sequence[bytes], *, locking: bool) -> list[Statement]:
+        # SQLite would build a temporary table for a list of keys, which costs more than a query for each.
+        return [("SELECT key, spent FROM amla_ledger_rows WHERE key = ?", (key,)) for key in keys]
 
     def _ticks(self, db: Session) -> float:
         return time.monotonic()  # It is the same for all processes of a machine.

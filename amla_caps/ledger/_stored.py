@@ -17,7 +17,7 @@ from typing import Any, ClassVar
 from .._wire.errors import LedgerError
 from .._wire.numbers import Number, add, tidy
 from ._base import Cancelled, Ledger, new_id
-from ._sql import Database, DatabaseError, DiskFull, Session, Statement, inserts, marks, pieces
+from ._sql import Database, DatabaseError, DiskFull, Session, Statement, inserts, marks
 from ._sweeping import Reckoning, cutoff_at, refuse_if_swept
 from .bill import Bill, Payment, choose, debits_of
 
@@ -54,14 +54,15 @@ _NOTE_SWEPT = (
 )
 _STATE = (
     "SELECT id, (SELECT row_count FROM amla_ledger_trees WHERE tree = ?),"
-    " (SELECT max(swept_until) FROM amla_ledger_swept WHERE tree IN (?, ?)) FROM amla_ledger"
+    " (SELECT swept_until FROM amla_ledger_swept WHERE tree = ?),"
+    " (SELECT swept_until FROM amla_ledger_swept WHERE tree = ?) FROM amla_ledger"
 )
 
 
 class StoredLedger(Ledger):
-    # The names of types in the schema, and the clauses that lock what a query finds, waiting for it or skipping it.
+    # The database's words for the gaps in the schema.
     _TYPES: ClassVar[dict[str, str]]
-    _LOCKING: ClassVar[str]
+    # The clause that locks what a query finds, and skips what others have locked.
     _LOCKING_IF_FREE: ClassVar[str]
 
     def __init__(self, database: Database, quota: int) -> None:
@@ -79,6 +80,10 @@ class StoredLedger(Ledger):
         """What a transaction that writes must run to hold the lock of `tree`."""
 
     @abc.abstractmethod
+    def _select_totals(self, keys: Sequence[bytes], *, locking: bool) -> list[Statement]:
+        """Queries for the key and total of each of these rows that exists."""
+
+    @abc.abstractmethod
     def _ticks(self, db: Session) -> float:
         """Seconds on a clock that all users of the ledger share, and that is apart from their time of day."""
 
@@ -91,10 +96,10 @@ class StoredLedger(Ledger):
             # There are two round trips: one locks and reads, and the other writes and commits.
             with self._database.transaction(write=True, cancelled=cancelled) as db:
                 locking = self._lock_tree(tree)
-                reading = [(_STATE, (tree, tree, _EVERY_TREE)), *_selects(bill.rows(), self._LOCKING)]
-                state, *found = (result.rows for result in db.batch([*locking, *reading])[len(locking) :])
+                reading = [(_STATE, (tree, tree, _EVERY_TREE)), *self._select_totals(bill.rows(), locking=True)]
+                state, *found = db.batch([*locking, *reading])[len(locking) :]
                 spent = self._totals(state, found)
-                _, row_count, swept_until = state[0]
+                _, row_count, *swept_until = state[0]
 
                 chosen = choose(bill, spent)
                 debits = debits_of(chosen).values()
@@ -103,7 +108,7 @@ class StoredLedger(Ledger):
                 ]
                 writing = inserts("amla_ledger_rows", rows, _SET_TOTAL)
                 if new := [debit for debit in debits if debit.key not in spent]:
-                    refuse_if_swept(new, -math.inf if swept_until is None else swept_until)
+                    refuse_if_swept(new, max(-math.inf if end is None else end for end in swept_until))
                     self._make_room(db, tree, (row_count or 0) + len(new) - self._quota, cutoff_at(now))
                     writing.append((_COUNT_ROWS, (tree, len(new))))
 
@@ -124,8 +129,8 @@ class StoredLedger(Ledger):
     def _read(self, keys: Sequence[bytes]) -> dict[bytes, Number]:
         try:
             with self._database.transaction(write=False) as db:
-                reading = [("SELECT id FROM amla_ledger", ()), *_selects(keys, "")]
-                state, *found = (result.rows for result in db.batch(reading, commit=True))
+                reading = [("SELECT id FROM amla_ledger", ()), *self._select_totals(keys, locking=False)]
+                state, *found = db.batch(reading, commit=True)
         except DatabaseError as error:
             raise as_ledger_error(error) from None
         return self._totals(state, found)
@@ -135,7 +140,7 @@ class StoredLedger(Ledger):
         if not state or state[0][0] != self._id:
             raise LedgerError(f"{self._database.name} is now another ledger than the one that was opened")
         try:
-            return {key: tidy(Decimal(total)) for rows in found for key, total in rows}
+            return {key: _number(total) for rows in found for key, total in rows}
         except (InvalidOperation, TypeError):
             raise LedgerError(f"{self._database.name} is damaged: a total is not a number") from None
 
@@ -209,9 +214,8 @@ def as_ledger_error(error: DatabaseError) -> LedgerError:
     return LedgerError(str(error), "ledger_full" if isinstance(error, DiskFull) else None)
 
 
-def _selects(keys: Sequence[bytes], locking: str) -> list[Statement]:
-    query = "SELECT key, spent FROM amla_ledger_rows WHERE key IN ({}) {}"
-    return [(query.format(marks(some), locking), some) for some in pieces(keys)]
+def _number(stored: str | Decimal) -> Number:
+    return int(stored) if isinstance(stored, str) and stored.isdecimal() else tidy(Decimal(stored))
 
 
 def _ended_rows(db: Session, trees: Sequence[bytes], cutoff: int) -> list[tuple[bytes, bytes, int]]:

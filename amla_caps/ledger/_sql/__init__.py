@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 
 from ..._wire.errors import PolicyError
-from .base import Database, DatabaseError, DiskFull, Session, Statement, WrongDatabase, inserts, marks, pieces
+from .base import Database, DatabaseError, DiskFull, Session, Statement, WrongDatabase, inserts, marks
 
 __all__ = [
     "Database",
@@ -21,7 +21,6 @@ __all__ = [
     "WrongDatabase",
     "inserts",
     "marks",
-    "pieces",
     "sqlite_path",
 ]
 

@@ -7,18 +7,17 @@ import queue
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 from ..._wire import forks
 from ..._wire.errors import AmlaError
 
 # A wait looks at its time limit, and asks whether it is cancelled, this many seconds apart.
 POLL = 0.025
-# This many rows or keys go into one statement, which keeps it below SQLite's limit on values.
-_PIECE = 500
+# This keeps a statement below SQLite's limit on values.
+_ROWS_PER_INSERT = 500
 
-_T = TypeVar("_T")
-
+Rows = list[Any]
 Statement = tuple[str, Sequence[object]]
 """SQL in which "?" marks each value, and the values."""
 
@@ -35,11 +34,6 @@ class DiskFull(DatabaseError):
 
 class WrongDatabase(DatabaseError):
     """The path or URL does not lead to a database of the wanted kind, so trying again will not help."""
-
-
-class Result(NamedTuple):
-    rows: list[Any]
-    changed: int
 
 
 class Wait:
@@ -65,7 +59,7 @@ class Session(abc.ABC):
         """Start a transaction. The arguments are those of `Database.transaction`."""
 
     @abc.abstractmethod
-    def batch(self, statements: Sequence[Statement], *, commit: bool = False) -> list[Result]:
+    def batch(self, statements: Sequence[Statement], *, commit: bool = False) -> list[Rows]:
         """Run `statements` in order, in one round trip. With `commit`, that trip also ends the transaction."""
 
     @abc.abstractmethod
@@ -79,12 +73,15 @@ class Session(abc.ABC):
     @abc.abstractmethod
     def has_table(self, name: str) -> bool: ...
 
-    def run(self, statement: str, *values: object) -> int:
-        """The number of rows that were changed."""
-        return self.batch([(statement, values)])[0].changed
+    @abc.abstractmethod
+    def changes(self, statement: str, *values: object) -> int:
+        """Run an INSERT, UPDATE or DELETE, and say how many rows it changed."""
 
-    def rows(self, statement: str, *values: object) -> list[Any]:
-        return self.batch([(statement, values)])[0].rows
+    def run(self, statement: str, *values: object) -> None:
+        self.batch([(statement, values)])
+
+    def rows(self, statement: str, *values: object) -> Rows:
+        return self.batch([(statement, values)])[0]
 
     def insert(self, table: str, rows: Sequence[Sequence[object]], on_conflict: str = "") -> None:
         self.batch(inserts(table, rows, on_conflict))
@@ -176,14 +173,10 @@ def marks(values: Sequence[object]) -> str:
     return ", ".join("?" * len(values))
 
 
-def pieces(items: Sequence[_T]) -> list[Sequence[_T]]:
-    """`items`, cut into parts that each fit one statement."""
-    return [items[start : start + _PIECE] for start in range(0, len(items), _PIECE)]
-
-
 def inserts(table: str, rows: Sequence[Sequence[object]], on_conflict: str = "") -> list[Statement]:
     statements: list[Statement] = []
-    for some in pieces(rows):
+    for start in range(0, len(rows), _ROWS_PER_INSERT):
+        some = rows[start : start + _ROWS_PER_INSERT]
         places = ", ".join([f"({marks(some[0])})"] * len(some))
         values = [value for row in some for value in row]
         statements.append((f"INSERT INTO {table} VALUES {places} {on_conflict}", values))

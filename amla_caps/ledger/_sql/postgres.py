@@ -15,7 +15,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
-from .base import POLL, Database, DatabaseError, DiskFull, Result, Session, Statement, Wait, WrongDatabase
+from .base import POLL, Database, DatabaseError, DiskFull, Rows, Session, Statement, Wait, WrongDatabase
 
 _T = TypeVar("_T")
 
@@ -96,7 +96,7 @@ class _Session(Session):
         if write and lock is not None:
             self._opening.append(("SELECT pg_advisory_xact_lock(hashtext(?))", (lock,)))
 
-    def batch(self, statements: Sequence[Statement], *, commit: bool = False) -> list[Result]:
+    def batch(self, statements: Sequence[Statement], *, commit: bool = False) -> list[Rows]:
         opening, self._opening = self._opening, []
         whole = [*opening, *statements, *([("COMMIT", ())] if commit else [])]
         # The server may have restarted while the connection lay idle. A second try is safe if nothing was stored.
@@ -125,12 +125,15 @@ class _Session(Session):
         else:
             connection.close()
 
+    def changes(self, statement: str, *values: object) -> int:
+        return int(self.rows(f"WITH changed AS ({statement} RETURNING 1) SELECT count(*) FROM changed", *values)[0][0])
+
     def has_table(self, name: str) -> bool:
         # Unlike `to_regclass`, a query is sure to see a table that was made while this transaction waited for a lock.
         query = "SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = ANY(current_schemas(false))"
         return bool(self.rows(query, name))
 
-    def _exchange(self, statements: Sequence[Statement]) -> list[Result]:
+    def _exchange(self, statements: Sequence[Statement]) -> list[Rows]:
         connection = self._connection or self._connect()
         # A server that works reports its own timeout first.
         patience = Wait(self._timeout + 1, self._cancelled)
@@ -140,7 +143,7 @@ class _Session(Session):
         results = []
         for _ in statements:
             has_rows = cursor.pgresult is not None and cursor.pgresult.ntuples > 0
-            results.append(Result(cursor.fetchall() if has_rows else [], cursor.rowcount))
+            results.append(cursor.fetchall() if has_rows else [])
             cursor.nextset()
         return results
 

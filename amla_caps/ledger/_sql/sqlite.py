@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from ..._wire import forks, own_files
-from .base import POLL, Database, DatabaseError, DiskFull, Result, Session, Statement, Wait, WrongDatabase
+from .base import POLL, Database, DatabaseError, DiskFull, Rows, Session, Statement, Wait, WrongDatabase
 
 _Identity = tuple[int, int] | None
 
@@ -130,21 +130,20 @@ class _Session(Session):
         self._timeout = timeout
         self._connection: sqlite3.Connection | None = None
         self._cancelled: Callable[[], bool] | None = None
-        self._writing = False
 
     def begin(self, *, write: bool, lock: str | None, cancelled: Callable[[], bool] | None) -> None:
         # SQLite lets in one writer at a time, which serves for any `lock`.
-        self._cancelled, self._writing = cancelled, write
+        self._cancelled = cancelled
         try:
             if self._connection is None:
                 self._files.verify()
                 self._connect()
             self._execute(self._connection, "BEGIN IMMEDIATE" if write else "BEGIN")
-            self._files.verify()
+            self._files.verify()  # This comes after the wait for the lock, during which anything may have happened.
         except _FAILURES as error:
             raise self._failure(error) from None
 
-    def batch(self, statements: Sequence[Statement], *, commit: bool = False) -> list[Result]:
+    def batch(self, statements: Sequence[Statement], *, commit: bool = False) -> list[Rows]:
         try:
             results = [self._execute(self._connection, text, values) for text, values in statements]
         except _FAILURES as error:
@@ -158,8 +157,6 @@ class _Session(Session):
             return
         try:
             self._execute(self._connection, "COMMIT" if commit else "ROLLBACK")
-            if commit and self._writing:
-                self._files.verify()  # The commit counts only if it went to files that others can find.
         except _FAILURES as error:
             raise self._failure(error) from None
 
@@ -167,6 +164,9 @@ class _Session(Session):
         connection, self._connection = self._connection, None
         if connection is not None:
             self._files.disconnect(connection)
+
+    def changes(self, statement: str, *values: object) -> int:
+        return int(self.batch([(statement, values), ("SELECT changes()", ())])[1][0][0])
 
     def has_table(self, name: str) -> bool:
         return bool(self.rows("SELECT 1 FROM sqlite_master WHERE name = ?", name))
@@ -177,7 +177,7 @@ class _Session(Session):
         connection = sqlite3.connect(uri, timeout=POLL, isolation_level=None, check_same_thread=False, uri=True)
         try:
             # This comes before anything is written, so that a stranger's file is left as it was.
-            tables = self._execute(connection, "SELECT name FROM sqlite_master").rows
+            tables = self._execute(connection, "SELECT name FROM sqlite_master")
             if tables and (files.table,) not in tables:
                 raise WrongDatabase(f"{files.path} is some other database: it has no table {files.table}")
             # A commit must survive a power cut. On macOS a plain fsync leaves the data in the drive's own cache.
@@ -191,14 +191,13 @@ class _Session(Session):
             raise
         self._connection = connection
 
-    def _execute(self, connection: sqlite3.Connection | None, text: str, values: Sequence[object] = ()) -> Result:
+    def _execute(self, connection: sqlite3.Connection | None, text: str, values: Sequence[object] = ()) -> Rows:
         """SQLite itself waits only `POLL` for a lock, since nothing can end that wait early. This tries again."""
         assert connection is not None
         wait = None
         while True:
             try:
-                cursor = connection.execute(text, values)
-                return Result(cursor.fetchall(), cursor.rowcount)
+                return connection.execute(text, values).fetchall()
             except sqlite3.OperationalError as error:
                 if _code(error) != sqlite3.SQLITE_BUSY:
                     raise
