@@ -139,7 +139,7 @@ class IssuerClient:
         """The verifier that this client keeps up to date, as a tool server needs one."""
         self._transport.require_open()
         if self._thread is None:
-            # A cached list may lack the latest revocations, so it serves only if the issuer does not.
+            # A cached list may lack the latest revocations, so it is used only if the issuer does not answer.
             cached = self._trust.seconds_left() > 0
             try:
                 self._refresh(retry=not cached)
@@ -192,7 +192,7 @@ class IssuerClient:
 
     def revoke_api_key(self, key_id: str) -> int:
         """As an admin, refuse an API key for good. Returns how many chains were revoked with it."""
-        # Checked here so that a key given in place of its id does not travel in a URL.
+        # The id is checked here, so that a key given in place of its id does not travel in a URL.
         if not re.fullmatch(r"[0-9a-f]{16}", key_id):
             raise PolicyError("an API key's id is the first 16 hex digits of its hash")
         return int(self._revoke(f"v1/admin/api-keys/{key_id}/revoke").get("added", 0))
@@ -231,14 +231,14 @@ class IssuerClient:
             raise bad_answer("the chain is for another holder")
         if self._trust.pinned and self._trust.verifier is not None:
             self._trust.verifier.authenticate(chain)
-        # At random, so that a fleet which started together does not renew together.
+        # The moment is random, so that runners which started together do not renew together.
         now = time.time()
         return chain, now + max((chain.expires_at - now) * random.uniform(0.5, 0.66), _SHORTEST_PAUSE)
 
     def _revoke(self, path: str, body: dict[str, Any] | None = None, **how: Any) -> dict[str, Any]:
         answer = self._transport.request("POST", path, body, **how).body
         if self._thread is not None:
-            # The revocation stands either way. This only saves our own authorities the wait.
+            # The revocation holds even if this fails. It only makes this client's authorities learn of it sooner.
             with suppress(IssuerError):
                 self._refresh(retry=False)
         return answer
@@ -248,7 +248,7 @@ class IssuerClient:
         try:
             self._trust.refresh(retry=retry)
         finally:
-            # Often enough that a list survives two failures, and soon again if there is no fresh one.
+            # The next refresh comes early enough for the list to outlast two failures, or soon if none is fresh.
             left = self._trust.seconds_left()
             self._next_refresh = started + min(self._refresh_every, max(left / 3, 0.25) if left > 0 else 1)
 
@@ -266,7 +266,7 @@ class IssuerClient:
                 self._wake.wait(pause)
 
     def _do_what_is_due(self) -> float:
-        """At most one request, revocations first. Returns the time until the next."""
+        """Refresh the revocations and renew one authority, if either is due. Returns how long to pause."""
         if time.time() >= self._next_refresh:
             self._refresh(retry=False)
             self._next_refresh = max(self._next_refresh, time.time() + _SHORTEST_PAUSE / 2)

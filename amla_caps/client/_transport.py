@@ -117,7 +117,7 @@ class Transport:
             except IssuerError as failure:
                 error = failure
             if error.code == "invalid_proof":
-                self._issuer = None  # It may have been renamed.
+                self._issuer = None  # The issuer may have a new name, which the next proof must cover.
             passing = error.status in _PASSING or error.code == "issuer_unreachable"
             if not (retry and passing and attempt < self._retries and wait <= 2 * _LONGEST_WAIT):
                 raise error
@@ -157,7 +157,7 @@ class Transport:
         text = given() if callable(given) else given if isinstance(given, str) else read_text(given)
         if isinstance(given, os.PathLike):
             own_files.note_secret(given)
-        # Checked here because the HTTP library's own complaint would quote it.
+        # The text is checked here because the HTTP library's own complaint would quote it.
         if not isinstance(text, str) or not re.fullmatch(r"[A-Za-z0-9_-][A-Za-z0-9._=-]*", text.strip()):
             raise PolicyError("the credential is neither an API key nor an OIDC token; name a file with a Path")
         return text.strip()

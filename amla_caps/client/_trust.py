@@ -22,7 +22,7 @@ _log = logging.getLogger("amla.client")
 
 
 class Trust:
-    """With `roots`, exactly those are trusted. Without, those that the issuer's URL publishes. Never a token's."""
+    """Trusts exactly `roots`, or else the keys that the issuer's URL publishes. A token never adds a root."""
 
     def __init__(
         self,
@@ -83,14 +83,15 @@ class Trust:
             self.verifier.update_roots([*published, *self.lists])
 
     def _apply(self, lists: list[RevocationList]) -> bool:
-        """Whether any list was a trusted root's."""
+        """Apply the lists of trusted roots, and say whether there was one."""
         assert self.verifier is not None
         trusted = [each for each in lists if each.root in self.verifier.roots]
         for each in trusted:
             try:
                 self.verifier.update_revocations(each)
             except InvalidToken as error:
-                # Two refreshes may cross. If it is the issuer that went back in time, the list in use runs out.
+                # An older list is harmless if two refreshes overlapped. If the issuer has lost data, the list in use
+                # will expire, and calls are then denied.
                 _log.warning("ignored an old list: %s", error)
                 continue
             old = self.lists.get(each.root)

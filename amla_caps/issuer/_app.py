@@ -68,7 +68,7 @@ def create_app(
 
 
 async def _watch(service: Service) -> None:
-    """Requests look for changes themselves. This is so that an idle issuer, too, reports a broken policy."""
+    """Looks for changes to the folder, as each request does, so that an idle issuer also reports a broken policy."""
     while True:
         await asyncio.sleep(0.5)
         service.folder.is_current()

@@ -1,4 +1,4 @@
-"""Who is calling. This needs no database, so a stranger's request never reaches one."""
+"""Finds out who is calling. This needs no database, so a stranger's request never reaches one."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""From a request to a chain. No I/O: whether the chain is handed out, the store decides."""
+"""Turns a request into a chain, without any I/O. The store then decides whether the chain is handed out."""
 
 from __future__ import annotations
 

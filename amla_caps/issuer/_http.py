@@ -30,7 +30,7 @@ _log = logging.getLogger("amla.issuer")
 
 
 class BareRoute(APIRoute):
-    """For an endpoint from a request to a response. It skips FastAPI's search for parameters, which has a cost."""
+    """A route whose endpoint takes a request and gives a response. It saves the time of FastAPI's parameter search."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         return self.endpoint
@@ -85,7 +85,7 @@ async def _answer(request: Request, error: Exception) -> Response:
 
 
 class Metrics:
-    """Labels are routes and status codes alone: a caller cannot add to them, and they name no client."""
+    """The only labels are routes and status codes, so a caller cannot add new ones, and none names a client."""
 
     def __init__(self, service: Service) -> None:
         self.registry = registry = CollectorRegistry()

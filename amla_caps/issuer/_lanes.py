@@ -50,9 +50,9 @@ class Lane:
 
 
 class Batches(Generic[_Item, _Result]):
-    """Serves all who arrived during one trip to the database with the next, so they share a commit or a read.
+    """Gathers the requests that arrive while the database is busy into one batch, which shares a commit or a read.
 
-    Nobody joins a trip that has begun, so each result is at least as new as its request.
+    A request never joins a batch that has begun, so its result is at least as new as the request.
     """
 
     def __init__(self, lane: Lane, work: Callable[[list[_Item]], Sequence[_Result]]) -> None:
@@ -80,7 +80,7 @@ class Batches(Generic[_Item, _Result]):
                         future.set_result(result)
                 del waiting[: len(batch)]
         except Exception as error:
-            # Those behind fail too, or the queue would grow for as long as the database hangs.
+            # The requests that wait for a later batch fail too, or the queue would grow while the database hangs.
             for _, future in waiting:
                 if not future.done():
                     future.set_exception(error)

@@ -21,7 +21,7 @@ class Published(NamedTuple):
 
 
 class Publisher:
-    """For one thread. It asks the database every time, and signs only when something has changed."""
+    """Asks the database every time, and signs new lists only when something has changed. It is not thread-safe."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

@@ -22,7 +22,7 @@ ClaimValue = str | bool | int | float
 
 @dataclass(frozen=True)
 class Provider:
-    """One whose key file is broken has no keys, and so lets nobody in."""
+    """A service that signs OIDC tokens. If its key file is broken it has no keys, and so lets nobody in."""
 
     name: str
     issuer: str
@@ -48,7 +48,7 @@ class Provider:
                 )
             except (jwt.InvalidSignatureError, jwt.InvalidAlgorithmError, jwt.InvalidKeyError):
                 continue
-            # Any other service that the token is meant for could present it here.
+            # A token with several audiences is refused, because each of the others could present it here.
             if claims["aud"] not in (self.audience, [self.audience]):
                 raise jwt.InvalidAudienceError("it names other audiences too")
             return claims

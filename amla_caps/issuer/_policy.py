@@ -28,13 +28,13 @@ MAX_REVOKED = 100_000  # What a signed list can hold.
 
 _VERSION = 1
 _DAY = 86400
-_MAX_DEPTH = MAX_LINKS - 2  # A request for less takes two links.
+_MAX_DEPTH = MAX_LINKS - 2  # The issuer signs two links for a client that asks for less than its role.
 _T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
 class Role:
-    """A ceiling. `max_depth` counts the links that the client may add."""
+    """The most that a client may ask for. `max_depth` counts the links that the client may add."""
 
     name: str
     capabilities: list[MethodCapability]
@@ -146,7 +146,7 @@ def _role(name: str, entry: Any) -> Role:
         audience=_read(entry, "audience", _text, None),
         ledger=_read(entry, "ledger", _ledger_id, None),
     )
-    # Minting finds what only a whole link shows: its size, and budgets that a pool cannot count.
+    # Minting a sample also finds a link that is too large, and budgets that a pool cannot count.
     if needs_ledger(role.sample()) and role.ledger is None:
         raise PolicyError(
             'budgets and approvals must be counted in one place: add ledger = "ID", from `amla issuer ledger-id`'
@@ -285,7 +285,7 @@ def _name(value: Any) -> str:
 
 
 def _ledger_id(value: Any) -> str:
-    # Not quoted: a URL here may hold a password.
+    # The value is not quoted, since it may be a URL with a password.
     if not re.fullmatch(r"[0-9a-f]{24}", _text(value)):
         raise PolicyError("expected a ledger's id, not its path or URL; `amla issuer ledger-id` prints it")
     return str(value)

@@ -14,7 +14,7 @@ _MAX_BUCKETS = 10_000
 
 
 class RateLimiter:
-    """Past its size it forgets the longest idle bucket, which lets that caller in and never shuts one out.
+    """When it is full, it forgets the bucket that has been idle longest. That can let a caller in, but shuts none out.
 
     Each kind of caller has a limiter of its own, so strangers can neither drain nor evict a client's bucket.
     """

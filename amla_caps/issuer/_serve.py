@@ -53,7 +53,7 @@ def serve(
         ssl_certfile=None if tls_cert is None else os.fspath(tls_cert),
         ssl_keyfile=None if tls_key is None else os.fspath(tls_key),
         proxy_headers=behind_proxy,
-        access_log=False,  # It would repeat a secret that a caller put into a URL.
+        access_log=False,  # An access log would repeat a secret that a caller put into a URL.
         log_config=None,
         server_header=False,
         ws="none",
@@ -67,7 +67,7 @@ def serve(
         raise PolicyError(f"cannot use {tls_cert} with {tls_key} for TLS: {error.strerror}") from None
 
     with Listener(family, kind, protocol) as listener:
-        if sys.platform != "win32":  # There it would let another process take the port.
+        if sys.platform != "win32":  # On Windows this option would let another process take the port.
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
             listener.bind(address)

@@ -73,7 +73,10 @@ class Service:
         return caller, bearer
 
     def turn_away(self, address: str, problem: Problem) -> NoReturn:
-        """Only failures count against an address, and a good request never looks there: clients share proxies."""
+        """Refuse a stranger, and count that against its address.
+
+        A request with a good credential is never limited by its address, because many clients may share a proxy.
+        """
         self._strangers.take(address, self.folder.policy.get().limits)
         _log.info("turned away %s: %s", plain(address), problem.code)
         raise problem
@@ -85,7 +88,7 @@ class Service:
         self, caller: Caller, bearer: str, request: _models.IssueRequest, body: bytes, signature: str
     ) -> dict[str, Any]:
         policy, now, client = self.folder.policy.get(), int(self._clock()), caller.principal
-        # A slow body must not keep a credential or a role that the policy has lost since the headers came.
+        # The policy may have changed while a slow body arrived, and then the credential is checked again.
         if policy.clients.get(client.name) is not client:
             caller = authenticate(policy, bearer)
             client = caller.principal
@@ -209,7 +212,7 @@ class Service:
             raise Problem("invalid_token", str(error)) from None
 
     def _own_chain(self, caller: Caller, token: str) -> Chain:
-        """A token is no secret, but what its client has spent is that client's business."""
+        """The chain, if the caller may ask about it. Anyone may see a token, but not what its client has spent."""
         chain, who = self._authentic(token), caller.principal
         if not who.is_admin and chain.links[0].pool != self.folder.policy.get().pool_of(who.name):
             raise Problem("forbidden", "the chain was issued to another client")
@@ -225,7 +228,7 @@ class Service:
         return [self.publisher.publish(keys, policy.revocation_ttl, self._clock())] * len(batch)
 
     def _try_stores(self) -> None:
-        """Fail now on what will never work. A server that is down may come back, and is only reported."""
+        """Raise now if the database can never work. A server that is down may come back, so that is only logged."""
         try:
             self._store.revocations(None, self._clock())
         except DatabaseError as error:

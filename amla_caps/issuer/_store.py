@@ -143,7 +143,7 @@ class Store:
                 [(series, expires)] = found
                 added = _list_chains(db, _IN_SERIES, (series, series), by, now)
             else:
-                # Whatever chain it is part of ends by the horizon.
+                # The link's chain is unknown, but no chain that was issued outlasts the horizon.
                 added, expires = 0, max(db.rows("SELECT horizon FROM amla_issuer")[0][0], int(now))
             return _conclude(db, added + _list_link(db, link_id, expires, by, now), now), bool(found)
 
@@ -151,7 +151,7 @@ class Store:
         """Revoke link number `target` for the holder of link number `signer`, which is not below it."""
         ids = chain.link_ids[: target + 1]
         with self._database.transaction(write=True) as db:
-            # Nothing to add, and so a revoked holder cannot use up the quota.
+            # A link below a revoked one is not listed, so a holder who was revoked cannot use up the quota.
             if db.rows(f"SELECT 1 FROM amla_issuer_revoked WHERE link_id IN ({marks(ids)})", *ids):
                 return Revoked(0, _list_number(db))
             query = "SELECT client, link_id, COALESCE(series, link_id) FROM amla_issuer_log WHERE link_id IN ({})"
@@ -184,7 +184,7 @@ class Store:
         return self._block(f"key:{key_id}", condition, f"key:{key_id}", by, now)
 
     def enable_client(self, client: str) -> bool:
-        """Whether it was disabled."""
+        """Let the client ask again, and say whether it was disabled."""
         with self._database.transaction(write=True) as db:
             return db.changes("DELETE FROM amla_issuer_blocked WHERE subject = ?", f"client:{client}") > 0
 
@@ -209,7 +209,7 @@ class Store:
             return keep_log is not None and db.changes(query, int(now) - keep_log) > 0
 
     def _block(self, subject: str, condition: str, value: str, by: str, now: float) -> Revoked:
-        # Committed first, so that it stands whatever becomes of the longer task.
+        # The block is committed first, so that it holds even if revoking the chains fails.
         with self._database.transaction(write=True) as db:
             db.insert("amla_issuer_blocked", [(subject, int(now), by)], "ON CONFLICT (subject) DO NOTHING")
         try:
@@ -289,7 +289,7 @@ def _conclude(db: Session, added: int, now: float, *, by_holder: bool = False) -
     """Give the longer list a new number. If it is too long, the refusal rolls the whole revocation back."""
     if added:
         _drop_expired(db, now)
-        # Holders may fill half, so that an admin finds room.
+        # Holders may fill only half of the list, so that an admin always finds room.
         room = MAX_REVOKED // 2 if by_holder else MAX_REVOKED
         if db.rows("SELECT count(*) FROM amla_issuer_revoked")[0][0] > room:
             advice = "ask an admin" if by_holder else "rotate the root key and delete the old one"
@@ -301,7 +301,7 @@ def _conclude(db: Session, added: int, now: float, *, by_holder: bool = False) -
 def _drop_expired(db: Session, now: float) -> None:
     if _move(db, "amla_issuer_revoked", "amla_issuer_unlisted", "expires_at <= ?", int(now) - GRACE):
         _renumber(db, now)
-        # A whole list's worth of the latest is kept, so that no reading of a clock decides what is forgotten.
+        # Unlisted ids are forgotten by their count and not by their age, since the clock may be wrong.
         db.run(
             "DELETE FROM amla_issuer_unlisted WHERE expires_at <"
             f" (SELECT expires_at FROM amla_issuer_unlisted ORDER BY expires_at DESC LIMIT 1 OFFSET {MAX_REVOKED})"
@@ -323,7 +323,7 @@ def _listed(db: Session) -> frozenset[str]:
 
 
 def _renumber(db: Session, now: float) -> None:
-    # Following the clock, a database restored from a back-up never uses a number again for other ids.
+    # The number follows the clock, so that a database restored from a back-up never uses one again for other ids.
     db.run("UPDATE amla_issuer SET list_number = ?", max(_list_number(db) + 1, int(now * 1000)))
 
 

@@ -186,7 +186,7 @@ def _ledger_id(args: argparse.Namespace) -> None:
 
 
 def _connect(args: argparse.Namespace, *variables: str) -> IssuerClient:
-    """`variables` are where to look for a credential. With none, none is needed."""
+    """A client whose credential is in the first of `variables` that is set. Without `variables` it needs none."""
     from amla_caps.client import IssuerClient
 
     url = args.url or os.environ.get("AMLA_ISSUER")
@@ -194,7 +194,7 @@ def _connect(args: argparse.Namespace, *variables: str) -> IssuerClient:
         raise UsageError("no issuer: pass --url, or set AMLA_ISSUER")
     credential: str | Path | None = next(filter(None, map(os.environ.get, variables)), None)
     if args.credential is not None:
-        # Taken for a file's name, it would be repeated in "No such file".
+        # A credential that was taken for a file's name would be repeated in the message "No such file".
         if args.credential.startswith(("amla_key_", "eyJ")):
             raise UsageError("other users can see a credential in an argument: name its file, or use the environment")
         credential = Path(args.credential)

@@ -12,11 +12,12 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
 from amla_caps import Denied, LedgerError, MemoryLedger, MethodCapability, open_ledger
-from amla_caps.issuer import create_app, init_folder
+from amla_caps.issuer import init_folder
 from amla_caps.ledger._sweeping import Reckoning
 from amla_caps.ledger.bill import Bill, Debit, Payment, Shortfall
 from tests.caps.test_ledgers import backends, count_allowed, denial_code, make, place, sql  # noqa: F401
@@ -43,14 +44,17 @@ def test_a_crash_of_a_server_without_synchronous_commit_refills_nothing():
 
 
 def test_every_sqlite_file_is_flushed_past_the_drives_cache(tmp_path, monkeypatch):
-    init_folder(tmp_path)
-    connections, connect = [], sqlite3.connect
-    monkeypatch.setattr(sqlite3, "connect", lambda *a, **k: connections.append(connect(*a, **k)) or connections[-1])
-    app = create_app(tmp_path)
     query = "SELECT file, fullfsync, synchronous FROM pragma_database_list, pragma_fullfsync, pragma_synchronous"
-    found = {row for each in connections for row in each.execute(query) if row[0]}
+    found = set()
+
+    class Reporting(sqlite3.Connection):
+        def close(self):
+            found.update(row for row in self.execute(query) if row[0])
+            super().close()
+
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Reporting))
+    init_folder(tmp_path)
     assert found == {(str(tmp_path.resolve() / name), 1, 2) for name in ("issuer.db", "ledger.db")}
-    del app
 
 
 @pytest.mark.parametrize("ending", ["", "-wal", "-shm"])

@@ -150,7 +150,8 @@ def test_keys_of_unknown_kinds_are_skipped(serve, home):
 def test_a_broken_key_file_costs_only_its_provider(serve, home, content, caplog):
     running, path = serve(), home.path / "one.json"
     path.unlink() if content is None else write_settled(path, content)
-    running.change_policy(admins={})
+    home.save(admins={})
+    eventually(lambda: running.call("GET", "/v1/log", "admin").status_code == 401, 10)
     for issuer in (running, serve()):
         assert refusal(issuer.admin("clients/bob/disable")) == (401, "unauthenticated")
         assert refusal(issuer.ask(token())) == (401, "unauthenticated")
