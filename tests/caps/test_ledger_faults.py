@@ -165,13 +165,12 @@ def test_a_wait_for_a_free_connection_can_be_cancelled(place):
 def test_a_wait_for_a_frozen_server_can_be_cancelled(postgres, postgres_url):
     with open_ledger(postgres_url, timeout=20) as ledger, open_ledger(postgres_url, timeout=20) as unconnected:
         ledger._charge(bill(), 0)
-        frozen = [*backends(postgres_url), postgres.pid]
         unconnected._database.disconnect()
+        [backend] = eventually(lambda: len(found := backends(postgres_url)) == 1 and found)
         with contextlib.ExitStack() as thaw:
-            for pid in frozen:
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGSTOP)
-                    thaw.callback(os.kill, pid, signal.SIGCONT)
+            for pid in (backend, postgres.pid):
+                os.kill(pid, signal.SIGSTOP)
+                thaw.callback(os.kill, pid, signal.SIGCONT)
             for each in (ledger, ledger, unconnected, unconnected):
                 cancel_a_charge(each)
         assert_only_the_first_charge_was_made(ledger)
