@@ -73,7 +73,7 @@ class Files:
 
     @unrecorded()
     def remove(self, path: StrPath) -> None:
-        """A file, a link, or a folder with all that is in it."""
+        """Removes a file, a link, or a folder with all that is in it."""
         with self._tree.lock:
             if self._tree.find(parts := self._resolve(path, follow=False)) is None:
                 raise _fail(errno.ENOENT, path)

@@ -32,7 +32,7 @@ class Facts(NamedTuple):
 
 
 class Folder(Protocol):
-    """What lies under a mount. None and empty bytes mean that it is not there or cannot be read."""
+    """The folder behind a mount. An answer of None or empty bytes means that the entry is missing or unreadable."""
 
     def stat(self, parts: Parts) -> Facts | None: ...
     def list(self, parts: Parts) -> dict[str, Facts] | None: ...
@@ -44,7 +44,7 @@ UNRECORDED = ContextVar("amla_unrecorded", default=False)
 
 @contextlib.contextmanager
 def unrecorded(active: bool = True) -> Iterator[None]:
-    """Marks the host program's own looks at a mount. A replay does not repeat them, so they are not recorded."""
+    """Keeps the host program's own reads of a mount out of the recording, since a replay does not repeat them."""
     token = UNRECORDED.set(active)
     try:
         yield

@@ -56,7 +56,7 @@ class File(NamedTuple):
         return self.content.read(offset, count) if count else b""
 
     def whole(self) -> bytes | None:
-        """None if it comes from a mounted file that has changed or cannot be read."""
+        """The whole content, or None if it comes from a mounted file that has changed or cannot be read."""
         content = self.read(0, self.size)
         return content if len(content) == self.size else None
 
@@ -90,7 +90,7 @@ class Dir:
         return {name: node for name, node in sorted((found | self.children).items()) if node is not None}
 
     def copy(self, mounts: Mapping[Folder, Folder]) -> Dir:
-        """Contents are shared. What refers to one of `mounts` refers to its counterpart instead."""
+        """A copy that shares the files' contents, and reads each mounted folder through its value in `mounts`."""
 
         def moved(place: Mounted) -> Mounted:
             return place._replace(folder=mounts[place.folder])
@@ -109,7 +109,7 @@ Node = File | Link | Dir
 class Change(NamedTuple):
     parts: Parts
     node: Node | None
-    """What to put there; None removes. A `Dir` is empty."""
+    """What to put at that path, or None to remove what is there. A `Dir` must be empty."""
     merge: bool = False
     """A folder that is there already keeps its entries, and takes only this one's mode and time."""
 
@@ -146,12 +146,15 @@ class Tree:
         self.root.children = {name: Dir() for name in _WRITABLE}
         self.size = self.count = 0
         self.visits = 0
-        """How often the present run has looked. It places the host's own writes in time, for a recording."""
+        """How many times the present run has looked at the tree.
+
+        A recording stores this with each of the host's own writes, so that a replay makes it at the same point.
+        """
         for path, folder in sorted(mounts.items()):
             self.attach(split(path), Dir(under=Mounted(folder, ())))
 
     def visit(self) -> None:
-        """A run calls this, with the lock held, each time before it looks."""
+        """A run calls this, with the lock held, each time before it looks at the tree."""
         self.visits += 1
 
     def attach(self, parts: Parts, node: Dir) -> None:
@@ -168,7 +171,7 @@ class Tree:
             self.root, self.size, self.count = other.root.copy(mounts), other.size, other.count
 
     def find(self, parts: Parts) -> Node | None:
-        """Follows no link."""
+        """The node at `parts`, if there is one. Links are not followed."""
         node: Node | None = self.root
         for part in parts:
             node = node.get(part) if isinstance(node, Dir) else None
@@ -196,7 +199,7 @@ class Tree:
         return tuple(parts)
 
     def apply(self, changes: Iterable[Change], *, limited: bool = True) -> None:
-        """Raises OSError, with ENOSPC for passing a limit, and then nothing has changed."""
+        """Makes all the changes, or raises OSError and makes none. Passing a limit gives ENOSPC."""
         with self.lock:
             size, count = self.size, self.count
             undo: list[tuple[Dir, str, bool, Node | None]] = []
