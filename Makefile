@@ -89,7 +89,7 @@ bench: .venv/dev .tools/bench/installed reference
 	$(PYTHON) .ci/floors.py >$(@D)/floors.txt
 	grep -E '^(hypothesis|pytest)==' $(PINS) >>$(@D)/floors.txt
 	$(@D)/bin/python $(INSTALL) -c $(@D)/floors.txt -e ".[issuer,client,postgres,langchain,mcp]" \
-		hypothesis pytest langchain==1.0.0 langgraph==1.0.0 langgraph-checkpoint==3.0.0 langgraph-prebuilt==1.0.0
+		hypothesis pytest langchain==1.0.0 langgraph==1.0.1 langgraph-checkpoint==3.0.0 langgraph-prebuilt==1.0.1
 	@touch $@
 
 .tools/bench/installed: pyproject.toml benchmarks/peers.txt $(PINS)

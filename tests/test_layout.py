@@ -1,12 +1,22 @@
 """The shape of the two packages and of their wheels. The order of their layers is checked by `make lint`."""
 
+import graphlib
 import tomllib
 from pathlib import Path
 
+import grimp
 import pytest
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ["amla_caps", "amla_runner"]
+
+
+def test_no_module_imports_in_a_circle():
+    """Imports inside functions and those for typing count too."""
+    graph = grimp.build_graph(*PACKAGES, cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert "amla_runner._sandbox.sandbox" in imports["amla_runner"]  # This one is for typing only.
+    graphlib.TopologicalSorter(imports).prepare()
 
 
 @pytest.mark.parametrize("package", PACKAGES)

@@ -31,7 +31,9 @@ def agent_for(tool, *, prebuilt=False):
     from langgraph.prebuilt import create_react_agent
 
     class Scripted(BaseChatModel):
-        _llm_type = "scripted"
+        @property
+        def _llm_type(self):
+            return "scripted"
 
         def bind_tools(self, tools, **options):
             (offered,) = map(convert_to_openai_tool, tools)
