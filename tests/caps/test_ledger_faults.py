@@ -161,11 +161,6 @@ def test_a_wait_for_a_free_connection_can_be_cancelled(place):
         assert_only_the_first_charge_was_made(ledger)
 
 
-def resume_if_alive(pid):
-    with contextlib.suppress(ProcessLookupError):
-        os.kill(pid, signal.SIGCONT)
-
-
 @pytest.mark.full
 def test_a_wait_for_a_frozen_server_can_be_cancelled(postgres, postgres_url):
     with open_ledger(postgres_url, timeout=20) as ledger, open_ledger(postgres_url, timeout=20) as unconnected:
@@ -173,17 +168,9 @@ def test_a_wait_for_a_frozen_server_can_be_cancelled(postgres, postgres_url):
         unconnected._database.disconnect()
         [backend] = eventually(lambda: len(found := backends(postgres_url)) == 1 and found)
         with contextlib.ExitStack() as thaw:
-<<<<<<< Updated upstream
             for pid in (backend, postgres.pid):
                 os.kill(pid, signal.SIGSTOP)
                 thaw.callback(os.kill, pid, signal.SIGCONT)
-=======
-            for pid in frozen:
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGSTOP)
-                    # A backend whose client has just left may be too far into its exit to stop.
-                    thaw.callback(resume_if_alive, pid)
->>>>>>> Stashed changes
             for each in (ledger, ledger, unconnected, unconnected):
                 cancel_a_charge(each)
         assert_only_the_first_charge_was_made(ledger)
