@@ -127,11 +127,10 @@ def test_an_init_var_is_judged():
 
 
 def test_a_default_that_a_validator_changes_reaches_the_function():
-    def f(n: Annotated[int, Field(validate_default=True), AfterValidator(lambda n: n // 100)] = 500):
+    def f(ids: list[int], n: Annotated[int, Field(validate_default=True), AfterValidator(lambda n: n // 100)] = 500):
         return n
 
-    assert answers(f, Param("n") <= 5, "{n: 100}") == [1]
-    assert answers(f, Param("n") <= 5, "{}") in ([5], ["constraint_failed"])
+    assert answers(f, Param("n") <= 5, "{ids: []}") == [5]
 
 
 @pytest.mark.parametrize("default", [object(), SecretStr("hunter2"), float("inf")])
