@@ -42,7 +42,7 @@ class Marked(dict[str, Any]):
 def read_arguments(sent: bytes) -> Any:
     """A call's arguments, read strictly. Raises `AmlaError` if they are malformed, and `ToolError` if too many."""
     text, separator, marker = sent.partition(b"\0")
-    if _has_too_many_values(text):
+    if len(text) > MAX_CONTAINERS and _has_too_many_values(text):
         raise ToolError(
             f"wrong arguments: one call may hold {MAX_VALUES:,} keys and values, "
             f"of which {MAX_CONTAINERS:,} may be objects or lists. Send them in several calls",
@@ -67,7 +67,7 @@ def as_sent(sent: bytes) -> Any:
 
 def _has_too_many_values(text: bytes) -> bool:
     """Counts the punctuation outside strings, which is much cheaper than making the values."""
-    if len(text) <= MAX_CONTAINERS or not _has_too_much_punctuation(text):
+    if not _has_too_much_punctuation(text):
         return False
     unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"")
     if unescaped.count(b'"') > 2 * MAX_VALUES:

@@ -2,33 +2,24 @@
 
 from __future__ import annotations
 
-from functools import lru_cache, reduce
 from typing import Any
 
-from amla_caps import Chain
-from amla_caps._api.chain import signed_links
-from amla_caps._decide.constraints import valued_paths
-from amla_caps._decide.plan import conditions
+from amla_caps import Authority
+from amla_caps._api.authority import tested_paths
 from amla_caps._wire.values import json_fault
 
 Paths = dict[str, "Paths"]
 """A tree of the tested paths, with one level for each segment."""
 
 
-def judged_defaults(chain: Chain, method: str, params: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+def judged_defaults(authority: Authority, method: str, params: Any, defaults: dict[str, Any]) -> dict[str, Any]:
     """The part of `defaults` whose values some rule for `method` tests or sums, less those that are not JSON."""
-    paths = _tested_paths(chain, method)
-    return _reached(params, defaults, [paths] if paths else []) or {}
-
-
-@lru_cache(maxsize=64)
-def _tested_paths(chain: Chain, method: str) -> Paths:
-    tables = [link.grant.capabilities for link in signed_links(chain)]
-    rules = [rule for table in tables for position in table.positions(method) for rule in conditions(table[position])]
     tree: Paths = {}
-    for path in valued_paths(rules):
-        reduce(lambda node, segment: node.setdefault(segment, {}), path.split("/"), tree)
-    return tree
+    for path in tested_paths(authority, method):
+        node = tree
+        for segment in path.split("/"):
+            node = node.setdefault(segment, {})
+    return _reached(params, defaults, [tree]) or {}
 
 
 def _reached(sent: Any, defaults: Any, nodes: list[Paths]) -> Any:

@@ -140,7 +140,7 @@ class Gate:
             decision = denial.decision
         judged = None
         if decision.allowed and call.defaults and (self._trail or call.call_with or self._by_hand):
-            judged = judged_defaults(self._authority.chain, call.method, call.params, call.defaults)
+            judged = judged_defaults(self._authority, call.method, call.params, call.defaults)
             if judged and call.call_with:
                 call.invoke = partial(call.call_with, judged)
         if self._trail:

@@ -61,7 +61,8 @@ class SchemaParameters:
             # The tool gets copies, since it may change them and they belong to the schema.
             return function(**merged(params, copied(wanted)))
 
-        return Prepared(judged, partial(function, **params), own | stated, call_with if stated else None)
+        prepared = Prepared((judged, partial(function, **params)))
+        return prepared.with_defaults(own | stated, call_with if stated else None)
 
     def _is_taken(self, name: str) -> bool:
         return name not in self._hidden and (self._callee.takes_any or name in self._callee.named)

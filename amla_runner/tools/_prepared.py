@@ -15,21 +15,14 @@ UNKNOWN = object()
 class Prepared(tuple[Params, Callable[[], Any]]):
     """A pair: the arguments as the authority judges them, and a call of the tool with those very values."""
 
-    defaults: Params | None
+    defaults: Params | None = None
     """What the tool will use for the arguments that were left out, in a tree of the same shape."""
-    call_with: Callable[[Params], Any] | None
+    call_with: Callable[[Params], Any] | None = None
     """For a tool whose schema only claims a default: calls it with the part of `defaults` that was judged."""
 
-    def __new__(
-        cls,
-        params: Params,
-        call: Callable[[], Any],
-        defaults: Params | None = None,
-        call_with: Callable[[Params], Any] | None = None,
-    ) -> Self:
-        prepared = tuple.__new__(cls, (params, call))
-        prepared.defaults, prepared.call_with = defaults or None, call_with
-        return prepared
+    def with_defaults(self, defaults: Params, call_with: Callable[[Params], Any] | None = None) -> Self:
+        self.defaults, self.call_with = defaults or None, call_with
+        return self
 
 
 class Parameters(Protocol):

@@ -104,15 +104,16 @@ class Signature:
         return result_schema(self._result)
 
     def bind(self, function: Callable[..., Any], params: Params) -> Prepared:
-        arguments = self._as_they_are(params)
+        arguments, defaults = self._as_they_are(params), None
         if arguments is None:
             params, arguments, defaults = self._model.convert(params)
         else:
             params = arguments
-            defaults = {name: default_form(each) for name, each in self._optional.items() if name not in params}
-        if self._is_direct:
-            return Prepared(params, partial(function, **arguments), defaults)
-        return Prepared(params, partial(self._call, function, arguments), defaults)
+            if len(params) < len(self.parameters):
+                defaults = {name: default_form(each) for name, each in self._optional.items() if name not in params}
+        call = partial(function, **arguments) if self._is_direct else partial(self._call, function, arguments)
+        prepared = Prepared((params, call))
+        return prepared.with_defaults(defaults) if defaults else prepared
 
     def _as_they_are(self, params: Params) -> Params | None:
         """The arguments, if each has its type already or is an int for a float. Otherwise None: pydantic decides."""

@@ -162,7 +162,7 @@ class PassThrough(Tool):
 
     def prepare(self, params: Params) -> Prepared:
         judged, given = untyped(params)
-        return Prepared(judged, partial(self._handler, self._name, given))
+        return Prepared((judged, partial(self._handler, self._name, given)))
 
 
 def _no_handler(**params: Any) -> None:

@@ -79,7 +79,7 @@ class ModelParameters:
             raise wrong_arguments([Mistake((key,), "unknown argument") for key in given], self.schema)
         for key in self._withheld.values():
             defaults.pop(key, None)
-        return Prepared(judged, partial(function, **dict(instance)), defaults)
+        return Prepared((judged, partial(function, **dict(instance)))).with_defaults(defaults)
 
     def _validate(self, params: Params) -> tuple[Params, Params, BaseModel]:
         """The JSON form of what was given, that of the defaults, and the model that holds both."""
