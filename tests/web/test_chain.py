@@ -128,3 +128,14 @@ def test_a_slip_in_a_policy_is_named_in_plain_words(playground):
         '[[allow]]\nmethod = "a"\nmax_total = { n = 0.12345678901234567891 }': "has too many digits",
     }.items():
         assert words in playground.sign(policy), policy
+
+
+def test_a_bigint_passes_whole_and_a_number_that_may_be_rounded_is_refused(playground):
+    playground.press("Edit link 0")
+    playground.sign('[[allow]]\nmethod = "**"')
+    playground.page.get_by_label("Run as Support agent").check()
+    assert json.loads(playground.javascript(REFUND % "1234567890123456789n"))["refunded"] == 1234567890123456789
+    assert playground.replay().startswith("Identical: ")
+    playground.javascript(REFUND % 1234567890123456789)
+    [(verdict, reason)] = playground.calls()
+    assert (verdict, reason.partition(";")[0]) == ("Mistake", "a Number past 2^53 may have been rounded")
