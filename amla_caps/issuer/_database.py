@@ -115,6 +115,6 @@ def _postgres(url: str) -> Database:
     except ImportError:
         raise PolicyError('PostgreSQL needs psycopg: run `pip install ".[postgres]"` in a clone of amla') from None
     try:
-        return PostgresDatabase(url, "database", connections=_CONNECTIONS, timeout=TIMEOUT)
+        return PostgresDatabase(url, "the database", connections=_CONNECTIONS, timeout=TIMEOUT)
     except DatabaseError as error:
         raise PolicyError(str(error)) from None

@@ -19,7 +19,7 @@ class PostgresLedger(StoredLedger):
 
     def __init__(self, url: str, quota: int, timeout: float) -> None:
         try:
-            database = PostgresDatabase(url, "ledger", connections=_MAX_CONNECTIONS, timeout=timeout)
+            database = PostgresDatabase(url, "the PostgreSQL ledger", connections=_MAX_CONNECTIONS, timeout=timeout)
         except DatabaseError as error:
             raise as_ledger_error(error) from None
         super().__init__(database, quota)

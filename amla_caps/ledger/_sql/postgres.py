@@ -32,20 +32,20 @@ _SETTINGS = (
 
 
 class PostgresDatabase(Database):
-    """The database at `url`. Messages call it a `noun`."""
+    """The database at `url`, which messages call `name`."""
 
-    def __init__(self, url: str, noun: str, *, connections: int, timeout: float) -> None:
+    def __init__(self, url: str, name: str, *, connections: int, timeout: float) -> None:
         milliseconds = math.ceil(timeout * 1000)
         defaults = {"connect_timeout": math.ceil(timeout), "tcp_user_timeout": milliseconds, "keepalives_idle": 10}
         try:
             self._options: dict[str, Any] = {**defaults, **conninfo_to_dict(url)}
         except (psycopg.Error, ValueError):
             # libpq's own message would quote the password.
-            raise WrongDatabase(f"the {noun}'s PostgreSQL URL is not valid") from None
+            raise WrongDatabase(f"the URL of {name} is not valid") from None
         # What follows a stray "@" or "/" in a password is taken for the host or port, which errors would then quote.
         if "@" in self._options.get("host", "")[1:] or not re.fullmatch(r"[0-9,]*", self._options.get("port", "")):
-            raise WrongDatabase(f"the {noun}'s PostgreSQL URL is not valid; percent-encode the password")
-        super().__init__(f"the PostgreSQL {noun}", connections, timeout)
+            raise WrongDatabase(f"the URL of {name} is not valid; percent-encode the password")
+        super().__init__(name, connections, timeout)
 
     def _new_session(self) -> Session:
         return _Session(self.name, self._options, self._timeout)
