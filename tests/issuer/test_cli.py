@@ -7,7 +7,8 @@ import select
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from amla_caps import Chain, RevocationList, SigningKey
 from amla_caps.client import IssuerClient, IssuerError
 from amla_caps.issuer import _serve
 from amla_runner.cli import main
-from tests.issuer.harness import environment, refusal, write_settled
+from tests.issuer.harness import environment, eventually, refusal, write_settled
 
 
 @pytest.fixture
@@ -154,6 +155,21 @@ def test_idle_and_half_sent_connections_shut_nobody_out_and_time_out(spawn, tls_
                     pass
     assert "Traceback" not in issuer.stderr.read_text()
     assert issuer.stderr.stat().st_size < 100_000
+
+
+@pytest.mark.full
+def test_a_connection_in_use_outlasts_an_idle_one_also_behind_a_proxy(spawn):
+    port = spawn("--behind-proxy").port
+    with closing(HTTPConnection("127.0.0.1", port, timeout=30)) as busy:
+
+        def ask():
+            busy.request("GET", "/healthz", headers={"X-Forwarded-For": "127.0.0.2"})
+            assert json.load(busy.getresponse()) == {"status": "ok"}
+
+        ask()
+        with socket.create_connection(("127.0.0.1", port)) as idle:
+            eventually(lambda: ask() or select.select([idle], [], [], 0.5)[0], 30)
+        ask()
 
 
 @pytest.mark.full
