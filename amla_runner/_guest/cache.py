@@ -11,7 +11,7 @@ thus share a file where they can, and otherwise keep one each under the same key
 from __future__ import annotations
 
 import contextlib
-import hashlib
+import mmap
 import os
 import sys
 import threading
@@ -125,13 +125,18 @@ def _check_private(path: Path) -> None:
         raise PermissionError(f"{path} can be written by other users")
 
 
+def _is_whole(path: Path) -> bool:
+    if not path.stat().st_size:  # An empty file cannot be mapped.
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as code:
+        return path.stem.endswith(f"-{xxh3_64(code).hexdigest()}")
+
+
 def _load(path: Path, troubles: list[str]) -> wasm.Module:
     try:
         _check_private(path.parent)
         _check_private(path)
-        with path.open("rb", buffering=0) as file:
-            checksum = hashlib.file_digest(file, xxh3_64).hexdigest()
-        if not path.stem.endswith(f"-{checksum}"):
+        if not _is_whole(path):
             with contextlib.suppress(OSError):
                 path.unlink()
             raise _Unusable(f"{path} is damaged")
