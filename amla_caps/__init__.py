@@ -6,9 +6,11 @@ from ._api.decision import Charge, Decision, Denied
 from ._api.link import Link
 from ._api.revocation import RevocationList
 from ._api.verifier import Verifier
-from ._author.capability import MethodCapability
+from ._author.config import load_config, parse_duration
 from ._author.constraints import Constraint, ConstraintSet, Param
-from ._author.policy import load_config, load_policy, parse_duration, parse_policy
+from ._author.declarations import Label, Source
+from ._author.policy import load_policy, parse_policy
+from ._author.rules import Ask, Deny, MethodCapability, SharedBudget
 from ._author.shorthand import parse_constraints
 from ._wire.errors import AmlaError, InvalidToken, LedgerError, PolicyError
 from ._wire.keys import PublicKey, SigningKey
@@ -20,6 +22,7 @@ from .ledger import Ledger, MemoryLedger, open_ledger
 
 __all__ = [
     "AmlaError",
+    "Ask",
     "Authority",
     "Budget",
     "Chain",
@@ -28,7 +31,9 @@ __all__ = [
     "ConstraintSet",
     "Decision",
     "Denied",
+    "Deny",
     "InvalidToken",
+    "Label",
     "Ledger",
     "LedgerError",
     "Link",
@@ -38,7 +43,9 @@ __all__ = [
     "PolicyError",
     "PublicKey",
     "RevocationList",
+    "SharedBudget",
     "SigningKey",
+    "Source",
     "Verifier",
     "approve",
     "canonical_method",

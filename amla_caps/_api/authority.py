@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from .._author.capability import MethodCapability
-from .._author.signing import MAX_BYTES_IN_PROCESS, counts_anything, link_fields
+from .._author.entries import Policy
+from .._author.signing import MAX_BYTES_IN_PROCESS, counts_anything, identity_field, link_fields
 from .._decide.constraints import valued_paths
 from .._decide.facts import Trust
 from .._decide.plan import conditions
+from .._wire.cbor import Fields
 from .._wire.chain import MAX_BYTES
+from .._wire.constraints import EQ, Leaf
+from .._wire.declarations import Identity
 from .._wire.errors import PolicyError
 from .._wire.keys import PublicKey, SigningKey
-from .._wire.link import LEDGER
+from .._wire.link import EXPIRES, LEDGER, ORIGINAL
 from .._wire.patterns import canonical_method
+from .._wire.rules import DENY
 from .._words.explain import Budget
-from .._words.limits import limit_words
+from .._words.limits import is_outright, limit_words
 from .._words.parts import render
 from ..ledger._memory import MemoryLedger
-from .chain import Chain, extend, needs_ledger
+from .chain import Chain, approve, extend, needs_ledger
+from .checks import Check, with_built_in
+from .conversation import declared_labels, raise_label, raised_labels
 from .decision import Decision, Denied
 from .judge import Approvals, Judge, Verified
 
@@ -33,23 +39,29 @@ _A_CENTURY = 100 * 365 * 86400
 class Authority:
     """What `Verifier.verify` returns: the only thing that can authorize a call in this process. Thread-safe."""
 
-    __slots__ = ("__weakref__", "_judge", "_key", "_verified")
+    __slots__ = ("__weakref__", "_judge", "_key", "_root", "_verified")
 
     def __init__(self, verifier: Judge, verified: Verified, key: SigningKey) -> None:
         self._judge = verifier
         self._verified = verified
         self._key = key
+        self._root: SigningKey | None = None
+        """The signer of the one link, if that was made in this process and has a conversation."""
 
     @classmethod
-    def for_capabilities(cls, capabilities: Iterable[MethodCapability]) -> Authority:
-        """Grant `capabilities` within this process: a throw-away root and chain, with budgets counted in memory."""
+    def for_capabilities(cls, capabilities: Policy, *, checks: Mapping[str, Check] | None = None) -> Authority:
+        """Grant `capabilities` within this process: a throw-away root and chain, with budgets counted in memory.
+
+        `checks` is as for `Verifier`.
+        """
         root, holder, ledger = SigningKey.generate(), SigningKey.generate(), MemoryLedger()
-        fields = link_fields(holder.public_key, capabilities, _A_CENTURY, time.time, ledger=ledger.id)
-        chain = extend(None, root, fields, time.time, MAX_BYTES_IN_PROCESS)
         roots = frozenset([root.public_key.to_bytes()])
-        trust = Trust(roots, None, ledger.id, require_revocations=False, lists={}, revoked=frozenset())
-        judge = Judge(trust, ledger, time.time)
-        return Authority(judge, judge.verify(chain, holder), holder)
+        trust = Trust(roots, None, ledger.id, ledger.quota, require_revocations=False, lists={}, revoked=frozenset())
+        judge = Judge(trust, ledger, time.time, with_built_in(checks))
+        fields = link_fields(
+            holder.public_key, capabilities, _A_CENTURY, time.time, ledger=ledger.id, host=_host(judge)
+        )
+        return _minted(judge, root, holder, fields)
 
     @property
     def chain(self) -> Chain:
@@ -91,14 +103,55 @@ class Authority:
         return self._judge.decide(self._verified, method, params, defaults, approvals, charge=False)
 
     def permits(self, method: str) -> bool:
-        """Whether every link has a capability whose pattern matches. Arguments, budgets and time may still deny."""
+        """Whether every link has a capability that matches, and none forbids the method outright.
+
+        Arguments, budgets, labels and time may still deny a call.
+        """
         try:
-            return all(self._verified.plans.get(method).by_link)
+            plan = self._verified.plans.get(method)
         except PolicyError:
             return False
+        denies = (clause.rule for clause in plan.restrictions if clause.rule.kind == DENY)
+        return all(plan.capabilities) and not any(map(is_outright, denies))
+
+    def approve(self, method: str, params: dict[str, Any] | None = None) -> str:
+        """The host's own approval of one call. It satisfies an `Ask` that names no approvers, and no other."""
+        judge = self._judge
+        return approve(judge.host_key(), self.chain, method, params, audience=self.audience, clock=judge.clock)
+
+    def labels(self) -> dict[str, bool]:
+        """Each label that the chain declares, and whether it is raised. Raises `LedgerError` if that cannot be read."""
+        raised = raised_labels(self._verified.admitted, self._judge.ledger)
+        return {name: name in raised for name in declared_labels(self._verified.admitted)}
+
+    def raise_label(self, name: str) -> None:
+        """Marks the conversation, as when the host itself shows the agent untrusted text. It cannot be undone."""
+        raise_label(self._verified.admitted, name, self._judge.ledger, self._judge.clock())
+
+    def new_conversation(self, ttl: float | timedelta = 30 * 86400) -> Authority:
+        """The same authority and budgets, with sources and labels that start afresh, for `ttl` seconds.
+
+        A chain that declares neither has nothing to keep apart, and gives itself. Only the signer of a declaring link
+        can begin a conversation, so any other chain must come from `for_capabilities`.
+        """
+        links = self._verified.admitted.links
+        if all(link.grant.conversation is None for link in links):
+            return self
+        if self._root is None:
+            raise PolicyError(
+                "this chain has sources or labels, which two conversations must not share, and only the signer of "
+                "their link can begin another: get a chain for each conversation from the issuer, mint or delegate"
+            )
+        holder, judge = SigningKey.generate(), self._judge
+        original = links[0].grant.original or Identity(links[0].id, links[0].ends)
+        fields = link_fields(
+            holder.public_key, self.chain.links[0].capabilities, ttl, judge.clock, ledger=judge.trust.ledger_id
+        )
+        fields |= {EXPIRES: min(fields[EXPIRES], original.end), ORIGINAL: identity_field(original)}
+        return _minted(judge, self._root, holder, fields)
 
     def remaining(self) -> list[Budget]:
-        """What is left of each budget of each link. Raises `LedgerError` if the ledger cannot be read."""
+        """What is left of each budget that has no `by`. Raises `LedgerError` if the ledger cannot be read."""
         return self._judge.remaining(self._judge.admit(self.chain))
 
     def explain(self, method: str | None = None) -> str:
@@ -114,27 +167,27 @@ class Authority:
 
     def delegate(
         self,
-        capabilities: Iterable[MethodCapability],
+        capabilities: Policy,
         ttl: float | timedelta | None = None,
         *,
         max_depth: int | None = None,
     ) -> Authority:
         """A narrower authority in this process, under a fresh key. It shares this one's budgets and ends with it."""
         key = SigningKey.generate()
-        chain = self._extend(key.public_key, capabilities, ttl, None, max_depth, MAX_BYTES_IN_PROCESS)
+        chain = self._extend(key.public_key, capabilities, ttl, None, max_depth, in_process=True)
         return Authority(self._judge, self._judge.verify(chain, key), key)
 
     def delegate_to(
         self,
         holder: PublicKey,
-        capabilities: Iterable[MethodCapability],
+        capabilities: Policy,
         ttl: float | timedelta | None = None,
         *,
         audience: str | None = None,
         max_depth: int | None = None,
     ) -> Chain:
         """A narrower chain for a worker in another process, which verifies it with its own key and the same ledger."""
-        return self._extend(holder, capabilities, ttl, audience, max_depth, MAX_BYTES)
+        return self._extend(holder, capabilities, ttl, audience, max_depth, in_process=False)
 
     def prove(self, method: str, params: dict[str, Any] | None = None, *, audience: str | None = None) -> str:
         """`Chain.prove` with this authority's key, for a tool server that makes its own decision."""
@@ -143,19 +196,21 @@ class Authority:
     def _extend(
         self,
         holder: PublicKey,
-        capabilities: Iterable[MethodCapability],
+        capabilities: Policy,
         ttl: float | timedelta | None,
         audience: str | None,
         max_depth: int | None,
-        max_bytes: int,
+        *,
+        in_process: bool,
     ) -> Chain:
         judge, verified = self._judge, self._verified
         judge.require_usable(verified)
-        fields = link_fields(holder, capabilities, ttl, judge.clock, audience=audience, max_depth=max_depth)
+        host = _host(judge) if in_process else None
+        fields = link_fields(holder, capabilities, ttl, judge.clock, audience=audience, max_depth=max_depth, host=host)
         # The link names the ledger, or else the new holder could take the chain to an empty one and count from zero.
         if counts_anything(fields) or needs_ledger(verified.chain):
             fields[LEDGER] = judge.trust.ledger_id
-        return extend(verified.chain, self._key, fields, judge.clock, max_bytes)
+        return extend(verified.chain, self._key, fields, judge.clock, MAX_BYTES_IN_PROCESS if in_process else MAX_BYTES)
 
     def __deepcopy__(self, memo: object) -> Authority:
         # Frameworks copy their tools' state. A copy with counters of its own would double every budget.
@@ -163,6 +218,19 @@ class Authority:
 
     def __repr__(self) -> str:
         return f"<Authority of {self.chain!r}>"
+
+
+def _host(judge: Judge) -> Callable[[], bytes]:
+    return lambda: judge.host_key().public_key.to_bytes()
+
+
+def _minted(judge: Judge, root: SigningKey, holder: SigningKey, fields: Fields) -> Authority:
+    """The authority of a chain of one link that stays in this process."""
+    verified = judge.verify(extend(None, root, fields, judge.clock, MAX_BYTES_IN_PROCESS), holder)
+    authority = Authority(judge, verified, holder)
+    if verified.admitted.links[0].grant.conversation is not None:
+        authority._root = root
+    return authority
 
 
 def key_of(authority: Authority) -> SigningKey:
@@ -177,5 +245,10 @@ def renew(authority: Authority, chain: Chain) -> None:
 
 def tested_paths(authority: Authority, method: str) -> set[str]:
     """The paths at or below which some rule for `method` tests a value. A default elsewhere is never judged."""
-    rules = authority._verified.plans.get(method).rules
-    return valued_paths(tree for rule in rules for tree in conditions(rule.capability))
+    rules = [clause.rule for clause in authority._verified.plans.get(method).clauses]
+    by = [Leaf(EQ, rule.by) for rule in rules if rule.by is not None]
+    return valued_paths([*by, *(tree for rule in rules for tree in conditions(rule))])
+
+
+def checks_of(authority: Authority) -> Mapping[str, Check]:
+    return authority._judge.checks

@@ -3,7 +3,7 @@
 | Cache | Kept by | Holds | Bound |
 |---|---|---|---|
 | `KnownLinks` | A verifier | Links whose signature is good | `MAX_LINK_BYTES` of payload |
-| `Plans` | An authority | The rules of its chain that bear on a method | `MAX_PLAN_PARTS` tests and counters |
+| `Plans` | An authority | The rules of its chain that bear on a method | `MAX_PLAN_PARTS` parts of rules |
 
 The package has one more, `remembered` in `_wire/cbor.py`, which holds decoded rules.
 
@@ -13,13 +13,14 @@ A full cache is emptied. Threads may race here, and the worst that can come of i
 from __future__ import annotations
 
 from .._decide.facts import Admitted
-from .._decide.plan import Plan, plan_for
+from .._decide.plan import Clause, Plan
+from .._wire.constraints import every_test
 from .._wire.link import SignedLink, has_good_signature, read_link
 from .._wire.patterns import canonical_method
 from .link import Link, signed_link
 
 MAX_LINK_BYTES = 1 << 20  # Decoded, a payload takes some tens of times its own size.
-MAX_PLAN_PARTS = 1 << 15
+MAX_PLAN_PARTS = 1 << 18
 
 
 class KnownLinks:
@@ -66,9 +67,16 @@ class Plans:
         if plan is None:
             if self._parts >= MAX_PLAN_PARTS:
                 self._plans, self._parts = {}, 0
-            plan = self._plans[method] = plan_for(self._chain, canonical_method(method))
-            self._parts += 1 + sum(1 + len(rule.tests) + len(rule.counters) for rule in plan.rules)
+            plan = self._plans[method] = Plan(self._chain, canonical_method(method))
+            self._parts += 1 + len(plan.labels) + sum(map(_parts, plan.clauses))
         return plan
 
     def __len__(self) -> int:
         return len(self._plans)
+
+
+def _parts(clause: Clause) -> int:
+    """About how much a clause holds: its tests, the members of their sets, and its rows."""
+    operands = (test.operand for test in every_test(clause.rule.constraints))
+    tests = sum(len(operand) if type(operand) is tuple else 1 for operand in operands)
+    return 1 + tests + len(clause.counters) + len(clause.escapes) + len(clause.rule.allowed_params or ())

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .._author.capability import MethodCapability
+from .._author.entries import Policy
 from .._author.given import Clock, seconds
 from .._author.signing import link_fields, next_link, require_holder, sign_statement
 from .._wire.cbor import Fields
@@ -83,7 +83,7 @@ class Chain:
         key: SigningKey,
         *,
         holder: PublicKey,
-        capabilities: Iterable[MethodCapability],
+        capabilities: Policy,
         ttl: float | timedelta | None = None,
         audience: str | None = None,
         max_depth: int | None = None,
@@ -150,7 +150,7 @@ def mint(
     root: SigningKey,
     *,
     holder: PublicKey,
-    capabilities: Iterable[MethodCapability],
+    capabilities: Policy,
     ttl: float | timedelta,
     audience: str | None = None,
     max_depth: int | None = None,

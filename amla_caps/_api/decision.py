@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from .._decide.facts import Refusal
 from .._decide.plan import Plan
-from .._wire.errors import AmlaError
+from .._decide.sources import origins
+from .._wire.errors import AmlaError, PolicyError
 from .._wire.keys import PublicKey
 from .._wire.link import Links
 from .._wire.numbers import Number, spell, tidy
@@ -17,6 +18,8 @@ from .._words.parts import REDACTED, Words, is_redacted, render
 from ..ledger.bill import Payment
 
 _MAX_MESSAGE = 2000
+
+Reporter = Callable[[Plan, Any, Callable[[], bool] | None], None]
 
 
 class Charge(NamedTuple):
@@ -38,6 +41,7 @@ class Decision:
     method: str  # The canonical name. Empty if there was no call, or no valid name.
     link: int | None  # The index of the link that refused, the root being 0.
     approvers: tuple[PublicKey, ...]  # With "approval_required": any one of these satisfies that link.
+    unsourced: tuple[tuple[str, Any], ...] = ()  # If denied: each path and value that no source which was asked holds.
 
     @property
     def rule(self) -> str | None:
@@ -58,6 +62,18 @@ class Decision:
         """What `authorize` charged, or what it would have, after `check`."""
         return ()
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The labels that `authorize` raised for the call, or that it would have, after `check`."""
+        return ()
+
+    def report(self, result: Any, *, cancelled: Callable[[], bool] | None = None) -> None:
+        """Tells the chain's sources what the tool returned, as JSON values. Call it before the agent sees the result.
+
+        It does nothing if the method fills no source. Raises `LedgerError`, and then no value was added.
+        """
+        raise PolicyError("only a call that `authorize` allowed has a result to report")
+
     def describe(self, redact: Collection[str] = ()) -> str:
         """`reason`, without the values of the arguments named in `redact`, at whatever depth they are."""
         raise NotImplementedError
@@ -77,6 +93,7 @@ class Decision:
             "approvers": [key.to_text() for key in self.approvers],
             "paid_by": list(self.paid_by),
             "charges": [_charge_as_json(charge, redact) for charge in self.charges],
+            **({"labels": list(labels)} if (labels := self.labels) else {}),
         }
 
     def __bool__(self) -> bool:
@@ -103,42 +120,59 @@ def _charge_as_json(charge: Charge, redact: Collection[str]) -> dict[str, Any]:
 class Allowed(Decision):
     """One is made for every call, so it keeps what was at hand and works out the rest when it is asked."""
 
-    __slots__ = ("_payments", "_rules", "method")
+    __slots__ = ("_payments", "_plan", "_report", "method")
 
     allowed = True
     code = "allowed"
     link = None
     approvers = ()
 
-    def __init__(self, plan: Plan, payments: Sequence[Payment]) -> None:
+    def __init__(self, plan: Plan, payments: Sequence[Payment], report: Reporter | None) -> None:
+        """`payments` has one for each link first. `report` is None after a dry run."""
         self.method = plan.method
-        self._rules = plan.rules
+        self._plan = plan
         self._payments = payments
+        self._report = report
 
     @property
     def paid_by(self) -> tuple[str, ...]:
-        return tuple([self._rules[payment.payer].capability.name for payment in self._payments])
+        clauses = self._plan.clauses
+        return tuple([clauses[payment.payer].rule.name for payment in self._payments[: len(self._plan.capabilities)]])
 
     @property
     def charges(self) -> tuple[Charge, ...]:
         charges = []
         for payment in self._payments:
-            if payment.debits:
-                rule = self._rules[payment.payer]
+            if payment.debits and payment is not self._plan.raising:
+                clause = self._plan.clauses[payment.payer]
                 # An approval comes after the budgets among the debits, and is no charge.
-                for counter, debit in zip(rule.counters, payment.debits, strict=False):
-                    charges.append(Charge(rule.link, rule.capability.name, counter.path, tidy(debit.amount)))
+                for counter, debit in zip(clause.counters, payment.debits, strict=False):
+                    charges.append(Charge(clause.link.number, clause.rule.name, counter.path, tidy(debit.amount)))
         return tuple(charges)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(sorted({name for _, name in self._plan.labels})) if self._plan.labels else ()
+
+    def report(self, result: Any, *, cancelled: Callable[[], bool] | None = None) -> None:
+        if self._report is None:
+            return super().report(result)
+        self._report(self._plan, result, cancelled)
 
     def describe(self, redact: Collection[str] = ()) -> str:
         return f"{self.method} is allowed"
 
     def _rule(self, redact: Collection[str]) -> str:
-        return self._rules[self._payments[-1].payer].capability.name
+        return self._plan.clauses[self._payments[len(self._plan.capabilities) - 1].payer].rule.name
+
+
+def fills_sources(decision: Decision) -> bool:
+    """Whether `report` has any use for the result, which the gate would otherwise not decode."""
+    return isinstance(decision, Allowed) and bool(origins(decision._plan.chain, decision.method))
 
 
 class Refused(Decision):
-    __slots__ = ("_advice", "_rule_words", "_words", "approvers", "code", "link", "method")
+    __slots__ = ("_advice", "_rule_words", "_words", "approvers", "code", "link", "method", "unsourced")
 
     allowed = False
 
@@ -151,11 +185,13 @@ class Refused(Decision):
         rule: Words | None = None,
         advice: Callable[[], Words] = list,
         approvers: tuple[PublicKey, ...] = (),
+        unsourced: tuple[tuple[str, Any], ...] = (),
     ) -> None:
         self.code = code
         self.method = method
         self.link = link
         self.approvers = approvers
+        self.unsourced = unsourced
         self._words = words
         self._rule_words = rule
         self._advice = advice  # It reads the whole chain, so it waits until someone reads the message.
@@ -168,7 +204,16 @@ class Refused(Decision):
 
     def __reduce__(self) -> tuple[Any, ...]:
         words = [*self._words, *self._advice()]
-        return Refused, (self.code, self.method, words, self.link, self._rule_words, list, self.approvers)
+        return Refused, (
+            self.code,
+            self.method,
+            words,
+            self.link,
+            self._rule_words,
+            list,
+            self.approvers,
+            self.unsourced,
+        )
 
 
 def _clipped(text: str) -> str:
@@ -178,7 +223,7 @@ def _clipped(text: str) -> str:
 def refused(refusal: Refusal, denial: Denial, links: Links, method: str) -> Refused:
     words = [opening(refusal, links, method), *denial.why]
     more = partial(advice, refusal.code, links, method)
-    return Refused(refusal.code, method, words, refusal.link, denial.rule, more, denial.approvers)
+    return Refused(refusal.code, method, words, refusal.link, denial.rule, more, denial.approvers, denial.unsourced)
 
 
 class Denied(AmlaError):

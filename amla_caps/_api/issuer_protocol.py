@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ipaddress
+from functools import partial
 from hashlib import sha256
 
-from .._author.capability import MethodCapability, capability_from_fields, fields_of
+from .._author.rules import Entry, MethodCapability, fields_of, rule_from_fields
 from .._wire.cbor import decode, encode
 from .._wire.errors import InvalidToken
+from .._wire.rules import ALLOW
 from .._wire.text import from_base64url, to_base64url
 
 PROOF_HEADER = "Amla-Proof"
@@ -25,11 +27,11 @@ def capability_to_text(capability: MethodCapability) -> str:
     return to_base64url(encode(fields_of(capability)))
 
 
-def capability_from_text(text: str) -> MethodCapability:
+def capability_from_text(text: str) -> Entry:
     data = from_base64url(text)
     if data is None:
         raise InvalidToken("the capability is not valid base64url")
-    return decode(data, capability_from_fields, "the capability")
+    return decode(data, partial(rule_from_fields, ALLOW), "the capability")
 
 
 def is_loopback(host: str) -> bool:

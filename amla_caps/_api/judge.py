@@ -7,20 +7,24 @@ ledger, the caches, and words for their answers. Every call, local or remote, ch
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from .._author.given import Clock
 from .._decide import call
 from .._decide import chain as steps
+from .._decide.arguments import completed
 from .._decide.facts import Admitted, Refusal, Trust
-from .._decide.plan import Plan, counters_of
+from .._decide.plan import Plan
+from .._decide.prices import Unpaid, why_unpaid
+from .._decide.rows import counters_of
 from .._wire import forks
 from .._wire.errors import InvalidToken, LedgerError, PolicyError
 from .._wire.keys import SigningKey, require_signing_key
 from .._wire.numbers import subtract, tidy
 from .._wire.revocation import Revocations
 from .._wire.values import Params
+from .._words.arguments import Seen
 from .._words.denials import call_denial, plain_denial
 from .._words.explain import Budget, explain_chain
 from .._words.tokens import chain_fault, revocations_fault
@@ -28,6 +32,9 @@ from ..ledger._base import Cancelled, Ledger
 from ..ledger.bill import Bill, Payment, Shortfall, choose
 from .caches import KnownLinks, Plans
 from .chain import Chain, read_chain, signed_links
+from .checks import BUILT_IN, Check
+from .consulting import NOTHING_ASKED, consult
+from .conversation import raised_labels, take_result
 from .decision import Allowed, Decision, Denied, Refused, refused
 
 Approvals = Sequence[str | bytes]
@@ -48,11 +55,15 @@ class Verified(NamedTuple):
 class Judge:
     """The state of one `Verifier`, which its authorities share."""
 
-    def __init__(self, trust: Trust, ledger: Ledger | None, clock: Clock) -> None:
+    def __init__(
+        self, trust: Trust, ledger: Ledger | None, clock: Clock, checks: Mapping[str, Check] = BUILT_IN
+    ) -> None:
         self.trust = trust
         self.ledger = ledger
         self.clock = clock
+        self.checks = checks
         self.known = KnownLinks()
+        self._host_key: SigningKey | None = None
 
     def update_roots(self, roots: frozenset[bytes]) -> None:
         with _updating:
@@ -118,16 +129,33 @@ class Judge:
             plan = verified.plans.get(method)
         except PolicyError as error:
             return _refused_chain(Refusal("invalid_call", None, error), verified)
-        params, now = {} if params is None else params, self.clock()
-        bill = call.judge(plan, self.trust, now, params, defaults, approvals)
-        if isinstance(bill, Refusal):
-            return self._refused_call(bill, plan, params, now)
+        params, now, consulted = {} if params is None else params, self.clock(), NOTHING_ASKED
         try:
-            return Allowed(plan, self._settle(bill, now, charge, cancelled))
-        except Shortfall as shortfall:
-            return self._refused_call(call.why_unpaid(plan, bill, shortfall.spent), plan, params, now)
+            outcome = call.judge(plan, self.trust, now, params, defaults, approvals)
+            if type(outcome) is dict:
+                consulted = consult(outcome, plan.chain, self.checks, self.ledger, cancelled)
+                now = self.clock()  # A check may have taken long.
+                outcome = call.judge(plan, self.trust, now, params, defaults, approvals, consulted.answers)
+            if type(outcome) is Bill:
+                try:
+                    return Allowed(plan, self._settle(outcome, now, charge, cancelled), self.report if charge else None)
+                except Shortfall as shortfall:
+                    outcome = why_unpaid(plan, outcome, shortfall.spent)
         except LedgerError as error:
-            return self._refused_call(Refusal(error.code, None, error), plan, params, now)
+            outcome = Refusal(error.code, None, error)
+        assert isinstance(outcome, Refusal)
+        is_read = isinstance(outcome.detail, call.Unmet | Unpaid)
+        complete = completed(params, defaults) if is_read and defaults else params
+        return self._refused_call(outcome, plan, Seen(params, complete, *consulted), now)
+
+    def report(self, plan: Plan, result: object, cancelled: Cancelled | None) -> None:
+        take_result(plan, result, self.ledger, self.clock(), cancelled)
+
+    def host_key(self) -> SigningKey:
+        """The key with which this process answers an ask that names no approver. It is made when first needed."""
+        with _updating:
+            self._host_key = self._host_key or SigningKey.generate()
+            return self._host_key
 
     def spend_proof(self, verified: Verified, proof: object, method: str, params: Params) -> Refused | None:
         """Steps R2 to R5: why the caller has not shown to be the holder making this call, or None."""
@@ -136,16 +164,16 @@ class Judge:
         except PolicyError as error:
             return _refused_chain(Refusal("invalid_call", None, error), verified)
         now = self.clock()
-        bill = call.judge_proof(plan, self.trust, now, params, proof)
-        if isinstance(bill, Refusal):
-            return self._refused_call(bill, plan, params, now)
-        try:
-            self._settle(bill, now, charge=True, cancelled=None)
-        except Shortfall:
-            return self._refused_call(Refusal("proof_replayed"), plan, params, now)
-        except LedgerError as error:
-            return self._refused_call(Refusal(error.code, None, error), plan, params, now)
-        return None
+        outcome = call.judge_proof(plan, self.trust, now, params, proof)
+        if isinstance(outcome, Bill):
+            try:
+                self._settle(outcome, now, charge=True, cancelled=None)
+                return None
+            except Shortfall:
+                outcome = Refusal("proof_replayed")
+            except LedgerError as error:
+                outcome = Refusal(error.code, None, error)
+        return self._refused_call(outcome, plan, Seen(params, params, *NOTHING_ASKED), now)
 
     def _settle(self, bill: Bill, now: float, charge: bool, cancelled: Cancelled | None) -> list[Payment]:
         """The payments that meet `bill`. Raises `Shortfall` or `LedgerError`."""
@@ -153,20 +181,27 @@ class Judge:
             return choose(bill, {})
         if self.ledger is None:
             raise AssertionError("step 9 refuses a chain that must be counted, unless there is a ledger")
-        return self.ledger._charge(bill, now, cancelled) if charge else choose(bill, self.ledger._read(bill.rows()))
+        return (
+            self.ledger._charge(bill, now, cancelled)
+            if charge
+            else choose(bill, self.ledger._read(bill.rows(), cancelled))
+        )
 
-    def _refused_call(self, refusal: Refusal, plan: Plan, params: Params, now: float) -> Refused:
-        denial = call_denial(refusal, plan, params, now, self.trust.audience)
+    def _refused_call(self, refusal: Refusal, plan: Plan, seen: Seen, now: float) -> Refused:
+        host = None if self._host_key is None else self._host_key.public_key.to_bytes()
+        denial = call_denial(refusal, plan, seen, now, self.trust.audience, host)
         return refused(refusal, denial, plan.chain.links, plan.method)
 
     def remaining(self, verified: Verified) -> list[Budget]:
-        """Every budget of a chain, in the order of its links and capabilities."""
+        """Every budget of a chain that has no `by`, in the order of its links and rules."""
         now = self.clock()
         counters = [
-            (link.number, capability.name, counter, counter.debit(0, now).key)
+            (link.number, rule.name, counter, counter.debit(0, now).key)
             for link in verified.admitted.links
-            for position, capability in enumerate(link.grant.capabilities)
-            for counter in counters_of(link, position)
+            for rules in (link.grant.capabilities, link.grant.budgets)
+            for position, rule in enumerate(rules)
+            if rule.limits and rule.by is None
+            for counter in counters_of(link, rule, position)
         ]
         if not counters or self.ledger is None:
             return []
@@ -180,7 +215,9 @@ class Judge:
         return budgets
 
     def explain(self, verified: Verified) -> str:
-        text = explain_chain(verified.admitted.links, self.remaining(verified))
+        text = explain_chain(
+            verified.admitted.links, self.remaining(verified), raised_labels(verified.admitted, self.ledger)
+        )
         refusal = self.standing(verified)
         return text if refusal is None else f"{text}\n\nNot in force: {refusal.reason}"
 

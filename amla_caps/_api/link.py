@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from .._author.capability import MethodCapability, capability_from_fields
+from typing import Any
+
+from .._author.entries import entries_of
 from .._wire.cbor import decode
 from .._wire.keys import PublicKey, unchecked_key
-from .._wire.link import CAPABILITIES, SignedLink
+from .._wire.link import SignedLink
 
 
 class Link:
@@ -31,9 +33,9 @@ class Link:
         return unchecked_key(self._signed.grant.holder)
 
     @property
-    def capabilities(self) -> tuple[MethodCapability, ...]:
-        fields = decode(self._signed.payload, dict, "the link")
-        return tuple(map(capability_from_fields, fields[CAPABILITIES]))
+    def capabilities(self) -> tuple[Any, ...]:
+        """The link's whole policy: each `MethodCapability`, and then its other rules, sources and labels."""
+        return tuple(decode(self._signed.payload, entries_of, "the link"))
 
     @property
     def expires_at(self) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._author.given import Clock, as_list
@@ -15,6 +15,7 @@ from .._words.explain import Budget
 from ..ledger._base import Ledger
 from .authority import Authority
 from .chain import Chain
+from .checks import Check, with_built_in
 from .decision import Decision, Denied
 from .judge import Approvals, Judge
 from .revocation import RevocationList, content_of
@@ -25,6 +26,7 @@ class Verifier:
 
     `ledger` counts budgets and remembers proofs and approvals. `audience` is this verifier's name, for chains and
     proofs that state one. With `require_revocations`, a chain is refused unless its root's list is here and fresh.
+    `checks` are the functions that a policy names with `check:`. Each takes a value, and gives True, False or None.
     """
 
     def __init__(
@@ -35,14 +37,15 @@ class Verifier:
         audience: str | None = None,
         clock: Clock = time.time,
         require_revocations: bool = False,
+        checks: Mapping[str, Check] | None = None,
     ) -> None:
         if ledger is not None and not isinstance(ledger, Ledger):
             raise PolicyError(f"ledger must be a MemoryLedger or come from open_ledger(), but is {show(ledger)}")
         if audience is not None and (type(audience) is not str or not 0 < len(audience) <= 256):
             raise PolicyError("audience must be text of 1 to 256 characters")
-        ledger_id = None if ledger is None else ledger.id
-        trust = Trust(_root_keys(roots), audience, ledger_id, require_revocations, lists={}, revoked=frozenset())
-        self._judge = Judge(trust, ledger, clock)
+        ledger_id, quota = (None, 0) if ledger is None else (ledger.id, ledger.quota)
+        trust = Trust(_root_keys(roots), audience, ledger_id, quota, require_revocations, lists={}, revoked=frozenset())
+        self._judge = Judge(trust, ledger, clock, with_built_in(checks))
 
     @property
     def roots(self) -> tuple[PublicKey, ...]:

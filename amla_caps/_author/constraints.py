@@ -4,22 +4,27 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import date
 from decimal import Decimal
 from typing import Any, NoReturn
 
 from .._wire import constraints as op
 from .._wire.cbor import encode
 from .._wire.errors import PolicyError
+from .._wire.moments import span_of
 from .._wire.numbers import exact, number_to_wire
 from .._wire.showing import plain, show
 from .._words.parts import OPERATOR_WORDS, constraint_words, render
 
 Numeric = int | float | Decimal
 Scalar = Numeric | str | bool | enum.Enum
+Bound = Numeric | date | str
+
+_OF_TIMES = {op.LT: op.EARLIER, op.LTE: op.UNTIL, op.GT: op.LATER, op.GTE: op.SINCE}
 
 
 class Constraint:
-    """A test of a call's arguments, made with `Param`. Combine two with `&` or `|`."""
+    """A test of a call's arguments, made with `Param`. Combine two with `&` or `|`, and negate one with `~`."""
 
     __slots__ = ("_encoded", "_tree", "_wire")
 
@@ -33,6 +38,10 @@ class Constraint:
 
     def __or__(self, other: Constraint) -> Constraint:
         return self._combined(op.ANY, other)
+
+    def __invert__(self) -> Constraint:
+        """Passes a value that is present and surely fails this constraint, which must be about one argument."""
+        return Param(next(op.leaves([self._tree])).path)._around(op.NOT, [self])
 
     def _combined(self, how: int, other: Constraint) -> Constraint:
         if not isinstance(other, Constraint):
@@ -102,7 +111,8 @@ def _misplaced_operator(*_: object) -> NoReturn:
 class Param:
     """An argument, by its path: "amount", "address/country", "items/0/sku", or "items/*/price" for every element.
 
-    An argument that is missing, null or of the wrong type fails every test. Only `not_exists` passes the first two.
+    An argument that is missing or null passes only `not_exists` and `optional`. One of the wrong type passes no test.
+    A bound is a number, a `date`, a `datetime` with a zone, or the ISO text of either.
     """
 
     __slots__ = ("_path",)
@@ -110,23 +120,23 @@ class Param:
     def __init__(self, path: str) -> None:
         self._path = op.read_path(path)
 
-    def lt(self, bound: Numeric) -> Constraint:
-        return self._test(op.LT, bound)
+    def lt(self, bound: Bound) -> Constraint:
+        return self._compared(op.LT, bound)
 
-    def lte(self, bound: Numeric) -> Constraint:
-        return self._test(op.LTE, bound)
+    def lte(self, bound: Bound) -> Constraint:
+        return self._compared(op.LTE, bound)
 
-    def gt(self, bound: Numeric) -> Constraint:
-        return self._test(op.GT, bound)
+    def gt(self, bound: Bound) -> Constraint:
+        return self._compared(op.GT, bound)
 
-    def gte(self, bound: Numeric) -> Constraint:
-        return self._test(op.GTE, bound)
+    def gte(self, bound: Bound) -> Constraint:
+        return self._compared(op.GTE, bound)
 
-    def eq(self, value: Scalar) -> Constraint:
-        return self._test(op.EQ, value)
+    def eq(self, value: Scalar | date) -> Constraint:
+        return self.all(self.gte(value), self.lte(value)) if isinstance(value, date) else self._test(op.EQ, value)
 
-    def ne(self, value: Scalar) -> Constraint:
-        return self._test(op.NE, value)
+    def ne(self, value: Scalar | date) -> Constraint:
+        return ~self.eq(value) if isinstance(value, date) else self._test(op.NE, value)
 
     def is_in(self, values: Iterable[Scalar]) -> Constraint:
         return self._test(op.IN, values)
@@ -167,6 +177,62 @@ class Param:
     def email_domain(self, domain: str) -> Constraint:
         """One bare address at exactly this domain."""
         return self._test(op.EMAIL_DOMAIN, domain.lower() if isinstance(domain, str) and domain.isascii() else domain)
+
+    def glob(self, pattern: str) -> Constraint:
+        """A path that matches, or lies below a match. "**" spans folders, and "*" also matches a leading dot."""
+        return self._test(op.GLOB, pattern.removesuffix("/") if isinstance(pattern, str) else pattern)
+
+    def host(self, name: str) -> Constraint:
+        """A URL, with or without a scheme, at this host. "*.example.com" is that host and all below it."""
+        return self._test(op.HOST, name.lower() if isinstance(name, str) and name.isascii() else name)
+
+    def check(self, name: str) -> Constraint:
+        """A value of which the verifier's own check of this name says True."""
+        return self._test(op.CHECK, name)
+
+    def from_source(self, name: str) -> Constraint:
+        """A value that the `Source` of this name holds."""
+        return self._test(op.FROM, name)
+
+    def links(self, test: Constraint | Iterable[str] = ()) -> Constraint:
+        """Text whose every link and bare host name passes `test`, a constraint on this argument; or text with none."""
+        if isinstance(test, Constraint):
+            return self._around(op.LINKS, [test])
+        return self._around(op.LINKS, [self.is_in(test)]) if test else self._test(op.NO_LINKS)
+
+    def optional(self, test: Constraint) -> Constraint:
+        """Missing, null or an empty list under "*"; or else a value that passes `test`."""
+        return self._around(op.OPTIONAL, [test])
+
+    def any(self, *tests: Constraint) -> Constraint:
+        """Each value passes one of `tests`. Under "*", `|` would instead need all elements to pass the same one."""
+        return self._around(op.ANY_OF, tests)
+
+    def all(self, *tests: Constraint) -> Constraint:
+        """Each value passes all of `tests`."""
+        return self._around(op.ALL_OF, tests)
+
+    def _around(self, code: int, constraints: Iterable[Constraint]) -> Constraint:
+        tests = [self._pathless(wire_of(each)) for each in ConstraintSet(constraints)]
+        if not tests:
+            raise PolicyError(f"{plain(self._path)}: {OPERATOR_WORDS[code]} needs at least one test")
+        if code == op.NOT and tests[0] == [op.EXISTS]:
+            raise PolicyError(f'{plain(self._path)}: a missing value fails "not" too; use "exists:false" or not_exists')
+        only = tests[0] if code in (op.ALL_OF, op.ANY_OF) and len(tests) == 1 else [code, *tests]
+        return Constraint([only[0], self._path, *only[1:]])
+
+    def _pathless(self, wire: list[Any]) -> list[Any]:
+        """A constraint on this argument, as a test of one value."""
+        if wire[0] in (op.ALL, op.ANY):
+            return [op.ALL_OF if wire[0] == op.ALL else op.ANY_OF, *map(self._pathless, wire[1:])]
+        if wire[1] != self._path:
+            raise PolicyError(f"a test of {plain(self._path)} cannot hold one of {plain(wire[1])}")
+        return [wire[0], *wire[2:]]
+
+    def _compared(self, code: int, bound: Bound) -> Constraint:
+        if isinstance(bound, date):
+            return self._test(_OF_TIMES[code], bound.isoformat())
+        return self._test(_OF_TIMES[code] if type(bound) is str and span_of(bound) else code, bound)
 
     def _test(self, code: int, *operand: object) -> Constraint:
         try:

@@ -5,10 +5,10 @@ Safety does not rest on this file. Every link judges every call, so a wider link
 
 from __future__ import annotations
 
-from .._wire.capability import Capability
 from .._wire.errors import PolicyError
 from .._wire.link import MAX_LINKS, Grant, Links, SignedLink
 from .._wire.patterns import overlaps
+from .._wire.rules import Rule
 from .._wire.showing import show, time_words
 from .._words.bounds import AMONG, members, reach, tightest
 from .._words.parts import constraint_words, listing, render, title
@@ -29,17 +29,18 @@ def refuse_pointless_link(links: Links, new: Grant, now: float) -> None:
             if None not in (theirs, ours) and theirs != ours:
                 raise PolicyError(f"{title(link)} names the {what} {show(theirs)}, so no other can serve")
         for capability in new.capabilities:
-            _refuse_wider(capability, link)
+            for pattern in capability.patterns:
+                _refuse_wider(capability, pattern, link)
 
 
-def _refuse_wider(capability: Capability, link: SignedLink) -> None:
-    pattern, offered = capability.pattern, link.grant.capabilities
+def _refuse_wider(capability: Rule, pattern: str, link: SignedLink) -> None:
+    offered = link.grant.capabilities
     if "*" in pattern:
-        parents = [each for each in offered if overlaps(each.pattern, pattern)]
+        parents = [each for each in offered if any(overlaps(theirs, pattern) for theirs in each.patterns)]
     else:
         parents = offered.matching(pattern)
     if not parents:
-        patterns = listing(list(dict.fromkeys(each.pattern for each in offered)), 10)
+        patterns = listing(list(dict.fromkeys(theirs for each in offered for theirs in each.patterns)), 10)
         raise PolicyError(f"{pattern} overlaps nothing in {title(link)}, which allows {patterns or 'nothing'}")
     for key, stated in tightest(capability.constraints)[0].items():
         # The parent's capabilities are alternatives, so the loosest of them is the one to beat.

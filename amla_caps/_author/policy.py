@@ -1,88 +1,95 @@
-"""Policy files: a list of capabilities in TOML or JSON."""
+"""Policies in TOML or JSON."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
-from .._wire.errors import AmlaError, PolicyError
+from .._wire.errors import PolicyError
 from .._wire.keys import PublicKey
+from .._wire.link import check_names
 from .._wire.numbers import exact
+from .._wire.rules import ALLOW, ASK, BUDGET, DENY, Rules
 from .._wire.showing import plain, show
 from .._wire.text import StrPath, read_text
-from .._wire.values import parse_float, parse_json
-from .capability import MethodCapability
+from .config import decode_table, parse_duration
+from .declarations import Label, Source, label_of, source_of
 from .given import as_list
+from .rules import RULE_CLASSES, Entry, RuleEntry, placed, rule_of
 from .shorthand import parse_constraints
 
-_VERSION = 1
-_KEYS = ("method", "name", "params", "max_calls", "max_total", "per", "allowed_params", "approvers")
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+Given = Mapping[str, Iterable[Any]]
+"""The values of each source that a policy declares as "given"."""
+
+_COMMON = ("method", "name", "params")
+_BUDGETS = ("max_calls", "max_total", "per")
+_KEYS = {
+    ALLOW: (*_COMMON, *_BUDGETS, "allowed_params", "approvers", "free"),
+    DENY: (*_COMMON, "after"),
+    ASK: (*_COMMON, "approvers", "after"),
+    BUDGET: (*_COMMON, *_BUDGETS, "by", "after"),
+}
+_NEW_TABLES = (DENY, ASK, BUDGET, "sources", "labels")
+_NEEDS_VERSION_2 = "needs version = 2 at the top of the policy"
 
 
-def load_policy(path: StrPath) -> list[MethodCapability]:
-    """The capabilities of a TOML or JSON policy file. A `PolicyError` names the file, the place and the cause."""
+def load_policy(path: StrPath, *, given: Given | None = None) -> list[Any]:
+    """The entries of a TOML or JSON policy file. A `PolicyError` names the file, the place and the cause.
+
+    `given` has the values of each source that the policy declares as "given".
+    """
+    return _load(path, _Binding(given))
+
+
+def parse_policy(policy: Mapping[str, Any] | str, *, given: Given | None = None) -> list[Any]:
+    """The entries of a policy that is given as its text, or decoded: `{"allow": [{"method": ...}, ...]}`."""
+    if isinstance(policy, str):
+        text = policy.removeprefix("\ufeff")
+        return _entries(decode_table(text), text, _Binding(given))
+    return _entries(policy, "", _Binding(given))
+
+
+def load_unbound(path: StrPath, given: Given | None = None) -> list[Entry]:
+    """`load_policy` for a policy that is only looked at: a source for which `given` has no values is empty."""
+    return _load(path, _Binding(given, may_lack=True))
+
+
+def _load(path: StrPath, binding: _Binding) -> list[Entry]:
     text = read_text(path)
+    with _at(os.fspath(path)):
+        return _entries(decode_table(text, path), text, binding)
+
+
+class _Binding:
+    """Hands out the host's values, and notices those that are missing or left over."""
+
+    def __init__(self, given: Given | None, may_lack: bool = False) -> None:
+        if given is not None and not isinstance(given, Mapping):
+            raise PolicyError(f'given maps a source\'s name to its values, as in {{"named": [...]}}; got {show(given)}')
+        self._unused = dict(given or {})
+        self._may_lack = may_lack
+
+    def take(self, name: str) -> Iterable[Any]:
+        if name not in self._unused and not self._may_lack:
+            raise PolicyError(
+                f"the host must give its values, as in given={{{show(name)}: [...]}}, even if there are none"
+            )
+        return self._unused.pop(name, ())
+
+    def finish(self) -> None:
+        for name in self._unused:
+            raise PolicyError(f'values are given for {show(name)}, but the policy has no such source that is "given"')
+
+
+@contextmanager
+def _at(place: str) -> Iterator[None]:
     try:
-        lines = [n for n, line in enumerate(text.split("\n"), 1) if re.match(r"\s*\[\[\s*allow\s*\]\]", line)]
-        return _capabilities(_decode(text, path), lines)
+        yield
     except PolicyError as error:
-        raise PolicyError(f"{os.fspath(path)}: {error}", error.code) from None
-
-
-def load_config(path: StrPath) -> dict[str, Any]:
-    """The table in a TOML or JSON file, read with the same care as a policy, for files that hold policies."""
-    text = read_text(path)
-    try:
-        return _decode(text, path)
-    except PolicyError as error:
-        raise PolicyError(f"{os.fspath(path)}: {error}") from None
-
-
-def parse_policy(policy: Mapping[str, Any]) -> list[MethodCapability]:
-    """The capabilities of a decoded policy file: `{"allow": [{"method": ...}, ...]}`."""
-    return _capabilities(policy, ())
-
-
-def parse_duration(duration: str | int) -> int:
-    """Seconds, from a whole number of them or from text such as "90s", "15m", "12h", "7d" or "2w"."""
-    if type(duration) is int and duration > 0:
-        return duration
-    found = re.fullmatch(r"([1-9][0-9]{0,11}) ?([smhdw]?)", duration.strip()) if isinstance(duration, str) else None
-    if found is None:
-        raise PolicyError(f'{show(duration)} is not a duration: write seconds, or "90s", "15m", "12h", "7d" or "2w"')
-    return int(found[1]) * _UNITS[found[2]]
-
-
-def _decode(text: str, path: StrPath) -> dict[str, Any]:
-    table: dict[str, Any]
-    try:
-        # No TOML begins with a brace, so JSON is known under any name.
-        if text.lstrip().startswith("{") or os.fspath(path).lower().endswith(".json"):
-            table = parse_json(text)
-        else:
-            import tomllib
-
-            # tomllib's work grows with the square of a dotted key's length.
-            if re.search(r"""\.(?:[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.){100}""", text):
-                raise RecursionError
-            table = tomllib.loads(text, parse_float=parse_float)
-    except AmlaError as error:
-        raise PolicyError(str(error)) from None
-    except RecursionError:
-        raise PolicyError("invalid TOML: it nests too deeply") from None
-    except ValueError as error:
-        raise PolicyError(f"invalid TOML: {plain(str(error)[:300])}{_lookalike(text, str(error))}") from None
-    return table
-
-
-def _lookalike(text: str, message: str) -> str:
-    """Names the character at a TOML error if it only looks right, as a curly quote or a no-break space does."""
-    place = re.search(r"\(at line (\d+), column (\d+)\)\Z", message)
-    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
-    return "" if found.isascii() else f"; the character there is U+{ord(found):04X}, which is not ASCII"
+        raise PolicyError(f"{place}: {error}", error.code) from None
 
 
 def _whole(value: Any) -> Any:
@@ -90,56 +97,109 @@ def _whole(value: Any) -> Any:
     return exact(value) if type(value) is float and value.is_integer() else value
 
 
-def _capabilities(policy: object, lines: Sequence[int]) -> list[MethodCapability]:
+def _entries(policy: object, text: str, binding: _Binding) -> list[Entry]:
+    """`text` is what `policy` was decoded from, if that is known. It gives each table its line."""
     if not isinstance(policy, Mapping):
         raise PolicyError(f'a policy is a table with the key "allow", not {show(policy)}')
-    version = _whole(policy.get("version", _VERSION))
-    if type(version) is not int or version != _VERSION:
-        raise PolicyError(f"version is {show(version)}, and this release reads version {_VERSION}")
-    _refuse_unknown(policy, ("allow", "version"))
-    if "allow" not in policy:
-        raise PolicyError("there is no [[allow]] table; to allow nothing, write allow = []")
-    if isinstance(policy["allow"], Mapping):
-        raise PolicyError("allow must be a list of tables: in TOML, write [[allow]] with two brackets")
-    entries = as_list(policy["allow"], "allow")
-    capabilities = []
-    for index, entry in enumerate(entries):
-        try:
-            capabilities.append(_capability(entry))
-        except PolicyError as error:
-            line = f" at line {lines[index]}" if len(lines) == len(entries) else ""
-            raise PolicyError(f"allow[{index}]{line}: {error}", error.code) from None
-    return capabilities
+    version = _whole(policy.get("version", 1))
+    if type(version) is not int or version not in (1, 2):
+        raise PolicyError(f"version is {show(version)}, and this release reads version 1 and version 2")
+    for table in _NEW_TABLES if version == 1 else ():
+        if table in policy:
+            raise PolicyError(f"unknown key {show(table)} in version 1; it {_NEEDS_VERSION_2}")
+    _refuse_unknown(policy, (ALLOW, "version", *(_NEW_TABLES if version == 2 else ())))
+    if ALLOW not in policy:
+        only_restricts = ', and to allow all that is not restricted, [[allow]] with method = "**"' * (version == 2)
+        raise PolicyError(f"there is no [[allow]] table; to allow nothing, write allow = []{only_restricts}")
+
+    sources = _declarations(policy, "sources", lambda name, value: _sources(name, value, binding))
+    labels = _declarations(policy, "labels", lambda name, value: [Label(name, value)])
+    binding.finish()
+    declared = [*{each.name: source_of(each) for each in sources}.values()], [label_of(each) for each in labels]
+    entries: list[Entry] = []
+    for kind in _KEYS:
+        for place, table in _tables(policy, kind, text):
+            with _at(place):
+                entry = _rule(kind, table, version)
+                check_names(*declared, [Rules([rule_of(entry)])])
+            entries.append(placed(entry, place, version))
+    return [*entries, *sources, *labels]
 
 
-def _capability(entry: object) -> MethodCapability:
-    if not isinstance(entry, Mapping):
-        raise PolicyError(f'expected a table with the key "method", not {show(entry)}')
-    _refuse_unknown(entry, _KEYS)
-    if "method" not in entry:
+def _tables(policy: Mapping[str, Any], kind: str, text: str) -> Iterator[tuple[str, Any]]:
+    """Each table of one kind of rule, and where it stands."""
+    if isinstance(policy.get(kind), Mapping):
+        raise PolicyError(f"{kind} must be a list of tables: in TOML, write [[{kind}]] with two brackets")
+    tables = as_list(policy.get(kind, ()), kind)
+    lines = [n for n, line in enumerate(text.split("\n"), 1) if re.match(rf"\s*\[\[\s*{kind}\s*\]\]", line)]
+    for index, table in enumerate(tables):
+        yield f"{kind}[{index}]" + (f" at line {lines[index]}" if len(lines) == len(tables) else ""), table
+
+
+def _rule(kind: str, table: object, version: int) -> RuleEntry:
+    if not isinstance(table, Mapping):
+        raise PolicyError(f'expected a table with the key "method", not {show(table)}')
+    if "version" in table:
+        raise PolicyError('unknown key "version"; it belongs at the top of the policy, before any table')
+    if version == 1 and "free" in table:
+        raise PolicyError(f'unknown key "free" in version 1; it {_NEEDS_VERSION_2}')
+    _refuse_unknown(table, [key for key in _KEYS[kind] if version == 2 or key != "free"])
+    if "method" not in table:
         raise PolicyError('"method" is missing')
-    for key, value in entry.items():
+    if version == 1 and isinstance(table["method"], list | tuple | set):
+        raise PolicyError(f"a method is named by text, not by {show(table['method'])}; a list {_NEEDS_VERSION_2}")
+    for key, value in table.items():
         # Taken as "no limit", a template's unfilled value would grant more than was meant.
         if value is None:
             raise PolicyError(f"{key} is null; give it a value or leave it out")
-    params = entry.get("params", {})
-    try:
+
+    params = table.get("params", {})
+    with _at("params"):
         # Several tables put several rules on one argument.
-        tables = params if type(params) is list else [params]
-        constraints = [each for table in tables for each in parse_constraints(table)]
-    except PolicyError as error:
-        raise PolicyError(f"params: {error}") from None
-    approvers = as_list(entry["approvers"], "approvers") if "approvers" in entry else None
-    return MethodCapability(
-        entry["method"],
-        constraints,
-        _whole(entry.get("max_calls")),
-        max_total=entry.get("max_total"),
-        per=parse_duration(_whole(entry["per"])) if "per" in entry else None,
-        name=entry.get("name"),
-        allowed_params=entry.get("allowed_params"),
-        approvers=None if approvers is None else [PublicKey.from_text(key) for key in approvers],
-    )
+        parts = params if type(params) is list else [params]
+        constraints = [each for part in parts for each in parse_constraints(part, version=version)]
+    options = {key: _OPTIONS.get(key, _as_it_is)(table[key]) for key in table if key not in ("method", "params")}
+    if version == 2 and kind == ALLOW and constraints and "allowed_params" not in table:
+        options.setdefault("free", ())
+    make: Callable[..., RuleEntry] = RULE_CLASSES[kind]
+    return make(table["method"], constraints, **options)
+
+
+def _as_it_is(value: Any) -> Any:
+    return value
+
+
+_OPTIONS: dict[str, Callable[[Any], Any]] = {
+    "max_calls": _whole,
+    "per": lambda per: parse_duration(_whole(per)),
+    "approvers": lambda keys: [PublicKey.from_text(key) for key in as_list(keys, "approvers")],
+}
+
+
+def _declarations(policy: Mapping[str, Any], key: str, read: Callable[[str, Any], Sequence[Any]]) -> list[Any]:
+    table = policy.get(key, {})
+    if not isinstance(table, Mapping):
+        raise PolicyError(f"{key} must be one table of names: in TOML, write [{key}] with single brackets")
+    entries = []
+    for name, value in table.items():
+        place = f"{key}.{plain(str(name)[:80])}"
+        with _at(place):
+            entries += [placed(entry, place, 2) for entry in read(name, value)]
+    return entries
+
+
+def _sources(name: str, value: object, binding: _Binding) -> list[Source]:
+    parts = value if type(value) is list and value else [value]
+    sources = [Source(name, given=binding.take(name))] if "given" in parts else []
+    for part in (each for each in parts if each != "given"):
+        if not isinstance(part, Mapping) or part.get("method") is None:
+            raise PolicyError(
+                f'a source is "given", or a table such as {{ method = "contacts/search", result = "*/email" }}, '
+                f"or a list of those; got {show(part)}"
+            )
+        _refuse_unknown(part, ("method", "result"))
+        sources.append(Source(name, part["method"], part.get("result")))
+    return sources
 
 
 def _refuse_unknown(table: Mapping[Any, Any], known: Collection[str]) -> None:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from .._wire import cose, link, revocation, statements
+from .._wire import cose, declarations, link, revocation, rules, statements
 from .._wire.cbor import MAX_TIME, Fields, encode, without_unset
 from .._wire.chain import write_chain
+from .._wire.declarations import Identity
 from .._wire.errors import PolicyError
 from .._wire.keys import PublicKey, SigningKey, require_signing_key, strong_bytes, unchecked_key
 from .._wire.link import Links, SignedLink, link_context
@@ -16,9 +17,10 @@ from .._wire.patterns import canonical_method
 from .._wire.showing import show
 from .._wire.text import to_base64url
 from .._wire.values import Params, call_digest, params_fault
-from .capability import MethodCapability, fields_of
+from .entries import Policy, as_entries, policy_fields, with_host
 from .given import Clock, as_list, expiry_after, seconds, unix_seconds
 from .narrowing import refuse_pointless_link
+from .rules import Ask
 
 # A chain that never leaves its process may list thousands of tools. No decoder accepts one of this size.
 MAX_BYTES_IN_PROCESS = 16 << 20
@@ -26,7 +28,7 @@ MAX_BYTES_IN_PROCESS = 16 << 20
 
 def link_fields(
     holder: PublicKey,
-    capabilities: Iterable[MethodCapability],
+    capabilities: Policy,
     ttl: object,
     clock: Clock,
     *,
@@ -35,17 +37,20 @@ def link_fields(
     not_before: object = None,
     ledger: str | None = None,
     pool: str | None = None,
+    host: Callable[[], bytes] | None = None,
 ) -> Fields:
-    """The payload of a new link, for `next_link`. A field that was not given is None."""
-    granted = as_list(capabilities, "capabilities")
-    for each in granted:
-        if not isinstance(each, MethodCapability):
-            raise PolicyError(f"capabilities must be MethodCapability objects, and one is {show(each)}")
-    return {
+    """The payload of a new link, for `next_link`. A field that was not given is None.
+
+    `host` gives the key that answers an ask which names no approver.
+    """
+    entries = [
+        with_host(each, host() if host else None) if isinstance(each, Ask) and not each.approvers else each
+        for each in as_entries(capabilities)
+    ]
+    return policy_fields(entries) | {
         link.HOLDER: strong_bytes(holder, "holder"),
         link.NONCE: os.urandom(link.NONCE_SIZE),
         link.EXPIRES: MAX_TIME if ttl is None else expiry_after(ttl, clock),
-        link.CAPABILITIES: [fields_of(each) for each in granted],
         link.NOT_BEFORE: None if not_before is None else unix_seconds(not_before, "not_before"),
         link.AUDIENCE: audience,
         link.MAX_DEPTH: max_depth,
@@ -56,20 +61,39 @@ def link_fields(
 
 def counts_anything(fields: Fields) -> bool:
     """Whether the link that `link_fields` describes will need a ledger."""
-    return link.read_child_grant(without_unset(fields)).needs_ledger
+    counted = (rules.MAX_CALLS, rules.MAX_TOTAL, rules.APPROVERS)
+    has_budgets = any(key in capability for capability in fields[link.CAPABILITIES] for key in counted)
+    return has_budgets or any(key in fields for key in (link.ASKS, link.BUDGETS, link.SOURCES, link.LABELS))
+
+
+def identity_field(identity: Identity) -> Fields:
+    """For the fields CONVERSATION and ORIGINAL."""
+    return {declarations.IDENTITY_ID: identity.id, declarations.IDENTITY_END: identity.end}
+
+
+def new_conversation(end: int) -> Identity:
+    return Identity(os.urandom(declarations.CONVERSATION_ID_SIZE), end)
 
 
 def next_link(links: Links, key: SigningKey, fields: Fields, now: float, max_bytes: int) -> SignedLink:
-    """Signs `fields` as the link that follows `links`, or as a first link if there are none."""
+    """Signs `fields` as the link that follows `links`, or as a first link if there are none.
+
+    A link that declares sources or labels begins a new conversation, unless `fields` names one to go on with.
+    """
     parent = links[-1] if links else None
     if parent is None:
         require_signing_key(key, "the root key")
-        fields = without_unset({**fields, link.ROOT: key.public_key.to_bytes()})
-        grant = link.read_root_grant(fields)
+        fields = {**fields, link.ROOT: key.public_key.to_bytes()}
     else:
         require_holder(links, key)
-        fields = without_unset({**fields, link.EXPIRES: min(fields[link.EXPIRES], parent.ends)})
-        grant = link.read_child_grant(fields)
+        fields = {**fields, link.EXPIRES: min(fields[link.EXPIRES], parent.ends)}
+    if link.SOURCES in fields or link.LABELS in fields:
+        fields.setdefault(link.CONVERSATION, identity_field(new_conversation(fields[link.EXPIRES])))
+        if fields.get(link.LEDGER) is None:
+            fields[link.LEDGER] = next((above.grant.ledger for above in links if above.grant.ledger), None)
+    fields = without_unset(fields)
+    grant = link.read_grant(fields, is_first=parent is None)
+    if parent is not None:
         refuse_pointless_link(links, grant, now)
     if (grant.not_before or 0) >= grant.expiry:
         raise PolicyError("the link would expire before not_before; ttl counts from now")

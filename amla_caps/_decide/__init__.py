@@ -3,9 +3,12 @@
 | File | Steps |
 |---|---|
 | `chain.py` | 5 to 11, C2 and L3 to L4: whether a chain is genuine, meant for this verifier, and in force |
-| `call.py` | C1 to C5 and R2 to R5: whether a call is allowed, and what it costs |
-| `plan.py` | Which rules of a chain bear on a method, and where their budgets are counted |
-| `constraints.py`, `arguments.py` | Whether the arguments pass a constraint, and what its path finds in them |
+| `call.py` | C1 to C5 and R2 to R5: whether a call is allowed. Start here |
+| `plan.py`, `work.py` | Which rules of a chain bear on a method, and how much work it is to judge a call by them |
+| `constraints.py`, `arguments.py` | Whether the arguments meet a constraint, and what its path finds in them |
+| `operators.py`, `verdicts.py`, `places.py`, `links.py` | Whether one value passes, fails or leaves a doubt |
+| `prices.py`, `rows.py` | How a rule can be paid, and in which rows of the ledger |
+| `sources.py` | What the checks and sources must be asked, and what a result adds to the sources |
 | `statements.py` | Whether a proof or an approval is sound |
 | `facts.py` | The plain data that goes in and comes out |
 

@@ -6,13 +6,11 @@ import re
 from itertools import zip_longest
 from typing import Any
 
-from .._wire.values import MAX_DEPTH, Params, json_fault
-
-MISSHAPEN = object()
-"""What a path finds where the arguments have another shape than it expects. It passes no test."""
+from .._wire.values import MAX_DEPTH, json_fault
+from .verdicts import EMPTY, MISSHAPEN, is_absent
 
 
-def find(params: Params, path: str) -> list[Any]:
+def find(params: Any, path: str) -> list[Any]:
     """The results at `path`: never none, and several only through "*". A missing one is None, as a null one is."""
     results: list[Any] = [params]
     for segment in path.split("/"):
@@ -24,19 +22,17 @@ def find(params: Params, path: str) -> list[Any]:
 
 
 def _elements(parent: Any) -> list[Any]:
-    if parent is None:
-        return [None]
-    return parent if type(parent) is list and parent else [MISSHAPEN]
+    if type(parent) is list:
+        return parent or [EMPTY]
+    return [parent if is_absent(parent) else MISSHAPEN]
 
 
 def _member(parent: Any, segment: str) -> Any:
-    if parent is None:
-        return None
     if type(parent) is dict:
         return parent.get(segment)
     if type(parent) is list and re.fullmatch("0|[1-9][0-9]*", segment):
         return parent[int(segment)] if int(segment) < len(parent) else None
-    return MISSHAPEN
+    return parent if is_absent(parent) else MISSHAPEN
 
 
 def completed(sent: Any, defaults: Any, depth: int = 1) -> Any:
@@ -54,5 +50,5 @@ def completed(sent: Any, defaults: Any, depth: int = 1) -> Any:
 def _judgeable(default: Any, depth: int) -> Any:
     """A default that is not JSON, such as a sentinel object, is misshapen: no rule can know what it stands for."""
     if type(default) is dict and depth <= MAX_DEPTH:
-        return {key: _judgeable(member, depth + 1) for key, member in default.items()}
+        return {key: _judgeable(member, depth + 1) for key, member in default.items() if type(key) is str}
     return MISSHAPEN if json_fault([default], depth - 1) else default

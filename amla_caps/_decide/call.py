@@ -2,54 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from functools import reduce
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from .._wire.numbers import Number, add, exact
+from .._wire.rules import DENY
 from .._wire.statements import APPROVAL, PROOF
 from .._wire.values import Params, call_digest, params_fault
-from ..ledger.bill import Bill, Debit, Payment, fits
-from .arguments import completed, find
+from ..ledger.bill import Bill, Payment
+from .arguments import completed
 from .chain import check_standing
-from .constraints import Test, failing
-from .facts import Refusal, Trust
-from .plan import Plan, Rule, tree_of
+from .constraints import Test, unmet
+from .facts import Answers, Refusal, Trust
+from .plan import NOBODY, Clause, Plan
+from .prices import payments, payments_by
+from .sources import Questions, questions
 from .statements import Sound, Unsound, check_statement
+from .work import is_too_costly
 
 MAX_APPROVALS = 32
-MAX_WORK = 2_000_000
-
-# This stands for an approval that was not given. Its amount is above its limit, so no ledger can pay it.
-NO_APPROVAL = Debit(key=b"", amount=1, limit=0, expires=0)
+_NO_ANSWERS: Answers = {}
 
 
 class Unmet(NamedTuple):
-    """The detail of a refusal at step C4."""
+    """The detail of a refusal at step C4: the rules that it is about, and the tests that the call did not meet."""
 
-    failed: set[Test]
-    arguments: Params
-    """With the tool's defaults."""
-
-
-class Unpaid(NamedTuple):
-    """The detail of a refusal at step C5: the payments of the link that it names, and what the ledger's rows held."""
-
-    payments: Sequence[Payment]
-    spent: Mapping[bytes, Number]
+    clauses: Sequence[Clause]
+    tests: set[Test]
 
 
 def judge(
-    plan: Plan, trust: Trust, now: float, params: Params, defaults: Params | None, approvals: Sequence[object]
-) -> Bill | Refusal:
-    """Steps C1 to C4, and the bill for C5. The plan's method is canonical, which is the first half of C1."""
+    plan: Plan,
+    trust: Trust,
+    now: float,
+    params: Params,
+    defaults: Params | None,
+    approvals: Sequence[object],
+    answers: Answers | None = None,
+) -> Bill | Refusal | Questions:
+    """Steps C1 to C4, and the bill for C5. The plan's method is canonical, which is the first half of C1.
+
+    If a test consults a check or a source and there are no `answers`, it gives the questions, and must be called again.
+    """
     # C1. The arguments are a JSON object, and judging them is a bounded piece of work.
     if fault := params_fault(params):
         return Refusal("invalid_call", None, fault)
     if defaults is not None and type(defaults) is not dict:
         return Refusal("invalid_call", None, "the defaults must be a dict")
     complete = completed(params, defaults) if defaults else params
-    if plan.costly and _is_too_costly(plan, complete):
+    if plan.rates and is_too_costly(plan.rates, complete):
         return Refusal("too_costly")
 
     # C2. The chain is in force.
@@ -57,37 +57,51 @@ def judge(
         return refusal
 
     # C3. Each approval that came with the call is sound.
-    approved = _check_approvals(plan, trust, now, params, approvals) if approvals else ()
-    if isinstance(approved, Refusal):
-        return approved
+    approved: Sequence[Sound] = ()
+    if approvals:
+        checked = _check_approvals(plan, trust, now, params, approvals)
+        if isinstance(checked, Refusal):
+            return checked
+        approved = checked
 
     # C4. Each link has a capability that holds. Each that holds is a way for that link to pay.
-    failed = failing(plan.tests, params, complete)
+    if plan.asking and answers is None:
+        return questions(plan, complete)
+    not_met = unmet(plan.tests, params, complete, answers or _NO_ANSWERS)
     demands: list[list[Payment]] = []
-    for rules in plan.by_link:
-        payments: list[Payment] = []
-        for rule in rules:
-            if failed.isdisjoint(rule.tests):
-                payments += rule.fixed_price or _payments(rule, complete, approved, now)
-        if not payments:
-            return Refusal(
-                "constraint_failed" if rules else "method_not_allowed", len(demands), Unmet(failed, complete)
-            )
-        demands.append(payments)
+    for clauses in plan.capabilities:
+        ways: list[Payment] = []
+        for clause in clauses:
+            if not_met.isdisjoint(clause.tests):
+                ways += clause.fixed_price or payments(clause, complete, approved, now)
+        if not ways:
+            code = "constraint_failed" if clauses else "method_not_allowed"
+            return Refusal(code, len(demands), Unmet(clauses, not_met))
+        demands.append(ways)
 
-    # C5. The ledger charges one payment for each link, all in one atomic step, or charges nothing.
+    # C4, continued. Each deny, ask and shared budget that applies is one more demand, which no capability can meet.
+    hopeless = []
+    for clause in plan.restrictions:
+        if not_met.isdisjoint(clause.tests):
+            if clause.rule.kind == DENY or not not_met.isdisjoint(clause.summands):
+                ways = []
+            elif clause.rule.by is not None:
+                ways = payments_by(clause, clause.rule.by, complete, plan.chain.links[-1], trust.quota, now)
+            else:
+                ways = [*(clause.fixed_price or payments(clause, complete, approved, now))]
+            if ways or clause.escapes:
+                demands.append([*clause.escapes, *ways])
+            else:
+                hopeless.append(clause)
+    if hopeless:
+        first = min(hopeless, key=lambda clause: (clause.rule.kind != DENY, clause.link.number))
+        code = "forbidden" if first.rule.kind == DENY else "constraint_failed"
+        return Refusal(code, first.link.number, Unmet([first], not_met))
+
+    # C5. The ledger meets every demand and raises the call's labels, all in one atomic step, or does nothing.
+    if plan.labels:
+        demands.append([plan.raising])
     return Bill(plan.tree, demands)
-
-
-def _is_too_costly(plan: Plan, params: Params) -> bool:
-    work = 0
-    for path, tests in plan.costly:
-        results = find(params, path)
-        characters = sum(len(each) for each in results if type(each) is str)
-        work += tests * (len(results) * (path.count("/") + 1) + characters // 64)
-        if work > MAX_WORK:
-            return True
-    return False
 
 
 def _check_approvals(plan: Plan, trust: Trust, now: float, params: Params, given: object) -> list[Sound] | Refusal:
@@ -100,39 +114,6 @@ def _check_approvals(plan: Plan, trust: Trust, now: float, params: Params, given
             return Refusal("invalid_approval", None, approval)
         approved.append(approval)
     return approved
-
-
-def _payments(rule: Rule, params: Params, approved: Sequence[Sound], now: float) -> list[Payment]:
-    """The ways to pay with `rule`: its budgets, and then one of the approvals if it needs one."""
-    debits = tuple([counter.debit(_amount(params, counter.path), now) for counter in rule.counters])
-    if not rule.capability.approvers:
-        return [Payment(rule.number, debits)]
-    uses = [approval.use for approval in approved if approval.signer in rule.capability.approvers]
-    return [Payment(rule.number, (*debits, use)) for use in uses or [NO_APPROVAL]]
-
-
-def _amount(params: Params, path: str | None) -> Number:
-    """What a call adds to a counter. The rule holds, so each result at `path` is a number."""
-    return 1 if path is None else reduce(add, [exact(each) or 0 for each in find(params, path)])
-
-
-def why_unpaid(plan: Plan, bill: Bill, spent: Mapping[bytes, Number]) -> Refusal:
-    """The code of step C5, for a bill that the ledger would not charge.
-
-    A budget is blamed before an approval, so that nobody is asked to approve a call that would fail anyway.
-    """
-
-    def is_affordable(payment: Payment) -> bool:
-        budgets = payment.debits[: len(plan.rules[payment.payer].counters)]
-        return fits(budgets, spent)
-
-    for link, payments in enumerate(bill.demands):
-        if not any(map(is_affordable, payments)):
-            return Refusal("budget_exhausted", link, Unpaid(payments, spent))
-    for link, payments in enumerate(bill.demands):
-        if not any(fits(payment.debits, spent) for payment in payments):
-            return Refusal("approval_required", link, Unpaid(list(filter(is_affordable, payments)), spent))
-    raise AssertionError("the ledger refused a bill that every link can pay")
 
 
 def judge_proof(plan: Plan, trust: Trust, now: float, params: Params, proof: object) -> Bill | Refusal:
@@ -158,4 +139,4 @@ def judge_proof(plan: Plan, trust: Trust, now: float, params: Params, proof: obj
     # R5. There is a ledger in which to remember the proof.
     if trust.ledger_id is None:
         return Refusal("ledger_required")
-    return Bill(tree_of(chain), [[Payment(0, (signed.use,))]])
+    return Bill(plan.tree, [[Payment(NOBODY, (signed.use,))]])

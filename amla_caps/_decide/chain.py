@@ -46,7 +46,12 @@ def admit(links: Links, trust: Trust) -> Admitted | Refusal:
         if grant.ledger is not None and grant.ledger != trust.ledger_id:
             return Refusal("wrong_ledger", link.number)
     starts = max([link.grant.not_before or 0 for link in links])
-    return Admitted(links, tuple([link.id for link in links]), links[0].signer, starts, links[-1].ends)
+    ids = (*_ids_of(links[0]), *[link.id for link in links[1:]])
+    return Admitted(links, ids, links[0].signer, starts, links[-1].ends)
+
+
+def _ids_of(link: SignedLink) -> tuple[bytes, ...]:
+    return (link.id,) if link.grant.original is None else (link.grant.original.id, link.id)
 
 
 def check_holder(chain: Admitted, public_key: bytes) -> Refusal | None:
@@ -65,7 +70,8 @@ def check_standing(chain: Admitted, trust: Trust, now: float) -> Refusal | None:
     if chain.root not in trust.roots:
         return Refusal("untrusted_root", 0)
     if not trust.revoked.isdisjoint(chain.ids):
-        return Refusal("revoked", next(link.number for link in chain.links if link.id in trust.revoked))
+        revoked = [link.number for link in chain.links if not trust.revoked.isdisjoint(_ids_of(link))]
+        return Refusal("revoked", revoked[0])
     # The test is written with `not`, so that a clock which gives NaN refuses.
     if not now < chain.ends:
         return Refusal("expired", next(link.number for link in chain.links if not now < link.grant.expiry))

@@ -16,6 +16,8 @@ class Trust(NamedTuple):
     audience: str | None
     ledger_id: str | None
     """None if the verifier has no ledger."""
+    quota: int
+    """How many rows the ledger gives a conversation's sources, and a caller's counters under one `by`."""
     require_revocations: bool
     lists: Mapping[bytes, Revocations]
     """The newest revocation list of each root."""
@@ -28,11 +30,27 @@ class Admitted(NamedTuple):
 
     links: Links
     ids: tuple[bytes, ...]
+    """Those whose revocation ends the chain: the first link's original if it has one, and then the links' own."""
     root: bytes
     starts: int
     """The latest `not_before` of any link."""
     ends: int
     """The earliest expiry of any link."""
+
+
+class Question(NamedTuple):
+    """What a test must be told about a value: by the verifier's own check, or by the ledger's rows of a source."""
+
+    operator: int
+    name: str
+    link: int | None
+    """The link that declares the source. None for a check."""
+    value: str
+    """The value's `repr`, under which its answer is filed."""
+
+
+Answers = Mapping[Question, bool]
+"""A question that has no answer here leaves its test in doubt."""
 
 
 class Refusal(NamedTuple):

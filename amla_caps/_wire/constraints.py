@@ -1,4 +1,8 @@
-"""The form of a constraint. In a token it is `[operator, path, operand]`, or `[ALL or ANY, constraint, ...]`."""
+"""The form of a constraint.
+
+In a token it is `[operator, path, operand]`, or `[ALL or ANY, constraint, ...]`. Some operators take tests for their
+operands. A test is written as a constraint is, but without the path.
+"""
 
 from __future__ import annotations
 
@@ -9,11 +13,14 @@ from typing import Any, NamedTuple
 from . import places
 from .cbor import Reader, array, integer
 from .errors import PolicyError
+from .moments import read_bound
 from .numbers import Number, number_from_wire
 from .showing import show
 
 LT, LTE, GT, GTE, EQ, NE, IN, NOT_IN, STARTS_WITH, ENDS_WITH, CONTAINS = range(1, 12)
 EXISTS, NOT_EXISTS, MAX_LENGTH, PATH_UNDER, URL_UNDER, EMAIL_DOMAIN, ALL, ANY = range(12, 20)
+NOT, OPTIONAL, ALL_OF, ANY_OF, GLOB, HOST, LINKS, NO_LINKS = range(20, 28)
+EARLIER, UNTIL, LATER, SINCE, CHECK, FROM = range(28, 34)
 
 MAX_NESTING = 16
 _MAX_PATH_SEGMENTS = 16
@@ -28,6 +35,7 @@ class Leaf(NamedTuple):
     operator: int
     path: str
     operand: Any = None
+    """For an operator of `NESTING`, a tuple of leaves that have the same path."""
 
 
 class Group(NamedTuple):
@@ -49,6 +57,13 @@ def read_path(path: Any) -> str:
     return path
 
 
+def read_name(name: Any) -> str:
+    """The name of a check, a source or a label."""
+    if type(name) is not str or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", name):
+        raise PolicyError(f'{show(name)} is not a name: it takes a letter, then up to 63 letters, digits, "_" and "-"')
+    return name
+
+
 def _read_scalar(operand: Any) -> Scalar:
     return operand if type(operand) is str or type(operand) is bool else number_from_wire(operand)
 
@@ -65,28 +80,52 @@ _OPERANDS: dict[int, Reader[Any] | None] = {
     **dict.fromkeys((EQ, NE), _read_scalar),
     **dict.fromkeys((IN, NOT_IN), array(_read_scalar, 1)),
     **dict.fromkeys((STARTS_WITH, ENDS_WITH, CONTAINS), _read_text),
-    **dict.fromkeys((EXISTS, NOT_EXISTS), None),
+    **dict.fromkeys((EXISTS, NOT_EXISTS, NO_LINKS), None),
     MAX_LENGTH: integer(),
     PATH_UNDER: places.read_folder,
     URL_UNDER: places.read_base_url,
     EMAIL_DOMAIN: places.read_domain,
+    GLOB: places.read_glob,
+    HOST: places.read_host,
+    **dict.fromkeys((EARLIER, UNTIL, LATER, SINCE), read_bound),
+    **dict.fromkeys((CHECK, FROM), read_name),
 }
+NESTING = (NOT, OPTIONAL, LINKS, ALL_OF, ANY_OF)
 
 
 def read_constraint(wire: Any, depth: int = 1) -> Tree:
     if type(wire) is not list or len(wire) < 2 or type(wire[0]) is not int:
         raise PolicyError("expected a constraint")
-    operator = wire[0]
-    if operator in _OPERANDS:
-        path, read_operand = read_path(wire[1]), _OPERANDS[operator]
-        if len(wire) != (2 if read_operand is None else 3):
+    if wire[0] not in (ALL, ANY):
+        return _read_test([wire[0], *wire[2:]], read_path(wire[1]), depth)
+    if len(wire) < 3:
+        raise PolicyError("a constraint combines fewer than two constraints")
+    return Group(wire[0], tuple(read_constraint(part, _deeper(depth)) for part in wire[1:]))
+
+
+def _read_test(wire: Any, path: str, depth: int, in_links: bool = False) -> Leaf:
+    if type(wire) is not list or not wire or type(wire[0]) is not int:
+        raise PolicyError("expected a test")
+    operator, operands = wire[0], wire[1:]
+    if in_links and operator in (LINKS, NO_LINKS):
+        raise PolicyError("a test of links cannot stand within another")
+    if operator in NESTING:
+        if not (len(operands) >= 2 if operator in (ALL_OF, ANY_OF) else len(operands) == 1):
             raise PolicyError("a constraint has the wrong number of operands")
-        return Leaf(operator, path, None if read_operand is None else read_operand(wire[2]))
-    if operator not in (ALL, ANY) or len(wire) < 3:
-        raise PolicyError("a constraint's operator is unknown, or combines fewer than two constraints")
+        tests = (_read_test(each, path, _deeper(depth), in_links or operator == LINKS) for each in operands)
+        return Leaf(operator, path, tuple(tests))
+    if operator not in _OPERANDS:
+        raise PolicyError("a constraint's operator is unknown")
+    read_operand = _OPERANDS[operator]
+    if len(operands) != (0 if read_operand is None else 1):
+        raise PolicyError("a constraint has the wrong number of operands")
+    return Leaf(operator, path, None if read_operand is None else read_operand(operands[0]))
+
+
+def _deeper(depth: int) -> int:
     if depth >= MAX_NESTING:
         raise PolicyError(f"constraints nest deeper than the limit of {MAX_NESTING}")
-    return Group(operator, tuple(read_constraint(part, depth + 1) for part in wire[1:]))
+    return depth + 1
 
 
 def conjuncts(trees: Iterable[Tree]) -> Iterator[Tree]:
@@ -99,8 +138,17 @@ def conjuncts(trees: Iterable[Tree]) -> Iterator[Tree]:
 
 
 def leaves(trees: Iterable[Tree]) -> Iterator[Leaf]:
+    """The constraints that have a path of their own."""
     for tree in trees:
         if isinstance(tree, Group):
             yield from leaves(tree.parts)
         else:
             yield tree
+
+
+def every_test(trees: Iterable[Tree]) -> Iterator[Leaf]:
+    """The leaves, and the tests within them."""
+    for leaf in leaves(trees):
+        yield leaf
+        if leaf.operator in NESTING:
+            yield from every_test(leaf.operand)

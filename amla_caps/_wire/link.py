@@ -2,19 +2,35 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 
 from . import cose, ed25519
-from .capability import Capabilities, read_capability
-from .cbor import array, decode, integer, label, moment, octets, record, remembered
+from .cbor import Reader, array, decode, integer, label, moment, octets, record, remembered
+from .declarations import (
+    MAX_DECLARATIONS,
+    Identity,
+    Label,
+    Source,
+    read_conversation,
+    read_label,
+    read_original,
+    read_source,
+)
 from .errors import PolicyError
+from .rules import ALLOW, ASK, BUDGET, DENY, READ_RULE, Rules
 from .showing import show
 
 HOLDER, NONCE, EXPIRES, CAPABILITIES, NOT_BEFORE, AUDIENCE, MAX_DEPTH, LEDGER, ROOT, POOL = range(1, 11)
+DENIES, ASKS, BUDGETS, SOURCES, LABELS, CONVERSATION, ORIGINAL = range(11, 18)
+
+RULE_FIELDS = {ALLOW: CAPABILITIES, DENY: DENIES, ASK: ASKS, BUDGET: BUDGETS}
 
 MAX_LINKS = 32
 NONCE_SIZE = 12
+_NO_RULES = Rules()
+_UNRESTRICTED = (_NO_RULES, _NO_RULES, _NO_RULES)
 
 
 class Grant(NamedTuple):
@@ -23,7 +39,7 @@ class Grant(NamedTuple):
     holder: bytes
     nonce: bytes
     expiry: int
-    capabilities: Capabilities
+    capabilities: Rules
     not_before: int | None = None
     audience: str | None = None
     max_depth: int | None = None
@@ -31,10 +47,24 @@ class Grant(NamedTuple):
     root: bytes = b""
     """The signer of a first link. It is empty in the others."""
     pool: str | None = None
+    denies: Rules = _NO_RULES
+    asks: Rules = _NO_RULES
+    budgets: Rules = _NO_RULES
+    sources: tuple[Source, ...] = ()
+    labels: tuple[Label, ...] = ()
+    conversation: Identity | None = None
+    """It is there exactly if the link declares sources or labels."""
+    original: Identity | None = None
+    """The first link of which this one is a copy, and whose counters and revocation it shares."""
+
+    @property
+    def restrictions(self) -> tuple[Rules, Rules, Rules]:
+        return self.denies, self.asks, self.budgets
 
     @property
     def needs_ledger(self) -> bool:
-        return self.capabilities.needs_ledger
+        counts = self.capabilities.needs_ledger or self.asks.needs_ledger or self.budgets.needs_ledger
+        return counts or self.conversation is not None
 
 
 class SignedLink(NamedTuple):
@@ -56,34 +86,67 @@ class SignedLink(NamedTuple):
 
 Links = tuple[SignedLink, ...]
 
-_read_capability_list = array(read_capability)
-_FIELDS = {
+
+def _rules(kind: str, fewest: int) -> Reader[Rules]:
+    read_list = array(READ_RULE[kind], fewest)
+    return remembered(lambda wire: Rules(read_list(wire)))
+
+
+_FIELDS: dict[int, tuple[str, Reader[Any]]] = {
     HOLDER: ("holder", octets(32)),
     NONCE: ("nonce", octets(NONCE_SIZE)),
     EXPIRES: ("expiry", moment),
-    CAPABILITIES: ("capabilities", remembered(lambda wire: Capabilities(_read_capability_list(wire)))),
+    CAPABILITIES: ("capabilities", _rules(ALLOW, 0)),
     NOT_BEFORE: ("not_before", moment),
     AUDIENCE: ("audience", label),
     MAX_DEPTH: ("max_depth", integer(0, MAX_LINKS - 1)),
     LEDGER: ("ledger", label),
+    DENIES: ("denies", _rules(DENY, 1)),
+    ASKS: ("asks", _rules(ASK, 1)),
+    BUDGETS: ("budgets", _rules(BUDGET, 1)),
+    SOURCES: ("sources", array(read_source, 1, MAX_DECLARATIONS)),
+    LABELS: ("labels", array(read_label, 1, MAX_DECLARATIONS)),
+    CONVERSATION: ("conversation", read_conversation),
 }
-_ROOT_FIELDS = {ROOT: ("root", octets(32)), POOL: ("pool", label)}
+_ROOT_FIELDS = {ROOT: ("root", octets(32)), POOL: ("pool", label), ORIGINAL: ("original", read_original)}
 _REQUIRED = {HOLDER, NONCE, EXPIRES, CAPABILITIES}
 
-read_child_grant = record(Grant, _FIELDS, _REQUIRED)
+_read_child_fields = record(Grant, _FIELDS, _REQUIRED)
 _read_root_fields = record(Grant, _FIELDS | _ROOT_FIELDS, _REQUIRED | {ROOT})
 
 
-def read_root_grant(fields: Any) -> Grant:
-    grant = _read_root_fields(fields)
+def read_grant(fields: Any, is_first: bool) -> Grant:
+    """Reads the fields of a payload, and checks the rules that span several of them."""
+    grant = _read_root_fields(fields) if is_first else _read_child_fields(fields)
     if grant.pool is not None:
-        _check_pooled_budgets(grant)
+        _check_pooled_budgets(grant.capabilities)
+        _check_pooled_budgets(grant.budgets)
+    for identity in (grant.conversation, grant.original):
+        if identity is not None and identity.end < grant.expiry:
+            raise PolicyError("the link would outlast the ledger's rows for its conversation or its original")
+    if (grant.conversation is not None) != bool(grant.sources or grant.labels):
+        raise PolicyError("a link has a conversation exactly if it declares sources or labels")
+    if grant.conversation is not None and grant.ledger is None:
+        raise PolicyError("a link that declares sources or labels must name the ledger that keeps them: pass ledger=")
+    if grant.conversation is not None or grant.capabilities.names or grant.restrictions != _UNRESTRICTED:
+        check_names(grant.sources, grant.labels, [grant.capabilities, *grant.restrictions])
     return grant
 
 
-def _check_pooled_budgets(grant: Grant) -> None:
+def check_names(sources: Sequence[Source], labels: Sequence[Label], groups: Iterable[Rules]) -> None:
+    """Each source and label is declared once, and the rules name no others."""
+    declared = {("source", each.name) for each in sources} | {("label", each.name) for each in labels}
+    if len(declared) != len(sources) + len(labels):
+        raise PolicyError("a source or a label is declared twice")
+    for rules in groups:
+        if not rules.names <= declared:
+            what, name = min(rules.names - declared)
+            raise PolicyError(f"a rule names the {what} {show(name)}, which its own link does not declare")
+
+
+def _check_pooled_budgets(rules: Rules) -> None:
     names = set()
-    for budget in (each for each in grant.capabilities if each.limits):
+    for budget in (each for each in rules if each.limits):
         if budget.per is None:
             raise PolicyError(f"a pool outlives its chains, so the budget of {show(budget.name)} needs per")
         if budget.name in names:
@@ -100,7 +163,7 @@ def link_context(parent: SignedLink | None) -> bytes:
 
 def read_link(parent: SignedLink | None, payload: bytes, signature: bytes) -> SignedLink:
     """Step 4. Raises `InvalidToken`."""
-    grant = decode(payload, read_root_grant if parent is None else read_child_grant, "its payload")
+    grant = decode(payload, lambda fields: read_grant(fields, is_first=parent is None), "its payload")
     return place(parent, grant, payload, signature)
 
 

@@ -1,4 +1,4 @@
-"""Which paths, URLs and mail addresses are plain.
+"""Which paths, URLs, hosts and mail addresses are plain.
 
 Nothing here repairs or decodes. The tool's own parser would differ from ours in some corner, so text is plain only if
 every parser reads it alike.
@@ -15,6 +15,9 @@ from .showing import show
 # These stay text, so that `re` compiles each on first use. Most programs use none of them.
 _PATH_FAULT = r"[\x00-\x1f\x7f\\]|//|(?:\A|/)[. ]+(?:/|\Z)"
 _HOST = r"[a-z0-9-]+(?:\.[a-z0-9-]+)*"
+_HOST_NAME = r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*"
+_NUMBER_LABEL = r"[0-9]+|0x[0-9a-f]*"
+_IPV4 = r"(?:(?:25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])(?:\.|\Z)){4}"
 _URL_BASE = rf"[a-z][a-z0-9+.-]*://(?:{_HOST}|\[[0-9a-f:.]+\])(?::[0-9]{{1,5}})?(?:/[^/?#]+)*"
 _URL_CHARACTERS = r"[A-Za-z0-9._~:/?#\[\]@!$&'()*+,;=%-]*"
 _URL_PARTS = r"([^/?#]*//[^/?#]*)([^?#]*)"
@@ -65,3 +68,36 @@ def read_domain(domain: Any) -> str:
     if type(domain) is not str or not re.fullmatch(_HOST, domain):
         raise PolicyError(f'{show(domain)} is not a domain such as "example.com", in lower-case ASCII')
     return domain
+
+
+def is_plain_host(host: str) -> bool:
+    """Whether `host`, in lower case, is a name or an IPv4 address in its one spelling.
+
+    A last label that is a number makes it an address, and 0x7f.1, 0177.0.0.1 and 2130706433 are all 127.0.0.1.
+    """
+    if len(host) > 253 or not re.fullmatch(_HOST_NAME, host):
+        return False
+    return not re.fullmatch(_NUMBER_LABEL, host.rpartition(".")[2]) or re.fullmatch(_IPV4, host) is not None
+
+
+def read_host(name: Any) -> str:
+    if type(name) is not str or not is_plain_host(name.removeprefix("*.")):
+        raise PolicyError(
+            f'{show(name)} is not a host such as "example.com" or "*.example.com", in lower-case ASCII, '
+            "with no scheme, port or path"
+        )
+    return name
+
+
+def read_glob(pattern: Any) -> str:
+    if type(pattern) is not str or not 0 < len(pattern) <= 256 or not is_plain_path(pattern) or pattern.endswith("/"):
+        raise PolicyError(
+            f'{show(pattern)} is not a pattern such as "**/.env*": it takes up to 256 characters, '
+            'with no "." or ".." for a folder, no backslash, and no "/" at its end'
+        )
+    if re.search(r"[?\[\]{}]|\A[!~]|[^/]\*\*|\*\*[^/]", pattern):
+        raise PolicyError(
+            f'{show(pattern)}: a pattern has no wildcards but "*" within a name and "**" for whole folders, '
+            'and does not begin with "!" or "~". For alternatives, use { any = [...] }'
+        )
+    return pattern

@@ -10,7 +10,7 @@ from .._wire.link import Grant, Links
 from .._wire.numbers import Number
 from .._wire.patterns import covers
 from .._wire.showing import plain, show, time_words
-from .limits import capability_line, is_too_tangled, limit_words, methods_in_effect
+from .limits import is_too_tangled, label_line, limit_words, methods_in_effect, rule_line, source_line
 from .parts import counted, render
 from .warnings import warnings
 
@@ -28,7 +28,7 @@ class Budget(NamedTuple):
     renews_at: int | None
 
 
-def explain_chain(links: Links, budgets: Sequence[Budget] = ()) -> str:
+def explain_chain(links: Links, budgets: Sequence[Budget] = (), raised: Sequence[str] = ()) -> str:
     lines = [f"root {unchecked_key(links[0].signer)}"]
     for link in links:
         indent = "  " * link.number
@@ -37,6 +37,8 @@ def explain_chain(links: Links, budgets: Sequence[Budget] = ()) -> str:
     lines += ["", f"In effect, until {time_words(links[-1].ends)}:", *(f"  {line}" for line in _effect_lines(links))]
     if budgets:
         lines += ["", "Budgets left:", *(f"  {_budget_line(budget)}" for budget in budgets)]
+    if raised:
+        lines += ["", f"Labels raised: {', '.join(raised)}"]
     if found := warnings(links):
         lines += ["", "Warnings:", *(f"  {warning}" for warning in found)]
     return "\n".join(lines)
@@ -56,9 +58,16 @@ def _grant_lines(grant: Grant) -> Iterator[str]:
     if grant.max_depth is not None:
         yield f"at most {counted(grant.max_depth, 'link')} may follow"
     for capability in grant.capabilities:
-        yield f"allows {capability_line(capability)}"
+        yield f"allows {rule_line(capability)}"
     if not grant.capabilities:
         yield "allows nothing"
+    yield from (f"{rule.kind} {rule_line(rule)}" for rules in grant.restrictions for rule in rules)
+    yield from (f"source {source_line(source)}" for source in grant.sources)
+    yield from (f"label {label_line(label)}" for label in grant.labels)
+    if grant.conversation is not None:
+        yield f"conversation {grant.conversation.id.hex()}, kept until {time_words(grant.conversation.end)}"
+    if grant.original is not None:
+        yield f"counted and revoked as the link {grant.original.id.hex()}"
 
 
 def _effect_lines(links: Links) -> Iterator[str]:
@@ -70,13 +79,15 @@ def _effect_lines(links: Links) -> Iterator[str]:
         yield f"{method}: {render(limit_words(links, method)) or 'any arguments'}"
     # Patterns such as a/* and */b share methods although neither covers the other.
     starred = [
-        {each.pattern for each in link.grant.capabilities if "*" in each.pattern}.difference(methods) for link in links
+        {p for each in link.grant.capabilities for p in each.patterns if "*" in p}.difference(methods) for link in links
     ]
     loose = [{p for p in patterns if not any(covers(p, method) for method in methods)} for patterns in starred]
     if any(loose) and sum(map(bool, starred)) > 1:
         yield "any other method that matches a pattern in every link, within those links' limits"
     elif not methods:
         yield "nothing"
+    if any("*" in method for method in methods) and any(rules for link in links for rules in link.grant.restrictions):
+        yield "within those, each deny, ask and budget above also binds the methods that it names"
 
 
 def _budget_line(budget: Budget) -> str:

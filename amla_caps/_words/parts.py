@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from .._wire import constraints as op
-from .._wire.constraints import Group, Tree
+from .._wire.constraints import Group, Leaf, Tree
 from .._wire.link import SignedLink
 from .._wire.showing import plain, show
 
@@ -30,6 +30,20 @@ OPERATOR_WORDS = {
     op.PATH_UNDER: "is a path under",
     op.URL_UNDER: "is a URL under",
     op.EMAIL_DOMAIN: "is an address at",
+    op.GLOB: "is a path that matches",
+    op.HOST: "is at the host",
+    op.NO_LINKS: "has no links",
+    op.EARLIER: "is before",
+    op.UNTIL: "is no later than",
+    op.LATER: "is after",
+    op.SINCE: "is no earlier than",
+    op.CHECK: "passes the check",
+    op.FROM: "comes from the source",
+    op.NOT: "not",
+    op.OPTIONAL: "optional",
+    op.LINKS: "links",
+    op.ALL_OF: "all",
+    op.ANY_OF: "any",
 }
 
 
@@ -75,13 +89,38 @@ def constraint_words(tree: Tree, *, brief: bool = False, nested: bool = False) -
         parts = (constraint_words(part, brief=brief, nested=True) for part in tree.parts)
         words = joined(" and " if tree.operator == op.ALL else " or ", parts)
         return ["(", *words, ")"] if nested else words
-    start = f"{plain(tree.path)} {OPERATOR_WORDS[tree.operator]}"
-    if tree.operand is None:
+    return _test_words(tree, plain(tree.path), brief, nested)
+
+
+def _test_words(leaf: Leaf, subject: str, brief: bool, nested: bool) -> Words:
+    if leaf.operator not in op.NESTING:
+        return _plain_test_words(leaf, subject, brief)
+    if leaf.operator == op.LINKS:
+        return _test_words(leaf.operand[0], f"each link in {subject}", brief, nested)
+    if leaf.operator == op.NOT:
+        return ["not (", *_test_words(leaf.operand[0], subject, brief, nested=False), ")"]
+    parts = [_test_words(part, subject, brief, nested=True) for part in leaf.operand]
+    if leaf.operator == op.OPTIONAL and leaf.operand[0].operator == op.NOT_EXISTS:
+        return parts[0]
+    if leaf.operator == op.OPTIONAL:
+        parts.insert(0, [f"{subject} is not given"])
+    words = joined(" and " if leaf.operator == op.ALL_OF else " or ", parts)
+    return ["(", *words, ")"] if nested else words
+
+
+def _plain_test_words(leaf: Leaf, subject: str, brief: bool) -> Words:
+    start, operand = f"{subject} {OPERATOR_WORDS[leaf.operator]}", leaf.operand
+    if operand is None:
         return [start]
-    is_set = tree.operator in (op.IN, op.NOT_IN)
-    shown = [show(each, 200 if brief else 1 << 30) for each in (tree.operand if is_set else [tree.operand])]
-    operand = f"[{listing(shown, 20 if brief else None)}]" if is_set else shown[0]
-    return [start, " ", Sensitive(tree.path, operand)]
+    if leaf.operator in (op.CHECK, op.FROM):
+        return [f"{start} {operand}"]
+    if leaf.operator in (op.EARLIER, op.UNTIL, op.LATER, op.SINCE):
+        return [start, " ", Sensitive(leaf.path, operand.text)]
+    if leaf.operator == op.HOST and operand.startswith("*."):
+        return [start, " ", Sensitive(leaf.path, show(operand[2:], 256)), " or below it"]
+    is_set = leaf.operator in (op.IN, op.NOT_IN)
+    shown = [show(each, 200 if brief else 1 << 30) for each in (operand if is_set else [operand])]
+    return [start, " ", Sensitive(leaf.path, f"[{listing(shown, 20 if brief else None)}]" if is_set else shown[0])]
 
 
 def counted(number: object, noun: str) -> str:

@@ -20,8 +20,8 @@ from .._api.decision import Denied
 from .._api.issuer_protocol import ISSUE, REVOKE, capability_to_text
 from .._api.revocation import RevocationList
 from .._api.verifier import Verifier
-from .._author.capability import MethodCapability
 from .._author.given import as_list, seconds
+from .._author.rules import MethodCapability
 from .._wire.errors import AmlaError, InvalidToken, PolicyError
 from .._wire.keys import PublicKey, SigningKey, require_signing_key
 from .._wire.text import StrPath

@@ -18,6 +18,7 @@ from .._wire.showing import show
 from .._wire.text import StrPath
 from .._words.explain import Budget
 from ..ledger import Ledger, open_ledger
+from ..ledger._base import DEFAULT_QUOTA
 from ._lists import Published
 from ._models import BudgetSummary, Inspection, LinkSummary, Verdict
 from ._problems import Problem
@@ -29,6 +30,7 @@ class _Unspent(Ledger):
     """Stands for a ledger that the issuer cannot see."""
 
     def __init__(self, ledger_id: str) -> None:
+        super().__init__(DEFAULT_QUOTA)
         self._id = ledger_id
 
     def close(self) -> None:
@@ -37,7 +39,7 @@ class _Unspent(Ledger):
     def _charge(self, *_: Any) -> NoReturn:
         raise LedgerError("a dry run charges nothing")
 
-    def _read(self, keys: Sequence[bytes]) -> Mapping[bytes, Number]:
+    def _read(self, keys: Sequence[bytes], cancelled: object = None) -> Mapping[bytes, Number]:
         return {}
 
 

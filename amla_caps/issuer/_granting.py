@@ -7,8 +7,8 @@ from typing import Any
 
 from .._api.chain import Chain, mint
 from .._api.issuer_protocol import PROOF_HEADER, capability_from_text, proof_message
-from .._author.capability import MethodCapability
 from .._author.policy import parse_policy
+from .._author.rules import MethodCapability
 from .._wire.errors import AmlaError, PolicyError
 from .._wire.keys import PublicKey, SigningKey
 from .._wire.showing import show
@@ -78,7 +78,7 @@ def grant(root: SigningKey, role: Role, pool: str, holder: PublicKey, request: I
 
 
 def _capabilities(entries: list[dict[str, Any] | str]) -> list[MethodCapability]:
-    found = []
+    found: list[Any] = []
     for index, entry in enumerate(entries):
         try:
             found += [capability_from_text(entry)] if isinstance(entry, str) else parse_policy({"allow": [entry]})

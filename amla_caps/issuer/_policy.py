@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from .._api.chain import Chain, mint, needs_ledger
-from .._author.capability import MethodCapability
-from .._author.policy import load_config, parse_duration, parse_policy
+from .._author.config import load_config, parse_duration
+from .._author.policy import parse_policy
+from .._author.rules import MethodCapability
 from .._wire.errors import PolicyError
 from .._wire.keys import SigningKey
 from .._wire.link import MAX_LINKS

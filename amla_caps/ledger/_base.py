@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Self
 
 from .._wire.errors import LedgerError, PolicyError
-from .bill import Bill, Payment, Spent
+from .bill import ANNEX_QUOTAS, Bill, Debit, Payment, Spent
 
 DEFAULT_QUOTA = 100_000
 DEFAULT_TIMEOUT = 10.0
@@ -39,6 +39,11 @@ class Ledger(abc.ABC):
         """Lasts as long as the counts do. A link that names it is refused by every other ledger."""
         return self._id
 
+    @property
+    def quota(self) -> int:
+        """How many rows each root link or pool may hold, and how many values the sources of each conversation."""
+        return self._quota
+
     @abc.abstractmethod
     def close(self) -> None:
         """Let go of files and connections. From then on, a call that must be counted is denied."""
@@ -48,11 +53,15 @@ class Ledger(abc.ABC):
         """`choose` the payments and add their debits to the rows, in one atomic step that `Shortfall` undoes."""
 
     @abc.abstractmethod
-    def _read(self, keys: Sequence[bytes]) -> Spent:
+    def _read(self, keys: Sequence[bytes], cancelled: Cancelled | None = None) -> Spent:
         """The totals of those rows that exist."""
 
-    def _full(self) -> LedgerError:
-        message = f"the ledger is full for this chain's root: it holds its quota of {self._quota:,} rows"
+    def _quota_for(self, row: Debit) -> int:
+        return self._quota * ANNEX_QUOTAS if row.in_annex else self._quota
+
+    def _full(self, row: Debit) -> LedgerError:
+        what = 'rows for sources, labels and "by"' if row.in_annex else "rows"
+        message = f"the ledger is full for this chain's root: it holds its quota of {self._quota_for(row):,} {what}"
         return LedgerError(message, "ledger_full")
 
     def __enter__(self) -> Self:

@@ -7,22 +7,23 @@ import math
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from .._wire import forks
 from .._wire.errors import LedgerError
 from .._wire.numbers import Number, add
 from ._base import DEFAULT_QUOTA, Cancelled, Ledger, new_id
 from ._sweeping import Reckoning, cutoff_at, refuse_if_swept
-from .bill import Bill, Debit, Payment, choose, debits_of
+from .bill import Bill, Debit, Payment, choose, debits_of, missing_rows
 
 _POLL = 0.025
 
 
-@dataclass(slots=True)
 class _Tree:
-    rows: list[tuple[int, bytes]] = field(default_factory=list)  # A heap of each row's end and key.
-    swept_until: float = -math.inf
+    __slots__ = ("rows", "swept_until")
+
+    def __init__(self, swept_until: float) -> None:
+        self.rows: list[tuple[int, bytes]] = []  # A heap of each row's end and key.
+        self.swept_until = swept_until
 
 
 class MemoryLedger(Ledger):
@@ -51,15 +52,15 @@ class MemoryLedger(Ledger):
             spent = self._spent
             chosen = choose(bill, spent)
             debits = debits_of(chosen)
-            if not debits.keys() <= spent.keys():
-                self._add_rows(bill.tree, [debit for key, debit in debits.items() if key not in spent], now)
+            if missing := missing_rows(bill, chosen, spent):
+                self._add_rows(missing, debits, now)
             for key, debit in debits.items():
                 spent[key] = add(spent[key], debit.amount)
         finally:
             self._lock.release()
         return chosen
 
-    def _read(self, keys: Sequence[bytes]) -> dict[bytes, Number]:
+    def _read(self, keys: Sequence[bytes], cancelled: Cancelled | None = None) -> dict[bytes, Number]:
         if self._generation != forks.generation:
             raise self._unusable()
         with self._lock:
@@ -70,26 +71,35 @@ class MemoryLedger(Ledger):
             if cancelled is not None and cancelled():
                 raise LedgerError("the wait for the ledger was cancelled")
 
-    def _add_rows(self, name: bytes, new: list[Debit], now: float) -> None:
+    def _add_rows(self, missing: dict[bytes, dict[bytes, Debit]], debits: dict[bytes, Debit], now: float) -> None:
         ticks = time.monotonic()
         self._reckoning = Reckoning(now, ticks) if self._reckoning is None else self._reckoning.after(now, ticks)
         cutoff = cutoff_at(self._reckoning.moment)
         self._sweep_due_trees(cutoff)
 
-        tree = self._trees.get(name) or _Tree(swept_until=self._swept_until)
-        refuse_if_swept(new, tree.swept_until)
-        self._sweep(tree, cutoff)
-        if len(tree.rows) + len(new) > self._quota:
-            self._sweep(tree, cutoff_at(now))
-        if len(tree.rows) + len(new) > self._quota:
-            raise self._full()
+        additions = []
+        for name, rows in missing.items():
+            tree = self._trees.get(name) or _Tree(self._swept_until)
+            refuse_if_swept(rows.values(), tree.swept_until)
+            if new := [row for key, row in rows.items() if key in debits]:
+                self._make_room(tree, new, cutoff, now)
+                additions.append((name, tree, new))
 
-        for debit in new:
-            self._spent[debit.key] = 0
-            heapq.heappush(tree.rows, (debit.expires, debit.key))
-        if name not in self._trees:
-            self._trees[name] = tree
-            heapq.heappush(self._visits, (tree.rows[0][0], name))
+        for name, tree, new in additions:
+            for debit in new:
+                self._spent[debit.key] = 0
+                heapq.heappush(tree.rows, (debit.expires, debit.key))
+            if name not in self._trees:
+                self._trees[name] = tree
+                heapq.heappush(self._visits, (tree.rows[0][0], name))
+
+    def _make_room(self, tree: _Tree, new: list[Debit], cutoff: int, now: float) -> None:
+        room = self._quota_for(new[0]) - len(new)
+        self._sweep(tree, cutoff)
+        if len(tree.rows) > room:
+            self._sweep(tree, cutoff_at(now))
+        if len(tree.rows) > room:
+            raise self._full(new[0])
 
     def _sweep_due_trees(self, cutoff: int) -> None:
         while self._visits and self._visits[0][0] <= cutoff:

@@ -1,7 +1,7 @@
 """A ledger in a SQL database. `_sqlite.py` and `_postgres.py` add the little in which the two differ.
 
 Whoever changes a tree's rows holds that tree's lock: in PostgreSQL its row in `amla_ledger_trees`, and in SQLite the
-whole file. So charges under one root take turns, and there is no order of locks to get wrong.
+whole file. So charges under one root take turns. A tree's annex is stored as a second tree.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from .._wire.numbers import Number, add, tidy
 from ._base import Cancelled, Ledger, new_id
 from ._sql import Database, DatabaseError, DiskFull, Session, Statement, inserts, marks
 from ._sweeping import Reckoning, cutoff_at, refuse_if_swept
-from .bill import Bill, Payment, choose, debits_of
+from .bill import Bill, Debit, Payment, choose, debits_of, missing_rows, rows_of
 
 _VERSION = 1
 # A process sweeps after adding this many rows. It drops more than that, but few enough that no call waits long.
@@ -91,26 +91,31 @@ class StoredLedger(Ledger):
         self._database.close()
 
     def _charge(self, bill: Bill, now: float, cancelled: Cancelled | None = None) -> list[Payment]:
-        tree = bill.tree
+        # A tree is always locked before its annex, so two charges cannot wait for each other.
+        owners = sorted({bill.tree, *(bill.owner(row) for demand in bill.demands for row in rows_of(demand))})
+        added = 0
         try:
             # There are two round trips: one locks and reads, and the other writes and commits.
             with self._database.transaction(write=True, cancelled=cancelled) as db:
-                locking = self._lock_tree(tree)
-                reading = [(_STATE, (tree, tree, _EVERY_TREE)), *self._select_totals(bill.rows(), locking=True)]
-                state, *found = db.batch([*locking, *reading])[len(locking) :]
-                spent = self._totals(state, found)
-                _, row_count, *swept_until = state[0]
+                locking = [statement for owner in owners for statement in self._lock_tree(owner)]
+                states: list[Statement] = [(_STATE, (owner, owner, _EVERY_TREE)) for owner in owners]
+                found = db.batch([*locking, *states, *self._select_totals(bill.rows(), locking=True)])[len(locking) :]
+                spent = self._totals(found[0], found[len(owners) :])
 
                 chosen = choose(bill, spent)
-                debits = debits_of(chosen).values()
+                debits = debits_of(chosen)
                 rows = [
-                    (each.key, tree, str(add(spent.get(each.key, 0), each.amount)), each.expires) for each in debits
+                    (key, bill.owner(each), str(add(spent.get(key, 0), each.amount)), each.expires)
+                    for key, each in debits.items()
                 ]
                 writing = inserts("amla_ledger_rows", rows, _SET_TOTAL)
-                if new := [debit for debit in debits if debit.key not in spent]:
-                    refuse_if_swept(new, max(-math.inf if end is None else end for end in swept_until))
-                    self._make_room(db, tree, (row_count or 0) + len(new) - self._quota, cutoff_at(now))
-                    writing.append((_COUNT_ROWS, (tree, len(new))))
+                for owner, missing in missing_rows(bill, chosen, spent).items():
+                    _, row_count, *swept_until = found[owners.index(owner)][0]
+                    refuse_if_swept(missing.values(), max(-math.inf if end is None else end for end in swept_until))
+                    if new := [row for key, row in missing.items() if key in debits]:
+                        self._make_room(db, owner, (row_count or 0) + len(new), new[0], cutoff_at(now))
+                        writing.append((_COUNT_ROWS, (owner, len(new))))
+                        added += len(new)
 
                 if cancelled is not None and cancelled():
                     raise LedgerError("the charge was cancelled")
@@ -118,7 +123,7 @@ class StoredLedger(Ledger):
         except DatabaseError as error:
             raise as_ledger_error(error) from None
 
-        self._until_sweep -= len(new)
+        self._until_sweep -= added
         if self._until_sweep < 0:
             self._until_sweep = _SWEEP_EVERY
             # The call is paid for, so a failure to sweep must not deny it.
@@ -126,9 +131,9 @@ class StoredLedger(Ledger):
                 self._sweep(db, now)
         return chosen
 
-    def _read(self, keys: Sequence[bytes]) -> dict[bytes, Number]:
+    def _read(self, keys: Sequence[bytes], cancelled: Cancelled | None = None) -> dict[bytes, Number]:
         try:
-            with self._database.transaction(write=False) as db:
+            with self._database.transaction(write=False, cancelled=cancelled) as db:
                 reading = [("SELECT id FROM amla_ledger", ()), *self._select_totals(keys, locking=False)]
                 state, *found = db.batch(reading, commit=True)
         except DatabaseError as error:
@@ -144,12 +149,13 @@ class StoredLedger(Ledger):
         except (InvalidOperation, TypeError):
             raise LedgerError(f"{self._database.name} is damaged: a total is not a number") from None
 
-    def _make_room(self, db: Session, tree: bytes, wanted: int, cutoff: int) -> None:
-        """Drop at least `wanted` ended rows of a tree whose lock is held."""
+    def _make_room(self, db: Session, tree: bytes, rows: int, new: Debit, cutoff: int) -> None:
+        """Drops ended rows of a tree whose lock is held, until its `rows`, `new` among them, are within its quota."""
+        wanted = rows - self._quota_for(new)
         while wanted > 0:
             due = _ended_rows(db, [tree], cutoff)
             if not due:
-                raise self._full()
+                raise self._full(new)
             db.batch(_dropping(due, tree))
             wanted -= len(due)
 

@@ -3,7 +3,8 @@
 Two rules keep a clock that jumps ahead and comes back from refilling a budget:
 
 1. A ledger remembers the latest end of any row that it has dropped, and refuses to start a row that ends no later,
-   because that might be a dropped row starting again from zero. This rule alone is what makes a refill impossible.
+   because that might be a dropped row starting again from zero. Nor does it say of such a row that it is not there,
+   because that might be a raised label. This rule alone is what makes a refill impossible.
 2. A ledger sweeps by its own `Reckoning` of the time, which does not follow a jump. So the rows are usually still
    there when the clock comes back, and the first rule refuses nobody.
 

@@ -72,10 +72,10 @@ def _judge(chain):
     """Judges calls as if the chain were genuine and in force."""
     ledger, links = MemoryLedger(), signed_links(chain)
     admitted = Admitted(links, (), b"", 0, 1)
-    judge = Judge(Trust(frozenset([b""]), None, ledger.id, False, {}, frozenset()), ledger, lambda: 0)
+    judge = Judge(Trust(frozenset([b""]), None, ledger.id, ledger.quota, False, {}, frozenset()), ledger, lambda: 0)
     verified = Verified(chain, admitted, Plans(admitted))
-    for capability in chain.links[-1].capabilities[:3]:
-        method = capability.method_pattern.replace("**", "a").replace("*", "a")
+    for capability in signed_links(chain)[-1].grant.capabilities[:3]:
+        method = capability.patterns[0].replace("**", "a").replace("*", "a")
         for params in CALLS:
             decision = judge.decide(verified, method, params, None, (), charge=True)
             json.dumps(decision.to_dict())

@@ -238,7 +238,7 @@ def test_a_policy_reads_the_same_however_it_was_saved(tmp_path, encoding, newlin
         (b"", "there is no [[allow]] table"),
         (b"[allow]\nmethod = 'a'", "two brackets"),
         (b"[[alow]]", 'unknown key "alow"; did you mean "allow"?'),
-        (b"version = 2\nallow = []", "version is 2"),
+        (b"version = 3\nallow = []", "version is 3"),
         (b"[[allow]]\nmethod = 'a'\n\n[[allow]]\nmax_call = 1", 'allow[1] at line 4: unknown key "max_call"; did you'),
         (b"[[allow]]\nname = 'a'", 'allow[0] at line 1: "method" is missing'),
         (b"[[allow]]\nmethod = 'a'\nparams.n = '<=1,000'", 'allow[0] at line 1: params: n: cannot read "<=1,000"'),

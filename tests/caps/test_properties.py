@@ -19,7 +19,8 @@ from amla_caps import (
     Verifier,
     parse_policy,
 )
-from amla_caps._decide.constraints import call_test, failing
+from amla_caps._decide.constraints import call_test, unmet
+from amla_caps._decide.verdicts import PASS
 from amla_caps._wire.constraints import read_constraint
 from amla_caps._wire.patterns import covers, overlaps
 from tests.caps import forge as f
@@ -95,8 +96,8 @@ def build(grants):
 
 
 def params_test(constraint):
-    test = call_test(read_constraint(constraint), ())
-    return lambda params: not failing([test], params, params)
+    test = call_test(read_constraint(constraint), None, (), PASS)
+    return lambda params: not unmet([test], params, params, {})
 
 
 def test_every_operator_agrees_with_the_model_on_every_kind_of_value():

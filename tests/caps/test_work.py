@@ -3,7 +3,7 @@
 import pytest
 
 from amla_caps import Authority, MethodCapability, Param
-from amla_caps._decide import call
+from amla_caps._decide import call, work
 
 
 def holding(constraints, **more):
@@ -11,7 +11,7 @@ def holding(constraints, **more):
 
 
 def test_thousands_of_constraints_over_a_long_list_are_refused_untested(monkeypatch):
-    monkeypatch.setattr(call, "failing", lambda *_: pytest.fail("a test was made"))
+    monkeypatch.setattr(call, "unmet", lambda *_: pytest.fail("a test was made"))
     decision = holding([Param("x/*") <= n for n in range(3000)]).check("a", {"x": [0] * 50_000})
     assert decision.code == "too_costly"
     assert "limit of 2,000,000 steps" in decision.reason
@@ -22,18 +22,18 @@ def test_thousands_of_constraints_over_a_long_list_are_refused_untested(monkeypa
     [
         (Param("x/*") >= 0, [0] * 50, [0] * 51),
         (Param("x/*/y").exists() | Param("x").exists(), [{}] * 33, [{}] * 34),
-        (Param("x").contains("a"), "a" * (64 * 100 - 1), "a" * 64 * 100),
-        (Param("x").path_under("/a"), "/a/" + "b" * (64 * 99), "/a/" + "b" * (64 * 100)),
+        (Param("x").contains("a"), "a" * 64 * 99, "a" * (64 * 99 + 1)),
+        (Param("x").path_under("/a"), "/a/" + "b" * (4 * 84 - 3), "/a/" + "b" * (4 * 84 - 2)),
     ],
 )
 def test_the_limit_is_exact(monkeypatch, constraint, within, past):
-    monkeypatch.setattr(call, "MAX_WORK", 100)
+    monkeypatch.setattr(work, "MAX_WORK", 100)
     authority = holding([constraint])
     assert [authority.check("a", {"x": x}).code for x in (within, past)] == ["allowed", "too_costly"]
 
 
 def test_sums_count_and_untested_arguments_do_not(monkeypatch):
-    monkeypatch.setattr(call, "MAX_WORK", 100)
+    monkeypatch.setattr(work, "MAX_WORK", 100)
     authority = holding([Param("text").starts_with("a")], max_total={"x/*": 5})
     assert authority.check("a", {"x": [0] * 50, "text": "a" * 10_000, "rows": [0] * 10_000})
     assert authority.check("a", {"x": [0] * 51, "text": "a"}).code == "too_costly"
