@@ -4,7 +4,8 @@ BIN := .venv/bin
 PINS := requirements-dev.txt
 INSTALL := -m pip install --quiet --disable-pip-version-check
 WITH_NODE := PATH="$(CURDIR)/.tools/reference/bin:$$PATH"
-LOWEST_TESTS := tests/tools \
+# The bound on large typed arguments needs pydantic 2.13, as docs/development.md says.
+LOWEST_TESTS := tests/tools --ignore tests/tools/test_large_arguments.py \
 	$(patsubst %,tests/runner/test_%.py,cache hostile_guest runaways files audit) \
 	$(patsubst %,tests/caps/test_%.py,vectors samples guard ledgers ledger_faults) \
 	$(patsubst %,tests/issuer/test_%.py,issuing oidc http client) \
