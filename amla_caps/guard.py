@@ -44,7 +44,10 @@ _STATUS = {
 
 
 class AuthorizedCall(NamedTuple):
-    """A call that was allowed and charged. Act on `params`: nothing else in the request was checked."""
+    """A call that was allowed and charged. Act on `params`: nothing else in the request was checked.
+
+    If the method fills a source, pass the answer to `decision.report` before you send it.
+    """
 
     params: dict[str, Any]
     chain: Chain
@@ -52,12 +55,13 @@ class AuthorizedCall(NamedTuple):
 
 
 def guard(
-    verifier: Verifier, method: str, *, max_body: int = 1 << 20
+    verifier: Verifier, method: str, *, max_body: int = 1 << 20, defaults: dict[str, Any] | None = None
 ) -> Callable[[Request], Awaitable[AuthorizedCall]]:
     """For `Depends`: treats a request as a call of `method`, and charges it or answers with an error.
 
     The request has `Authorization: Amla TOKEN`, `Amla-Proof: PROOF` and any number of `Amla-Approval` headers. The
     call's arguments are its JSON body, with the route's path parameters added as text. A query string is refused.
+    `defaults` holds what the route uses for arguments that are left out, so that the rules judge those.
 
     A token that is too long for a header goes in the body's first line, before the JSON. Such a request has
     `Content-Type: application/vnd.amla.call`.
@@ -71,7 +75,9 @@ def guard(
             # A stranger's body is not even parsed.
             chain = verifier.authenticate(token)
             params = _arguments(body, path)
-            return AuthorizedCall(params, chain, verifier.authorize(chain, proof, method, params, approvals))
+            return AuthorizedCall(
+                params, chain, verifier.authorize(chain, proof, method, params, approvals, defaults=defaults)
+            )
         except InvalidToken as error:
             raise _refusal(_STATUS.get(error.code, 401), error.code, str(error)) from None
         except Denied as error:

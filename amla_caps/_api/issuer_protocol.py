@@ -6,8 +6,9 @@ import ipaddress
 from functools import partial
 from hashlib import sha256
 
-from .._author.rules import Entry, MethodCapability, fields_of, rule_from_fields
-from .._wire.cbor import decode, encode
+from .._author.entries import Policy, policy_fields, read_policy_fields
+from .._author.rules import Entry, fields_of, rule_from_fields
+from .._wire.cbor import decode, encode, without_unset
 from .._wire.errors import InvalidToken
 from .._wire.rules import ALLOW
 from .._wire.text import from_base64url, to_base64url
@@ -22,16 +23,29 @@ def proof_message(issuer: str, credential: str, body: bytes) -> bytes:
     return sha256(issuer.encode()).digest() + sha256(credential.encode()).digest() + sha256(body).digest()
 
 
-def capability_to_text(capability: MethodCapability) -> str:
+def capability_to_text(capability: Entry) -> str:
     """A capability as a link holds it. A policy entry could not say everything that `Param` can."""
     return to_base64url(encode(fields_of(capability)))
 
 
 def capability_from_text(text: str) -> Entry:
+    return decode(_from_text(text, "the capability"), partial(rule_from_fields, ALLOW), "the capability")
+
+
+def policy_to_text(policy: Policy) -> str:
+    """The fields of a link that hold its rules, sources and labels."""
+    return to_base64url(encode(without_unset(policy_fields(policy))))
+
+
+def policy_from_text(text: str) -> list[Entry]:
+    return decode(_from_text(text, "the policy"), read_policy_fields, "the policy")
+
+
+def _from_text(text: str, what: str) -> bytes:
     data = from_base64url(text)
     if data is None:
-        raise InvalidToken("the capability is not valid base64url")
-    return decode(data, partial(rule_from_fields, ALLOW), "the capability")
+        raise InvalidToken(f"{what} is not valid base64url")
+    return data
 
 
 def is_loopback(host: str) -> bool:

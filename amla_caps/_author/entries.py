@@ -50,6 +50,16 @@ def entries_of(fields: Fields) -> list[Entry]:
     return entries + [declaration_from_fields(Label, each) for each in fields.get(link.LABELS, ())]
 
 
+def read_policy_fields(fields: object) -> list[Entry]:
+    """`entries_of`, for a map from outside that must hold nothing else."""
+    keys = (*link.RULE_FIELDS.values(), link.SOURCES, link.LABELS)
+    if type(fields) is not dict or not all(
+        type(key) is int and key in keys and type(fields[key]) is list for key in fields
+    ):
+        raise PolicyError("expected a map of a link's rules, sources and labels")
+    return entries_of(fields)
+
+
 def with_host(entry: RuleEntry, host: bytes | None) -> Entry:
     """An ask that names no approver, with the host for its approver."""
     if host is None:

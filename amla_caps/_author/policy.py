@@ -57,6 +57,12 @@ def load_unbound(path: StrPath, given: Given | None = None) -> list[Entry]:
     return _load(path, _Binding(given, may_lack=True))
 
 
+def given_sources(policy: Mapping[str, Any]) -> tuple[str, ...]:
+    """The names of the sources that a decoded policy declares as "given"."""
+    sources = policy.get("sources")
+    return tuple(name for name in sources if "given" in _parts(sources[name])) if isinstance(sources, Mapping) else ()
+
+
 def _load(path: StrPath, binding: _Binding) -> list[Entry]:
     text = read_text(path)
     with _at(os.fspath(path)):
@@ -188,8 +194,12 @@ def _declarations(policy: Mapping[str, Any], key: str, read: Callable[[str, Any]
     return entries
 
 
+def _parts(source: object) -> list[Any]:
+    return source if type(source) is list and source else [source]
+
+
 def _sources(name: str, value: object, binding: _Binding) -> list[Source]:
-    parts = value if type(value) is list and value else [value]
+    parts = _parts(value)
     sources = [Source(name, given=binding.take(name))] if "given" in parts else []
     for part in (each for each in parts if each != "given"):
         if not isinstance(part, Mapping) or part.get("method") is None:

@@ -252,8 +252,8 @@ def rule_of(entry: RuleEntry) -> wire.Rule:
 
 def rule_from_fields(kind: str, fields: Fields) -> RuleEntry:
     """The reverse of `fields_of`. Raises `PolicyError` if they are malformed."""
-    if type(fields) is not dict:
-        raise PolicyError("expected a map")
+    if type(fields) is not dict or not all(type(key) is int for key in fields):
+        raise PolicyError("expected a map whose keys are numbers")
     entry = object.__new__(RULE_CLASSES[kind])
     entry._read(fields)
     return entry

@@ -8,22 +8,26 @@ import re
 import threading
 import time
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Self
 
 from .._api.authority import Authority, key_of, renew
-from .._api.chain import Chain
+from .._api.chain import Chain, signed_links
+from .._api.checks import Check
 from .._api.decision import Denied
-from .._api.issuer_protocol import ISSUE, REVOKE, capability_to_text
+from .._api.issuer_protocol import ISSUE, REVOKE, capability_to_text, policy_to_text
 from .._api.revocation import RevocationList
 from .._api.verifier import Verifier
+from .._author.entries import Policy, as_entries
 from .._author.given import as_list, seconds
+from .._author.policy import Given
 from .._author.rules import MethodCapability
 from .._wire.errors import AmlaError, InvalidToken, PolicyError
 from .._wire.keys import PublicKey, SigningKey, require_signing_key
+from .._wire.link import Grant
 from .._wire.text import StrPath
 from ..ledger import Ledger, open_ledger
 from ._transport import Credential, IssuerError, Transport, bad_answer
@@ -46,9 +50,9 @@ class IssuerClient:
 
     `credential` is an API key or an OIDC token: the text, a `Path` that is read for each request, or a function. A
     worker that only verifies needs none. `roots` pins the keys to trust; without it, they are those that `url`
-    publishes. `ledger` and `audience` are the verifier's. Revocations are fetched every `refresh` seconds, and kept
-    in the file `cache` for a runner that starts while the issuer is down. A request waits `timeout` seconds, and is
-    tried `retries` more times if the issuer is unreachable or busy.
+    publishes. `ledger`, `audience` and `checks` are the verifier's. Revocations are fetched every `refresh` seconds,
+    and kept in the file `cache` for a runner that starts while the issuer is down. A request waits `timeout` seconds,
+    and is tried `retries` more times if the issuer is unreachable or busy.
     """
 
     def __init__(
@@ -64,6 +68,7 @@ class IssuerClient:
         timeout: float = 10,
         retries: int = 3,
         ca_file: StrPath | None = None,
+        checks: Mapping[str, Check] | None = None,
     ) -> None:
         if type(refresh) not in (int, float) or not _SHORTEST_PAUSE <= refresh <= 86400:
             raise PolicyError(f"refresh must be a number of seconds from {_SHORTEST_PAUSE} to 86400")
@@ -78,7 +83,7 @@ class IssuerClient:
         try:
             if ledger is not None and not isinstance(ledger, Ledger):
                 ledger = self._own_ledger = open_ledger(ledger)
-            self._trust = Trust(self._transport, roots, ledger, audience, cache)
+            self._trust = Trust(self._transport, roots, ledger, audience, cache, checks)
         except BaseException:
             self.close()
             raise
@@ -87,22 +92,24 @@ class IssuerClient:
         self,
         role: str | None = None,
         *,
-        capabilities: Iterable[MethodCapability] | None = None,
+        capabilities: Policy | None = None,
         ttl: float | timedelta | None = None,
         max_depth: int | None = None,
         renew: bool = True,
+        given: Given | None = None,
     ) -> Authority:
         """An authority for `role`, or for less, under a new key that never leaves this process.
 
         It is renewed in place before it expires, so a sandbox that holds it runs on. It is not renewed once revoked,
-        nor if `capabilities` have budgets of their own, which a new link would refill. What was delegated from it
-        ends with the chain that it was delegated from.
+        nor if `capabilities` have budgets, sources or labels of their own, which a new link would start afresh. What
+        was delegated from it ends with the chain that it was delegated from. `given` has the values of each source
+        that the role declares as "given".
         """
-        key, terms = SigningKey.generate(), _terms(role, capabilities, ttl, max_depth, None)
+        key, terms = SigningKey.generate(), _terms(role, capabilities, ttl, max_depth, None, given)
         chain, due = self._issue(key, terms, retry=True)
         authority = self.verify(chain, key)
-        narrower = [each for link in chain.links[1:] for each in link.capabilities]
-        if renew and not any(each.max_calls is not None or each.max_total for each in narrower):
+        narrower = [link.grant for link in signed_links(chain)[1:]]
+        if renew and not any(map(_keeps_state, narrower)):
             with self._lock:
                 self._renewals[authority] = _Renewal(terms, due)
             self._wake.set()
@@ -113,14 +120,15 @@ class IssuerClient:
         key: SigningKey,
         role: str | None = None,
         *,
-        capabilities: Iterable[MethodCapability] | None = None,
+        capabilities: Policy | None = None,
         ttl: float | timedelta | None = None,
         max_depth: int | None = None,
         audience: str | None = None,
+        given: Given | None = None,
     ) -> Chain:
         """A chain for `key`, to be verified elsewhere. It is not renewed."""
         require_signing_key(key, "the holder's key")
-        return self._issue(key, _terms(role, capabilities, ttl, max_depth, audience), retry=True)[0]
+        return self._issue(key, _terms(role, capabilities, ttl, max_depth, audience, given), retry=True)[0]
 
     def verify(self, chain: Chain | str | bytes, key: SigningKey) -> Authority:
         """The authority of a chain that was handed to this process. With a fresh list at hand, this is offline."""
@@ -297,21 +305,33 @@ class IssuerClient:
 
 def _terms(
     role: str | None,
-    capabilities: Iterable[MethodCapability] | None,
+    capabilities: Policy | None,
     ttl: float | timedelta | None,
     max_depth: int | None,
     audience: str | None,
+    given: Given | None,
 ) -> dict[str, Any]:
-    wanted = None if capabilities is None else as_list(capabilities, "capabilities")
-    if not all(isinstance(each, MethodCapability) for each in wanted or ()):
-        raise PolicyError("capabilities must be MethodCapability objects")
-    return {
+    wanted = None if capabilities is None else as_entries(capabilities)
+    terms: dict[str, Any] = {
         "role": role,
-        "allow": None if wanted is None else list(map(capability_to_text, wanted)),
+        "allow": None,
         "ttl": None if ttl is None else int(seconds(ttl, "ttl")),
         "max_depth": max_depth,
         "audience": audience,
     }
+    # An earlier issuer refuses "policy" and "given", so they are sent only where they are needed.
+    if wanted is not None and all(isinstance(each, MethodCapability) for each in wanted):
+        terms["allow"] = list(map(capability_to_text, wanted))
+    elif wanted is not None:
+        terms["policy"] = policy_to_text(wanted)
+    if given is not None:
+        terms["given"] = {name: as_list(values, "given") for name, values in given.items()}
+    return terms
+
+
+def _keeps_state(grant: Grant) -> bool:
+    """Whether the link has rows in the ledger that a renewal would leave behind."""
+    return grant.conversation is not None or any(rule.limits for rule in (*grant.capabilities, *grant.budgets))
 
 
 def _text(chain: Chain | str) -> str:

@@ -7,9 +7,10 @@ import os
 import tempfile
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from .._api.checks import Check, with_built_in
 from .._api.revocation import RevocationList
 from .._api.verifier import Verifier
 from .._wire.errors import AmlaError, InvalidToken, PolicyError
@@ -31,10 +32,12 @@ class Trust:
         ledger: Ledger | None,
         audience: str | None,
         cache: StrPath | None,
+        checks: Mapping[str, Check] | None,
     ) -> None:
         self._transport = transport
         self._ledger = ledger
         self._audience = audience
+        self._checks = with_built_in(checks)
         self.pinned = roots is not None
         self._cache = None if cache is None else Path(cache).absolute()
         self._lock = threading.Lock()
@@ -72,7 +75,9 @@ class Trust:
                 self._save(self._cache)
 
     def _new_verifier(self, roots: Iterable[PublicKey]) -> Verifier:
-        return Verifier(roots, ledger=self._ledger, audience=self._audience, require_revocations=True)
+        return Verifier(
+            roots, ledger=self._ledger, audience=self._audience, require_revocations=True, checks=self._checks
+        )
 
     def _follow(self, published: list[PublicKey]) -> None:
         # A key is dropped only when its last list expires, since one replica may learn of a new key after another.

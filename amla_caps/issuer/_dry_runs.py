@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Any, NoReturn
 
 from .._api.chain import Chain
+from .._api.checks import BUILT_IN
 from .._api.decision import Denied
 from .._api.verifier import Verifier
 from .._author.given import Clock
@@ -106,7 +107,9 @@ class DryRuns:
             if named is not None and (real := self.open_ledger()) is not None and real.id == named:
                 ledger = real
         roots = [each.root for each in published.lists]
-        verifier = Verifier(roots, ledger=ledger, audience=chain.audience, clock=self._clock)
+        # A check belongs where the tool is. Here it would tell a client about the issuer's own files.
+        checks = dict.fromkeys(BUILT_IN, lambda _: None)
+        verifier = Verifier(roots, ledger=ledger, audience=chain.audience, clock=self._clock, checks=checks)
         verifier.update_revocations(published.lists[0])
         try:
             yield verifier, not isinstance(ledger, _Unspent)

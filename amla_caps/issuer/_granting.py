@@ -5,12 +5,17 @@ from __future__ import annotations
 from hashlib import sha256
 from typing import Any
 
-from .._api.chain import Chain, mint
-from .._api.issuer_protocol import PROOF_HEADER, capability_from_text, proof_message
+from .._api.chain import Chain, extend, signed_links
+from .._api.issuer_protocol import PROOF_HEADER, capability_from_text, policy_from_text, proof_message
+from .._author.declarations import Label, Source
 from .._author.policy import parse_policy
-from .._author.rules import MethodCapability
+from .._author.rules import Entry
+from .._author.signing import identity_field, link_fields, new_conversation
+from .._wire.chain import MAX_BYTES
+from .._wire.declarations import Identity
 from .._wire.errors import AmlaError, PolicyError
 from .._wire.keys import PublicKey, SigningKey
+from .._wire.link import CONVERSATION, EXPIRES
 from .._wire.showing import show
 from .._wire.text import from_base64url
 from ._models import IssueRequest, SignedRequest
@@ -47,29 +52,40 @@ def role_for(policy: Policy, client: Principal, asked: str | None) -> Role:
     return policy.roles[asked]
 
 
-def grant(root: SigningKey, role: Role, pool: str, holder: PublicKey, request: IssueRequest, now: int) -> Chain:
+def declares(role: Role) -> bool:
+    """Whether the role's link has a conversation, which a renewal must go on with."""
+    return any(isinstance(entry, Source | Label) for entry in role.capabilities)
+
+
+def grant(
+    root: SigningKey, role: Role, pool: str, holder: PublicKey, request: IssueRequest, now: int, renewed: Chain | None
+) -> Chain:
     """The role's link, and below it a second one if the request is for fewer capabilities.
 
-    Nothing is compared with the role to keep the ceiling: its link is in the chain, and judges every call.
+    Nothing is compared with the role to keep the ceiling: its link is in the chain, and judges every call. `renewed`
+    is the chain that the request renews, which is needed only if the role `declares`.
     """
     if role.audience is not None and request.audience not in (None, role.audience):
         raise Problem("exceeds_role", f"the role {role.name} is for the audience {show(role.audience)} alone")
     depth = role.max_depth if request.max_depth is None else min(request.max_depth, role.max_depth)
-    narrower = None if request.allow is None else _capabilities(request.allow)
+    narrower, capabilities = _narrower(request), [*role.capabilities, *_given(role, request)]
     # The client must not hold the role's link, or it could cut the second one off.
     between = None if narrower is None else SigningKey.generate()
     try:
-        chain = mint(
-            root,
-            holder=holder if between is None else between.public_key,
-            capabilities=role.capabilities,
-            ttl=min(request.ttl or role.max_ttl, role.max_ttl),
+        fields = link_fields(
+            holder if between is None else between.public_key,
+            capabilities,
+            min(request.ttl or role.max_ttl, role.max_ttl),
+            lambda: now,
             audience=role.audience or request.audience,
             max_depth=depth if between is None else depth + 1,
             ledger=role.ledger,
             pool=pool,
-            clock=lambda: now,
         )
+        if declares(role):
+            conversation = _conversation(role, renewed, now)
+            fields |= {CONVERSATION: identity_field(conversation), EXPIRES: min(fields[EXPIRES], conversation.end)}
+        chain = extend(None, root, fields, lambda: now, MAX_BYTES)
         if between is None or narrower is None:
             return chain
         return chain.attenuate(between, holder=holder, capabilities=narrower, max_depth=depth, clock=lambda: now)
@@ -77,8 +93,50 @@ def grant(root: SigningKey, role: Role, pool: str, holder: PublicKey, request: I
         raise Problem("invalid_request" if error.code == "too_large" else "exceeds_role", str(error)) from None
 
 
-def _capabilities(entries: list[dict[str, Any] | str]) -> list[MethodCapability]:
-    found: list[Any] = []
+def _conversation(role: Role, renewed: Chain | None, now: int) -> Identity:
+    """A renewal goes on with its conversation, or is refused: a new one would read as if nothing had been touched."""
+    if renewed is None:
+        return new_conversation(now + role.max_conversation)
+    old = signed_links(renewed)[0].grant
+    watched = {label.name: set(label.method) for label in old.labels}
+    labels = [entry for entry in role.capabilities if isinstance(entry, Label)]
+    is_watched = all(label.name in watched and watched[label.name] >= set(label.methods) for label in labels)
+    if old.conversation is None or old.ledger != role.ledger or not is_watched:
+        raise Problem("not_renewable", "the role's labels or its ledger have changed, so start a new conversation")
+    if old.conversation.end <= max(old.expiry, now):
+        raise Problem("not_renewable", "the conversation has lasted as long as the role's max_conversation allows")
+    return old.conversation
+
+
+def _given(role: Role, request: IssueRequest) -> list[Source]:
+    given = request.given or {}
+    if given.keys() != set(role.given):
+        raise Problem(
+            "invalid_request", f"given: the role {role.name} takes values for {', '.join(role.given) or 'no source'}"
+        )
+    try:
+        return [Source(name, given=values) for name, values in given.items()]
+    except PolicyError as error:
+        raise Problem("invalid_request", f"given: {error}") from None
+
+
+def _narrower(request: IssueRequest) -> list[Entry] | None:
+    if request.policy is None:
+        return None if request.allow is None else _capabilities(request.allow)
+    if request.allow is not None:
+        raise Problem("invalid_request", "give allow or policy, and not both")
+    try:
+        entries = policy_from_text(request.policy) if isinstance(request.policy, str) else parse_policy(request.policy)
+    except AmlaError as error:
+        raise Problem("invalid_request", f"policy: {error}") from None
+    # The second link's signer is thrown away, so nobody could go on with a conversation that it began.
+    if request.renews is not None and any(isinstance(entry, Source | Label) for entry in entries):
+        raise Problem("not_renewable", "a request for less that has sources or labels of its own is not renewed")
+    return entries
+
+
+def _capabilities(entries: list[dict[str, Any] | str]) -> list[Entry]:
+    found: list[Entry] = []
     for index, entry in enumerate(entries):
         try:
             found += [capability_from_text(entry)] if isinstance(entry, str) else parse_policy({"allow": [entry]})

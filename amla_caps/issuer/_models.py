@@ -45,6 +45,14 @@ class IssueRequest(SignedRequest):
         description="Asks for less than the role. Each item is an entry of a policy file's `allow` list, or the "
         "base64url of a capability in the token's CBOR form.",
     )
+    policy: dict[str, Any] | str | None = Field(
+        None,
+        description="In place of `allow`, for denies, asks and the like: a whole policy as its file would hold it, or "
+        "the base64url of a CBOR map with the fields 4 and 11 to 15 of a link.",
+    )
+    given: dict[str, list[str | int | float]] | None = Field(
+        None, description='The values of each source that the role declares as "given". They go into the token.'
+    )
     ttl: Annotated[int, Field(ge=2, le=MAX_TIME)] | None = Field(None, description="Seconds, cut to the role's.")
     max_depth: Annotated[int, Field(ge=0, le=MAX_INTEGER)] | None = Field(
         None, description="How many links the holder may add, cut to the role's."

@@ -12,10 +12,12 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .._api.chain import Chain, mint, needs_ledger
+from .._api.chain import Chain, mint
 from .._author.config import load_config, parse_duration
-from .._author.policy import parse_policy
-from .._author.rules import MethodCapability
+from .._author.entries import policy_fields
+from .._author.policy import given_sources, parse_policy
+from .._author.rules import Entry
+from .._author.signing import counts_anything
 from .._wire.errors import PolicyError
 from .._wire.keys import SigningKey
 from .._wire.link import MAX_LINKS
@@ -27,7 +29,7 @@ NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 KEY_ID_DIGITS = 16
 MAX_REVOKED = 100_000  # What a signed list can hold.
 
-_VERSION = 1
+_RULES = "allow deny ask budget sources labels"
 _DAY = 86400
 _MAX_DEPTH = MAX_LINKS - 2  # The issuer signs two links for a client that asks for less than its role.
 _T = TypeVar("_T")
@@ -38,11 +40,15 @@ class Role:
     """The most that a client may ask for. `max_depth` counts the links that the client may add."""
 
     name: str
-    capabilities: list[MethodCapability]
+    capabilities: list[Entry]
     max_ttl: int
     max_depth: int
     audience: str | None
     ledger: str | None
+    max_conversation: int
+    """For how many seconds renewals may go on with one conversation."""
+    given: tuple[str, ...]
+    """The sources whose values the client gives."""
 
     def sample(self) -> Chain:
         """The role's link under a throw-away root, with the longest pool that a client can have."""
@@ -108,8 +114,8 @@ def read_policy(path: Path, reading: Reading) -> Policy:
     reading.watch(path)
     table = load_config(path)
     with _within(str(path)):
-        if (version := _read(table, "version", _whole(1, 1000), _VERSION)) != _VERSION:
-            raise PolicyError(f"version is {version}, and this release reads version {_VERSION}")
+        if (version := _read(table, "version", _whole(1, 1000), 1)) > 2:
+            raise PolicyError(f"version is {version}, and this release reads version 1 and version 2")
         _keys(table, "issuer", "version revocation_ttl keep_log limits roles oidc clients admins")
         policy = Policy(
             issuer=_read(table, "issuer", _name, ""),
@@ -120,7 +126,7 @@ def read_policy(path: Path, reading: Reading) -> Policy:
         )
         for name, entry in _section(table, "roles"):
             with _within(f"roles.{name}"):
-                policy.roles[name] = _role(name, entry)
+                policy.roles[name] = _role(name, entry, version)
         for name, entry in _section(table, "oidc"):
             with _within(f"oidc.{name}"):
                 policy.providers[name] = _provider(name, entry, path.parent, reading)
@@ -137,21 +143,27 @@ def read_policy(path: Path, reading: Reading) -> Policy:
     return policy
 
 
-def _role(name: str, entry: Any) -> Role:
-    _keys(entry, "allow max_ttl", "max_depth audience ledger")
+def _role(name: str, entry: Any, version: int) -> Role:
+    _keys(entry, "allow max_ttl", f"max_depth audience ledger version max_conversation {_RULES.removeprefix('allow')}")
+    rules = {"version": entry.get("version", version)} | {key: entry[key] for key in _RULES.split() if key in entry}
+    given = given_sources(rules)
+    max_ttl = _read(entry, "max_ttl", _duration(2, 366 * _DAY), 0)
     role = Role(
         name,
-        parse_policy({"allow": entry["allow"]}),
-        max_ttl=_read(entry, "max_ttl", _duration(2, 366 * _DAY), 0),
+        parse_policy(rules, given=dict.fromkeys(given, ())),
+        max_ttl=max_ttl,
         max_depth=_read(entry, "max_depth", _whole(0, _MAX_DEPTH), 0),
         audience=_read(entry, "audience", _text, None),
         ledger=_read(entry, "ledger", _ledger_id, None),
+        max_conversation=_read(entry, "max_conversation", _duration(max_ttl, 366 * _DAY), max(30 * _DAY, max_ttl)),
+        given=given,
     )
-    # Minting a sample also finds a link that is too large, and budgets that a pool cannot count.
-    if needs_ledger(role.sample()) and role.ledger is None:
+    if role.ledger is None and counts_anything(policy_fields(role.capabilities)):
         raise PolicyError(
-            'budgets and approvals must be counted in one place: add ledger = "ID", from `amla issuer ledger-id`'
+            'budgets and approvals must be counted in one place, as must sources and labels: add ledger = "ID", '
+            "from `amla issuer ledger-id`"
         )
+    role.sample()  # This finds a link that is too large, and budgets that a pool cannot count.
     return role
 
 

@@ -20,7 +20,7 @@ from . import _folder, _models
 from ._credentials import Caller, authenticate, bearer_of
 from ._database import open_database
 from ._dry_runs import DryRuns
-from ._granting import grant, role_for, verify_proof
+from ._granting import declares, grant, role_for, verify_proof
 from ._keyring import RootKey, signing_key
 from ._lanes import Batches, Lane
 from ._lists import Published, Publisher
@@ -98,7 +98,11 @@ class Service:
             request, body, signature, purpose=ISSUE, issuer=policy.issuer, bearer=bearer, now=now
         )
         role = role_for(policy, client, request.role)
-        terms = signing_key(self.folder.keys.get(), now).key, role, policy.pool_of(client.name), holder, request, now
+        renewed = None
+        if request.renews is not None and declares(role):
+            renewed = await self._readers.run(self._store.chain_to_renew, request.renews, client.name, request.holder)
+        root = signing_key(self.folder.keys.get(), now).key
+        terms = root, role, policy.pool_of(client.name), holder, request, now, renewed
         chain = grant(*terms) if len(body) <= _SMALL_BODY else await asyncio.to_thread(grant, *terms)
 
         ids, token = chain.link_ids, chain.to_text()

@@ -103,6 +103,11 @@ class Store:
                 )
         return outcomes
 
+    def chain_to_renew(self, link_id: str, client: str, holder: str) -> Chain:
+        """Whether it is revoked is decided later, in the commit that logs its renewal."""
+        with self._database.transaction(write=False) as db:
+            return Chain.from_text(_renewed_entry(db, "token", link_id, client, holder)[0])
+
     def require_standing(self, caller: Caller) -> None:
         """Refuse a disabled client and a revoked API key."""
         client = "" if caller.principal.is_admin else caller.principal.name
@@ -247,15 +252,17 @@ def _refuse_blocked(blocked: Collection[str], client: str, credential: str) -> N
         raise Problem("client_disabled", f"the client {client} is disabled")
 
 
-def _series_to_renew(db: Session, issued: Issued) -> str:
-    found = db.rows(
-        "SELECT COALESCE(series, link_id), revoked_at FROM amla_issuer_log"
-        " WHERE link_id = ? AND client = ? AND holder = ?",
-        *(issued.renews, issued.client, issued.holder),
-    )
+def _renewed_entry(db: Session, columns: str, link_id: str | None, client: str, holder: str) -> Any:
+    query = f"SELECT {columns} FROM amla_issuer_log WHERE link_id = ? AND client = ? AND holder = ?"
+    found = db.rows(query, link_id, client, holder)
     if not found:
         raise Problem("not_renewable", "the log has no such chain of this client and holder")
-    [(series, revoked_at)] = found
+    return found[0]
+
+
+def _series_to_renew(db: Session, issued: Issued) -> str:
+    columns = "COALESCE(series, link_id), revoked_at"
+    series, revoked_at = _renewed_entry(db, columns, issued.renews, issued.client, issued.holder)
     if revoked_at is not None:
         raise Problem("revoked", "a revoked chain is not renewed")
     return str(series)

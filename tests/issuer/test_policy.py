@@ -20,7 +20,7 @@ MISSING = object()
 @pytest.mark.parametrize(
     ("place", "value", "cause"),
     [
-        ("version", 2, "this release reads version 1"),
+        ("version", 3, "this release reads version 1"),
         ("issuer", MISSING, '"issuer" is missing'),
         ("role", {}, 'did you mean "roles"'),
         ("revocation_ttl", "soon", "revocation_ttl: .* not a duration"),
