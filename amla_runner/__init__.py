@@ -5,13 +5,13 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from amla_caps import ConstraintSet, MethodCapability, Param
+from amla_caps import Ask, ConstraintSet, Deny, Label, MethodCapability, Param, SharedBudget, Source
 
 if TYPE_CHECKING:
     from . import _context
     from ._errors import SandboxError, ToolError
     from ._files import FileChange, Files
-    from ._gate.gate import ApprovalRequest
+    from ._gate.approvals import ApprovalRequest
     from ._history.replay import Divergence, replay
     from ._limits import Limits
     from ._result import CallRecord, Result, RunError
@@ -31,7 +31,7 @@ _HOMES = {
     "._context": ["CallContext", "current_call"],
     "._errors": ["SandboxError", "ToolError"],
     "._files": ["FileChange", "Files"],
-    "._gate.gate": ["ApprovalRequest"],
+    "._gate.approvals": ["ApprovalRequest"],
     "._limits": ["Limits"],
     "._history.replay": ["Divergence", "replay"],
     "._result": ["CallRecord", "Result", "RunError"],
@@ -43,13 +43,16 @@ _HOMES = {
 
 __all__ = [
     "ApprovalRequest",
+    "Ask",
     "Call",
     "CallContext",
     "CallRecord",
     "ConstraintSet",
+    "Deny",
     "Divergence",
     "FileChange",
     "Files",
+    "Label",
     "Limits",
     "MethodCapability",
     "Param",
@@ -59,6 +62,8 @@ __all__ = [
     "Sandbox",
     "SandboxError",
     "SandboxTool",
+    "SharedBudget",
+    "Source",
     "Tool",
     "ToolError",
     "create_sandbox_tool",

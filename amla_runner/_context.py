@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from time import monotonic
@@ -13,7 +13,8 @@ from ._errors import CutOff, SandboxError, log_failure
 if TYPE_CHECKING:
     from datetime import timedelta
 
-    from amla_caps import Authority, MethodCapability
+    from amla_caps import Authority
+    from amla_caps._author.entries import Policy
 
     from ._limits import Limits
 
@@ -28,7 +29,7 @@ class Owner(NamedTuple):
 
     authority: Authority
     sandbox: Any
-    delegate: Callable[[OpenCall, Iterable[MethodCapability], float | timedelta | None], Any]
+    delegate: Callable[[OpenCall, Policy, float | timedelta | None], Any]
     """Makes a narrower sandbox that ends with the given call."""
 
 
@@ -162,7 +163,7 @@ class CallContext(Generic[SandboxT]):
         """The caller's own, so that whatever is delegated from it can only be less."""
         return self._call.run.owner.authority
 
-    def delegate(self, capabilities: Iterable[MethodCapability], ttl: float | timedelta | None = None) -> SandboxT:
+    def delegate(self, capabilities: Policy, ttl: float | timedelta | None = None) -> SandboxT:
         """A narrower sandbox for this call alone: it shares the caller's deadline, and is closed when the call ends."""
         child: SandboxT = self._call.run.owner.delegate(self._call, capabilities, ttl)
         return child

@@ -65,6 +65,18 @@ def as_sent(sent: bytes) -> Any:
         return None
 
 
+def read_result(sent: bytes) -> Any:
+    """A result as the script gets it, with null in place of any bytes."""
+    text, _, marker = sent.decode().partition("\0")
+
+    def unmarked(leaf: Any, path: Path) -> Any:
+        if type(leaf) is not str or not leaf.startswith(marker):
+            return leaf
+        return leaf[len(marker) + 1 :] if leaf[len(marker)] == "t" else None
+
+    return with_leaves(json.loads(text), unmarked) if marker else json.loads(text)
+
+
 def _has_too_many_values(text: bytes) -> bool:
     """Counts the punctuation outside strings, which is much cheaper than making the values."""
     if not _has_too_much_punctuation(text):

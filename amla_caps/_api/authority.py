@@ -19,7 +19,7 @@ from .._wire.errors import PolicyError
 from .._wire.keys import PublicKey, SigningKey
 from .._wire.link import EXPIRES, LEDGER, ORIGINAL
 from .._wire.patterns import canonical_method
-from .._wire.rules import DENY
+from .._wire.rules import ASK, DENY
 from .._words.explain import Budget
 from .._words.limits import is_outright, limit_words
 from .._words.parts import render
@@ -248,6 +248,17 @@ def tested_paths(authority: Authority, method: str) -> set[str]:
     rules = [clause.rule for clause in authority._verified.plans.get(method).clauses]
     by = [Leaf(EQ, rule.by) for rule in rules if rule.by is not None]
     return valued_paths([*by, *(tree for rule in rules for tree in conditions(rule))])
+
+
+def asks_the_host(authority: Authority, denial: Decision) -> bool:
+    """Whether the approval that `denial` lacks is the one that `Authority.approve` gives."""
+    return authority._judge.host_key().public_key in denial.approvers
+
+
+def most_approvals(authority: Authority, method: str) -> int:
+    """How many approvals one call can need: one for each link's capability, and one for each ask that matches."""
+    plan = authority._verified.plans.get(method)
+    return len(plan.capabilities) + sum(clause.rule.kind == ASK for clause in plan.restrictions)
 
 
 def checks_of(authority: Authority) -> Mapping[str, Check]:

@@ -5,18 +5,20 @@ No tool starts after its run has ended. A call that was charged and then overtak
 
 from __future__ import annotations
 
-import copy
 from collections import deque
 from contextlib import nullcontext
 from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Protocol
 
+from amla_caps._api.authority import most_approvals
+
 from .._context import Lifetime, OpenCall
 from .._errors import ToolError
 from .._result import Outcome, Request
 from ..tools._results import code_of, encode_result
-from .gate import ApprovalRequest, Gate, GateConfig, Prepared, Stopped
+from .approvals import approval_from, approval_request
+from .gate import Gate, GateConfig, Prepared, Stopped
 from .jobs import Jobs
 
 if TYPE_CHECKING:
@@ -140,22 +142,25 @@ class Dispatcher:
 
     def _seek_approval_or_stop(self, call: Prepared, stop: Stopped) -> None:
         approver, authority = self._config.approver, self._config.authority
-        # Each link can want its own approver, so asking more often than there are links is asking in vain.
-        is_worth_asking = stop.code == "approval_required" and len(call.approvals) < len(authority.chain.links)
-        if not is_worth_asking or approver is None or stop.decision is None:
+        denial = stop.decision
+        if stop.code != "approval_required" or approver is None or denial is None:
+            return self._stop(call.request, stop)
+        # An approver whose approvals do not help is not asked for ever.
+        if len(call.approvals) >= most_approvals(authority, call.method):
             return self._stop(call.request, stop)
         if self._is_out_of_threads():
             stop.message += f" (the approver was not asked: {_STUCK})"
             return self._stop(call.request, stop)
-        # The approver gets a copy, so that it cannot alter what the tool gets.
-        params = copy.deepcopy(call.params)
-        request = ApprovalRequest(authority.chain, call.method, params, authority.audience, stop.decision.approvers)
 
-        def answered(approval: Any, error: BaseException | None) -> None:
+        def ask() -> Any:
+            return approver(approval_request(authority, call.method, call.params, denial, self._config.redact))
+
+        def answered(answer: Any, error: BaseException | None) -> None:
             self._approvals_awaited -= 1
             if error is not None:
                 self._run.log_failure(f"the approver failed for {call.method}", error)
-            if isinstance(approval, (str, bytes)) and approval and approval not in call.approvals:
+            approval = approval_from(answer, authority, call.method, call.params, denial)
+            if approval and approval not in call.approvals:
                 call.approvals = (*call.approvals, approval)
                 self.approved.append(call)
             else:
@@ -166,7 +171,7 @@ class Dispatcher:
             self._trail.flush()
         self._asker.pausing()
         with self._run.excused():
-            self._jobs.start(partial(approver, request), False, None, answered)
+            self._jobs.start(ask, False, None, answered)
 
     def finish(self, call: Prepared, value: Any, error: BaseException | None) -> None:
         """Gives the asker what the call's tool returned or raised."""
@@ -174,7 +179,10 @@ class Dispatcher:
         self._in_flight -= len(request.arguments)
         if error is None:
             try:
-                self._asker.answer(request.id, encode_result(value))
+                result = encode_result(value)
+                if call.decision is not None:
+                    self._gate.take_in(call.decision, result)
+                self._asker.answer(request.id, result)
             except Exception as unsuitable:
                 error = unsuitable
         code = None

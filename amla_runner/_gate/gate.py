@@ -6,6 +6,8 @@
 4. The decision is added to the audit log.
 
 Only then may `dispatch.py` use the call's `invoke`, which gives the tool exactly the values that were judged.
+
+5. What the tool returned is added to the chain's sources, before the script sees it.
 """
 
 from __future__ import annotations
@@ -14,12 +16,14 @@ from collections.abc import Callable, Collection
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from amla_caps import AmlaError, Authority, Chain, Decision, Denied, PublicKey, canonical_method
+from amla_caps import AmlaError, Authority, Decision, Denied, canonical_method
+from amla_caps._api.chain import signed_links
+from amla_caps._api.decision import fills_sources
 
 from .._context import Lifetime
 from .._errors import ToolError
 from .._result import Outcome, Request
-from .._values import as_json, merged, read_arguments, with_bytes
+from .._values import as_json, merged, read_arguments, read_result, with_bytes
 from ..tools._results import code_of
 from ..tools._tool import untyped
 from .defaults import judged_defaults
@@ -29,17 +33,8 @@ if TYPE_CHECKING:
     from .._limits import Limits
     from ..tools._tool import Tool
     from ..tools._toolbox import Toolbox
+    from .approvals import ApprovalRequest
     from .jobs import AbandonedThreads
-
-
-class ApprovalRequest(NamedTuple):
-    """A call that waits for `approve(key, chain, method, params, audience=audience)` by one of `approvers`."""
-
-    chain: Chain
-    method: str
-    params: dict[str, Any]
-    audience: str | None
-    approvers: tuple[PublicKey, ...]
 
 
 class GateConfig(NamedTuple):
@@ -57,7 +52,7 @@ class GateConfig(NamedTuple):
 class Prepared:
     """A call whose arguments have been converted, and which has not been judged yet."""
 
-    __slots__ = ("approvals", "call_with", "defaults", "invoke", "is_async", "method", "params", "request")
+    __slots__ = ("approvals", "call_with", "decision", "defaults", "invoke", "is_async", "method", "params", "request")
 
     def __init__(
         self, request: Request, method: str, params: dict[str, Any], invoke: Callable[[], Any], is_async: bool
@@ -65,6 +60,8 @@ class Prepared:
         self.request, self.method, self.params = request, method, params
         self.invoke, self.is_async = invoke, is_async
         self.approvals: tuple[str | bytes, ...] = ()
+        self.decision: Decision | None = None
+        """It is kept only if the call was allowed and its result fills a source."""
         self.defaults: dict[str, Any] | None = None
         self.call_with: Callable[[dict[str, Any]], Any] | None = None
 
@@ -81,11 +78,12 @@ class Stopped(Exception):
 class Gate:
     """The gate of one run."""
 
-    __slots__ = ("_authority", "_by_hand", "_known", "_redact", "_run", "_toolbox", "_trail")
+    __slots__ = ("_authority", "_by_hand", "_has_sources", "_known", "_redact", "_run", "_toolbox", "_trail")
 
     def __init__(self, config: GateConfig, run: Lifetime, trail: Trail | None, by_hand: bool) -> None:
         self._authority, self._toolbox, self._redact = config.authority, config.toolbox, config.redact
         self._run, self._trail = run, trail
+        self._has_sources = any(link.grant.sources for link in signed_links(config.authority.chain))
         self._by_hand = by_hand
         """The host's program answers the calls, so a method needs no tool."""
         self._known: dict[str, tuple[str, Tool]] = {}
@@ -147,9 +145,20 @@ class Gate:
             self._trail.decided(call.request, call.method, call.params, decision, judged)
         if not decision.allowed:
             raise Stopped(call.method, "denied", decision.code, decision.describe(self._redact), decision)
+        if self._has_sources and fills_sources(decision):
+            call.decision = decision
         if self._by_hand:
             # The host's program stands in for the tool, so it is told the defaults that were judged.
             call.params = with_bytes(merged(call.params, judged), call.request.arguments)
+
+    def take_in(self, decision: Decision, result: bytes) -> None:
+        """Step 5. The tool has run, so a failure must not cost the script its result: the source stays as it was."""
+        if self._run.is_over():
+            return
+        try:
+            decision.report(read_result(result), cancelled=self._run.is_over)
+        except (AmlaError, ValueError, RecursionError) as error:
+            self._run.log_failure(f"the result of {decision.method} was not added to its sources", error)
 
 
 def _no_tool() -> None:

@@ -8,7 +8,9 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
-from amla_caps import Authority, MethodCapability, PolicyError, SigningKey
+from amla_caps import Authority, PolicyError, SigningKey
+from amla_caps._api.checks import Check
+from amla_caps._author.entries import Policy
 from amla_caps._wire import own_files
 from amla_caps._wire.text import StrPath
 
@@ -16,7 +18,8 @@ from .._context import Lifetime, OpenCall, Owner
 from .._errors import SandboxError
 from .._files import Change, Files, Folder, HostFolder, Tree
 from .._files.mount import unrecorded
-from .._gate.gate import ApprovalRequest, GateConfig
+from .._gate.approvals import ApprovalRequest
+from .._gate.gate import GateConfig
 from .._gate.jobs import AbandonedThreads
 from .._guest.exchange import OutputCallback
 from .._guest.loop import Guest
@@ -34,6 +37,8 @@ if TYPE_CHECKING:
     import asyncio
     from datetime import timedelta
 
+CHECKS_ARE_THE_VERIFIERS = "checks= does not go with authority=, which has its verifier's: pass Verifier(checks=...)"
+
 
 class Sandbox:
     """Runs JavaScript and shell scripts whose only reach is the tool calls that the authority allows.
@@ -45,7 +50,8 @@ class Sandbox:
         self,
         *,
         authority: Authority | None = None,
-        capabilities: Iterable[MethodCapability] | None = None,
+        capabilities: Policy | None = None,
+        checks: Mapping[str, Check] | None = None,
         tools: Any = None,
         tool_handler: Callable[[str, dict[str, Any]], Any] | None = None,
         limits: Limits | None = None,
@@ -58,9 +64,11 @@ class Sandbox:
         snapshot: bytes | None = None,
     ) -> None:
         if capabilities is not None and authority is None:
-            authority = Authority.for_capabilities(capabilities)
+            authority = Authority.for_capabilities(capabilities, checks=checks)
         elif capabilities is not None or authority is None:
             raise PolicyError("a Sandbox takes exactly one of authority= and capabilities=")
+        elif checks is not None:
+            raise PolicyError(CHECKS_ARE_THE_VERIFIERS)
         if not isinstance(authority, Authority):
             raise PolicyError(f"authority= takes what Verifier.verify returns, not a {type(authority).__name__}")
         if limits is not None and not isinstance(limits, Limits):
@@ -191,7 +199,7 @@ class Sandbox:
 
     def delegate(
         self,
-        capabilities: Iterable[MethodCapability],
+        capabilities: Policy,
         ttl: float | timedelta | None = None,
         *,
         limits: Limits | None = None,
@@ -207,9 +215,7 @@ class Sandbox:
         gate = gate._replace(authority=self.authority.delegate(capabilities, ttl), limits=limits or gate.limits)
         return self._adopt(self._relative(Config(gate, _folders(mounts or {}), self._config.within), self, record))
 
-    def _delegate_within(
-        self, call: OpenCall, capabilities: Iterable[MethodCapability], ttl: float | timedelta | None
-    ) -> Sandbox:
+    def _delegate_within(self, call: OpenCall, capabilities: Policy, ttl: float | timedelta | None) -> Sandbox:
         self._require_open()
         gate = self._config.gate._replace(authority=self.authority.delegate(capabilities, ttl))
         child = self._adopt(self._relative(Config(gate, {}, call), self))

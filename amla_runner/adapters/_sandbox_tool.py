@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from amla_caps import Authority, Chain, MethodCapability, PolicyError
+from amla_caps import Authority, Chain, PolicyError
+from amla_caps._api.checks import Check
+from amla_caps._author.entries import Policy
 
 from .._guest.protocol import LANGUAGES
-from .._sandbox.sandbox import Sandbox
+from .._sandbox.sandbox import CHECKS_ARE_THE_VERIFIERS, Sandbox
 from ..tools._extras import require
 from ..tools._grants import granted
 from ..tools._toolbox import Toolbox
@@ -58,9 +60,7 @@ class SandboxTool:
         self._lock = threading.Lock()
 
     @classmethod
-    def from_functions(
-        cls, tools: Any, capabilities: Iterable[MethodCapability] | None = None, **options: Any
-    ) -> SandboxTool:
+    def from_functions(cls, tools: Any, capabilities: Policy | None = None, **options: Any) -> SandboxTool:
         """`create_sandbox_tool`, under the name that amla-sandbox has for it."""
         return create_sandbox_tool(tools, capabilities=capabilities, **options)
 
@@ -191,7 +191,8 @@ def create_sandbox_tool(
     constraints: Mapping[str, Any] | None = None,
     max_calls: Mapping[str, int] | int | None = None,
     authority: Authority | None = None,
-    capabilities: Iterable[MethodCapability] | None = None,
+    capabilities: Policy | None = None,
+    checks: Mapping[str, Check] | None = None,
     name: str = "sandbox",
     default_language: str = "javascript",
     description_size: int = 8000,
@@ -205,10 +206,13 @@ def create_sandbox_tool(
     """
     if authority is not None and capabilities is not None:
         raise PolicyError("pass authority= or capabilities=, not both")
+    if authority is not None and checks is not None:
+        raise PolicyError(CHECKS_ARE_THE_VERIFIERS)
     if capabilities is not None:
-        authority = Authority.for_capabilities(capabilities)
+        authority = Authority.for_capabilities(capabilities, checks=checks)
     toolbox = Toolbox(tools, options.get("tool_handler"))
-    sandbox = Sandbox(authority=granted(toolbox, authority, constraints, max_calls), tools=toolbox.tools, **options)
+    authority = granted(toolbox, authority, constraints, max_calls, checks)
+    sandbox = Sandbox(authority=authority, tools=toolbox.tools, **options)
     try:
         return SandboxTool(
             sandbox,

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
+import re
 import sys
 from pathlib import Path
+from typing import Any
 
 from amla_caps import (
     AmlaError,
@@ -20,8 +23,11 @@ from amla_caps import (
     Verifier,
     load_policy,
     open_ledger,
+    parse_json,
     read_text,
 )
+from amla_caps._api.chain import needs_ledger
+from amla_caps._author.rules import Entry
 from amla_caps._wire import own_files
 from amla_caps._wire.text import decode_text
 
@@ -62,21 +68,57 @@ def add_verifier_arguments(parser: argparse.ArgumentParser) -> None:
 def add_authority_arguments(parser: argparse.ArgumentParser) -> None:
     """Either --policy, or --token, --key and --root. `authority_from` reads them."""
     parser.add_argument("--policy", metavar="FILE", help="grant this policy for this process, in place of a token")
+    add_given_argument(parser)
     add_token_argument(parser)
     add_key_argument(parser, "the holder's")
     add_verifier_arguments(parser)
 
 
+def add_given_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--given",
+        metavar="NAME=VALUE",
+        action="append",
+        help='a value of a source that the policy declares as "given"; repeat for several; NAME= gives none',
+    )
+
+
+def given_values(args: argparse.Namespace) -> dict[str, list[Any]]:
+    """An argument has no type, so a value that is written as a number is given both as that and as text."""
+    given: dict[str, list[Any]] = {}
+    for word in args.given or ():
+        name, equals, value = word.partition("=")
+        if not (name and equals):
+            raise UsageError(f"--given takes NAME=VALUE, or NAME= for no value, not {word!r}")
+        given.setdefault(name, []).extend([value] if value else [])
+        if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value):
+            with contextlib.suppress(AmlaError):  # One such as 007 is only text.
+                given[name].append(parse_json(value))
+    return given
+
+
+def read_policy(args: argparse.Namespace) -> list[Entry]:
+    """The file of --policy, with the values of --given."""
+    try:
+        return load_policy(args.policy, given=given_values(args))
+    except PolicyError as error:
+        # The library says how to give values in Python.
+        message = re.sub(r'given=\{"(.*?)": \[\.\.\.\]\}.*', r"--given \1=VALUE, or --given \1= for none", str(error))
+        raise PolicyError(message, error.code) from None
+
+
 def has_authority(args: argparse.Namespace) -> bool:
     """Whether the user named any authority, for commands that can do without."""
-    return args.policy is not None or bool(_token_flags(args) or os.environ.get("AMLA_TOKEN"))
+    return args.policy is not None or bool(args.given or _token_flags(args) or os.environ.get("AMLA_TOKEN"))
 
 
 def authority_from(args: argparse.Namespace) -> Authority:
     if args.policy is not None:
         if flags := _token_flags(args):
             raise UsageError(f"--policy stands in for a token, so it does not go with {', '.join(flags)}")
-        return Authority.for_capabilities(load_policy(args.policy))
+        return Authority.for_capabilities(read_policy(args))
+    if args.given:
+        raise UsageError("--given goes with --policy: a token's values were given when it was minted")
     if not has_authority(args):
         raise UsageError("no authority: pass --policy FILE, or --token FILE with --key FILE and --root KEY")
     chain = read_chain(args.token)
@@ -97,10 +139,7 @@ def verifier_from(args: argparse.Namespace, chain: Chain) -> Verifier:
     roots = [read_public_key(name) for name in root_names(args)]
     if not roots:
         raise UsageError("nothing is trusted by default: pass --root KEY, or set AMLA_ROOT")
-    counted = any(
-        link.ledger or any(each.max_calls is not None or each.max_total or each.approvers for each in link.capabilities)
-        for link in chain.links
-    )
+    counted = needs_ledger(chain) or any(link.ledger for link in chain.links)
     # A chain with nothing to count leaves no file behind.
     ledger = read_ledger(args.ledger) if counted or args.ledger or os.environ.get("AMLA_LEDGER") else None
     verifier = Verifier(roots, ledger=ledger, audience=args.audience, require_revocations=bool(args.revocations))

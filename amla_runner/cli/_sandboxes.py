@@ -12,6 +12,7 @@ from amla_caps import Authority
 
 from .._limits import Limits
 from .._sandbox.sandbox import Sandbox
+from ._asking import ask_at_terminal
 from ._credentials import add_authority_arguments, authority_from, has_authority, read_signing_key
 from ._terminal import UsageError
 from ._tools import load_tools
@@ -71,6 +72,7 @@ def sandbox_options(args: argparse.Namespace, authority: Authority) -> dict[str,
         "tools": [load_tools(source) for source in args.tools or ()],
         "limits": _limits(args),
         "mounts": pairs(args.mount, "--mount", "/PATH=FOLDER"),
+        "approver": None if args.policy is None else ask_at_terminal,
         "audit": args.audit,
         "audit_key": read_signing_key(args.audit_key) if args.audit_key else None,
         "redact": args.redact or (),

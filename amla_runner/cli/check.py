@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _decide(args: argparse.Namespace, params: dict[str, Any]) -> Decision:
-    if args.policy is not None or args.key is not None or not has_authority(args):
+    if args.policy is not None or args.key is not None or args.given or not has_authority(args):
         return authority_from(args).check(args.method, params)
     # A dry run needs no key, so anyone who has a token can ask about it.
     chain = read_chain(args.token)

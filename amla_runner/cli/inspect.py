@@ -7,7 +7,9 @@ import json
 import sys
 from typing import Any
 
-from amla_caps import AmlaError, Chain, Link, MethodCapability, Verifier
+from amla_caps import AmlaError, Ask, Chain, Deny, Label, Link, MethodCapability, SharedBudget, Source, Verifier
+from amla_caps._author.declarations import source_of
+from amla_caps._author.rules import Entry
 
 from ._credentials import add_token_argument, add_verifier_arguments, read_chain, root_names, verifier_from
 from ._terminal import UsageError, complain, printable
@@ -66,9 +68,27 @@ def _summary(chain: Chain, verifier: Verifier | None, fault: AmlaError | None) -
 
 def _link(link: Link) -> dict[str, Any]:
     names = ("id", "holder", "expires_at", "not_before", "audience", "max_depth", "ledger", "pool")
-    return {name: getattr(link, name) for name in names} | {"capabilities": list(map(_capability, link.capabilities))}
+    found: dict[str, Any] = {name: getattr(link, name) for name in names} | {"capabilities": []}
+    for entry in link.capabilities:
+        found.setdefault(_KINDS[type(entry)][0], []).append(_entry(entry))
+    return found
 
 
-def _capability(capability: MethodCapability) -> dict[str, Any]:
-    names = ("method_pattern", "name", "max_calls", "max_total", "per", "allowed_params", "approvers")
-    return {name: getattr(capability, name) for name in names} | {"constraints": list(capability.constraints)}
+_BUDGETS = ("max_calls", "max_total", "per")
+# For each kind of entry, the key under which a link lists them, and the fields that are shown.
+_KINDS: dict[type[Entry], tuple[str, tuple[str, ...]]] = {
+    MethodCapability: ("capabilities", ("method_pattern", "name", *_BUDGETS, "allowed_params", "approvers")),
+    Deny: ("denies", ("methods", "name", "after")),
+    Ask: ("asks", ("methods", "name", "after", "approvers")),
+    SharedBudget: ("shared_budgets", ("methods", "name", "after", *_BUDGETS, "by")),
+    Source: ("sources", ("name",)),
+    Label: ("labels", ("name", "methods")),
+}
+
+
+def _entry(entry: Any) -> dict[str, Any]:
+    found = {name: getattr(entry, name) for name in _KINDS[type(entry)][1]}
+    if isinstance(entry, Source):
+        source = source_of(entry)
+        return found | {"given": sorted(source.given, key=repr), "origins": [each._asdict() for each in source.origins]}
+    return found if isinstance(entry, Label) else found | {"constraints": list(entry.constraints)}

@@ -6,9 +6,16 @@ import argparse
 from datetime import datetime
 from typing import Any
 
-from amla_caps import Chain, load_policy, mint, parse_duration
+from amla_caps import Chain, Label, Source, mint, parse_duration
 
-from ._credentials import add_key_argument, read_ledger, read_public_key, read_signing_key
+from ._credentials import (
+    add_given_argument,
+    add_key_argument,
+    read_ledger,
+    read_policy,
+    read_public_key,
+    read_signing_key,
+)
 from ._terminal import UsageError, complain
 
 
@@ -22,13 +29,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return print_chain(mint(read_signing_key(args.key), pool=args.pool, **link_options(args)))
+    key, options = read_signing_key(args.key), link_options(args)
+    if options["ledger"] is None and any(isinstance(entry, Source | Label) for entry in options["capabilities"]):
+        raise UsageError("a policy's sources and labels are kept in one ledger: pass --ledger or --ledger-id")
+    return print_chain(mint(key, pool=args.pool, **options))
 
 
 def add_link_arguments(parser: argparse.ArgumentParser) -> None:
     """What `amla attenuate` takes too."""
     parser.add_argument("--holder", metavar="KEY", required=True, help="who may use it: ed25519:... or a key's file")
     parser.add_argument("--policy", metavar="FILE", required=True, help="what it allows, in TOML or JSON")
+    add_given_argument(parser)
     parser.add_argument("--audience", metavar="NAME", help="the only verifier that may accept it")
     parser.add_argument("--max-depth", metavar="N", type=int, help="how many links may follow")
     parser.add_argument("--not-before", metavar="DATE", help="when it starts, as 2030-01-31T09:00:00Z")
@@ -40,7 +51,7 @@ def add_link_arguments(parser: argparse.ArgumentParser) -> None:
 def link_options(args: argparse.Namespace) -> dict[str, Any]:
     options = {
         "holder": read_public_key(args.holder),
-        "capabilities": load_policy(args.policy),
+        "capabilities": read_policy(args),
         "ttl": None if args.ttl is None else parse_duration(args.ttl),
         "audience": args.audience,
         "max_depth": args.max_depth,

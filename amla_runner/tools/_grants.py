@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 from amla_caps import Authority, MethodCapability, PolicyError, canonical_method, parse_constraints
 
 if TYPE_CHECKING:
+    from amla_caps._api.checks import Check
+
     from ._tool import Tool
     from ._toolbox import Toolbox
 
@@ -17,6 +19,7 @@ def granted(
     authority: Authority | None,
     constraints: Mapping[str, Any] | None,
     max_calls: Mapping[str, int] | int | None,
+    checks: Mapping[str, Check] | None = None,
 ) -> Authority:
     """`authority` narrowed by the limits; or without one, a new authority for exactly the toolbox's tools."""
     if authority is not None and not constraints and max_calls in (None, {}):
@@ -41,7 +44,9 @@ def granted(
             capabilities.append(MethodCapability(method, tests, budgets.get(method)))
         except PolicyError as error:
             raise PolicyError(f"{method}: {error}", error.code) from None
-    return Authority.for_capabilities(capabilities) if authority is None else authority.delegate(capabilities)
+    if authority is None:
+        return Authority.for_capabilities(capabilities, checks=checks)
+    return authority.delegate(capabilities)
 
 
 def _by_method(option: str, limits: object, tools: Mapping[str, Tool]) -> dict[str, Any]:

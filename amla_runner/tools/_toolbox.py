@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from amla_caps import PolicyError, canonical_method
+from amla_caps._api.link import signed_link
 
 from ._collect import collect
 from ._names import example_of, is_bare, javascript_name
@@ -122,9 +123,14 @@ class Toolbox:
 @lru_cache(maxsize=64)
 def _first_segments(link: Link) -> dict[str, None]:
     """The first segments of a link's patterns, with "" for one that has a star. Many sandboxes share one chain."""
-    starts = (each.method_pattern.partition("/")[0] for each in link.capabilities)
+    starts = (pattern.partition("/")[0] for pattern in _allowed(link))
     return dict.fromkeys("" if "*" in start else start for start in starts)
 
 
 def _patterns(authority: Authority) -> dict[str, None]:
-    return dict.fromkeys(each.method_pattern for link in authority.chain.links for each in link.capabilities)
+    return dict.fromkeys(pattern for link in authority.chain.links for pattern in _allowed(link))
+
+
+def _allowed(link: Link) -> list[str]:
+    """The patterns of a link's capabilities. Its other rules name methods too, but grant none."""
+    return [pattern for rule in signed_link(link).grant.capabilities for pattern in rule.patterns]
