@@ -14,9 +14,12 @@ PROTECTED = bytes.fromhex("a10132")
 
 LT, LTE, GT, GTE, EQ, NE, IN, NOT_IN, STARTS_WITH, ENDS_WITH, CONTAINS = range(1, 12)
 EXISTS, NOT_EXISTS, MAX_LENGTH, PATH_UNDER, URL_UNDER, EMAIL_DOMAIN, ALL, ANY = range(12, 20)
+NOT, OPTIONAL, ALL_OF, ANY_OF, GLOB, HOST, LINKS, NO_LINKS, EARLIER, UNTIL, LATER, SINCE, CHECK, FROM = range(20, 34)
 
 LINK_KEYS = {"expires": 3, "not_before": 5, "audience": 6, "max_depth": 7, "ledger": 8, "root": 9, "pool": 10}
+LINK_KEYS |= {"denies": 11, "asks": 12, "budgets": 13, "sources": 14, "labels": 15, "conversation": 16, "original": 17}
 CAPABILITY_KEYS = {"max_calls": 3, "max_total": 4, "per": 5, "name": 6, "allowed_params": 7, "approvers": 8}
+CAPABILITY_KEYS |= {"by": 9, "after": 10}
 
 
 def sha256(data):
@@ -55,8 +58,29 @@ def number(value):
 
 
 def cap(pattern="**", *constraints, **fields):
+    """A rule of any kind."""
     found = {1: pattern, **({2: list(constraints)} if constraints else {})}
     return dict(sorted((found | {CAPABILITY_KEYS[name]: value for name, value in fields.items()}).items()))
+
+
+def at(path, test):
+    """The constraint that puts a test to a path."""
+    return [test[0], path, *test[1:]]
+
+
+def source(name, *origins, given=None):
+    """An origin is a pattern, or a pair of patterns and a path."""
+    origins = [{1: each} if isinstance(each, str) else {1: each[0], 2: each[1]} for each in origins]
+    return {1: name} | ({} if given is None else {2: given}) | ({3: origins} if origins else {})
+
+
+def label(name, patterns=None):
+    return {1: name} | ({} if patterns is None else {2: patterns})
+
+
+def talk(serial=0, end=NOW + 86400):
+    """The fields that a link with sources or labels needs."""
+    return {"ledger": LEDGER_ID, "conversation": {1: serial.to_bytes(16), 2: end}}
 
 
 def to_be_signed(context, payload):

@@ -3,7 +3,16 @@
 import json
 from pathlib import Path
 
-from tests.caps import forge, vectors_calls, vectors_state, vectors_tokens
+from tests.caps import (
+    forge,
+    vectors_calls,
+    vectors_conversations,
+    vectors_fields,
+    vectors_rules,
+    vectors_state,
+    vectors_tests,
+    vectors_tokens,
+)
 
 FOLDER = Path(__file__).parents[2] / "specs" / "vectors"
 KEYS = [
@@ -25,6 +34,10 @@ def files():
         "approvals": vectors_state.approvals(),
         "proofs": vectors_state.proofs(),
         "revocations": vectors_state.revocations(),
+        "fields": vectors_fields.vectors(),
+        "tests": vectors_tests.vectors(),
+        "rules": vectors_rules.vectors(),
+        "conversations": vectors_conversations.vectors(),
     }
     keys = {name: {"seed": forge.seed(name).hex(), "public": forge.public_text(name)} for name in KEYS}
     found = {"keys.json": json.dumps(keys, indent=1) + "\n"}

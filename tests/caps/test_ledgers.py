@@ -23,6 +23,7 @@ from amla_caps import (
     Verifier,
     open_ledger,
 )
+from tests.caps.forge import LEDGER_ID
 from tests.caps.test_vectors import STATEFUL, Replay
 from tests.caps.world import World, fails
 from tests.postgres import postgres, postgres_url  # noqa: F401
@@ -84,6 +85,8 @@ def count_allowed(authority, attempts):
 
 
 def test_a_stored_ledger_passes_every_vector_that_counts(place):
+    open_ledger(place).close()
+    sql(place, f"UPDATE amla_ledger SET id = '{LEDGER_ID}'")
     for vector in (each for each in STATEFUL if len(each["actions"]) > 1):
         with open_ledger(place, quota=vector["quota"]) as ledger:
             Replay(vector, ledger).run()

@@ -31,8 +31,8 @@ def load(*names):
     return [vector for path in paths for vector in json.loads(path.read_text())["vectors"]]
 
 
-STATEFUL = load("budgets", "approvals", "proofs")
-VECTORS = load("tokens", "calls", "revocations") + STATEFUL
+STATEFUL = load("budgets", "approvals", "proofs", "rules", "conversations")
+VECTORS = load("tokens", "calls", "revocations", "fields", "tests") + STATEFUL
 
 
 RULES = {
@@ -50,8 +50,17 @@ def assert_well_worded(error, action):
     if isinstance(error, Denied):
         assert error.decision.method in ("", action.get("method"))
         assert error.decision.method or error.code == "invalid_call" or "every call" in str(error)
-        assert error.rule == RULES.get(error.code, error.rule)
+        by_an_ask = error.code == "approval_required" and error.rule.startswith("ask ")
+        assert by_an_ask or error.rule == RULES.get(error.code, error.rule)
         assert (error.link is None) == (error.rule is None)
+
+
+def answering(table):
+    return lambda value: table[json.dumps(value, separators=(",", ":"))]
+
+
+def defaults_of(action):
+    return parse_json(action["defaults"]) if "defaults" in action else None
 
 
 class Replay:
@@ -63,13 +72,14 @@ class Replay:
             audience=vector["audience"],
             clock=lambda: self.now,
             require_revocations=vector["require_revocations"],
+            checks={name: answering(table) for name, table in vector.get("checks", {}).items()},
         )
 
     def run(self):
         for number, action in enumerate(self.vector["actions"]):
             self.now = action.get("now", self.now)
             try:
-                found = {"expect": "ok", **(getattr(self, action["do"])(action) or {})}
+                found = {"expect": "ok", **(getattr(self, "do_" + action["do"])(action) or {})}
             except AmlaError as error:
                 assert_well_worded(error, action)
                 found = {"expect": error.code, "link": getattr(error, "link", None)}
@@ -82,35 +92,48 @@ class Replay:
             wanted = {key: action[key] for key in ("expect", "link", "link_ids", "paid_by", "digest") if key in action}
             assert {key: found.get(key) for key in wanted} == wanted, f"action {number} of {self.vector['name']!r}"
 
-    def verify(self, action):
+    def do_verify(self, action):
         authority = self.verifier.verify(self.vector["tokens"][action["token"]], KEYS[action["holder"]])
         return {"link_ids": list(authority.chain.link_ids)}
 
-    def call(self, action):
-        token, params = self.vector["tokens"][action["token"]], parse_json(action["params"])
+    def authority(self, action):
+        token = self.vector["tokens"][action["token"]]
         if token not in self.authorities:
             self.authorities[token] = self.verifier.verify(token, KEYS[str(Chain.from_text(token).holder)])
-        authority, arguments = self.authorities[token], (action["method"], params, action["approvals"])
-        # A dry run says the same and changes nothing, but it cannot know that there is no room for a new row.
-        expected = "allowed" if action["expect"] in ("ok", "ledger_full") else action["expect"]
-        dry_runs = [authority.check(*arguments)]
+        return self.authorities[token]
+
+    def do_call(self, action):
+        token, params = self.vector["tokens"][action["token"]], parse_json(action["params"])
+        authority, arguments = self.authority(action), (action["method"], params, action["approvals"])
+        # A dry run says the same and changes nothing, but it cannot know that a new row will be refused.
+        for_a_row = action["expect"] in ("ledger_full", "ledger_unavailable") and "link" not in action
+        expected = "allowed" if action["expect"] == "ok" or for_a_row else action["expect"]
+        dry_runs = [authority.check(*arguments, defaults=defaults_of(action))]
         if expected != "untrusted_root":  # A chain that is shown anew fails that at step 5.
-            dry_runs.append(self.verifier.check(token, *arguments))
+            dry_runs.append(self.verifier.check(token, *arguments, defaults=defaults_of(action)))
         for dry_run in dry_runs:
-            assert dry_run.code == expected
+            assert dry_run.code == expected, action
             assert dry_run.to_dict()["paid_by"] == action.get("paid_by", list(dry_run.paid_by))
             assert not dry_run or dry_run.method == canonical_method(action["method"])
-        return {"paid_by": list(authority.authorize(*arguments).paid_by)}
+        return self.allowed(action, authority.authorize(*arguments, defaults=defaults_of(action)))
 
-    def remote(self, action):
+    def do_remote(self, action):
         token, params = self.vector["tokens"][action["token"]], parse_json(action["params"])
-        decision = self.verifier.authorize(token, action["proof"], action["method"], params, action["approvals"])
+        arguments = token, action["proof"], action["method"], params, action["approvals"]
+        return self.allowed(action, self.verifier.authorize(*arguments, defaults=defaults_of(action)))
+
+    def allowed(self, action, decision):
+        if "result" in action:
+            decision.report(parse_json(action["result"]))
         return {"paid_by": list(decision.paid_by)}
 
-    def revocations(self, action):
+    def do_raise(self, action):
+        self.authority(action).raise_label(action["label"])
+
+    def do_revocations(self, action):
         self.verifier.update_revocations(action["list"])
 
-    def roots(self, action):
+    def do_roots(self, action):
         self.verifier.update_roots(map(PublicKey.from_text, action["roots"]))
 
 

@@ -16,6 +16,7 @@ STEPS = {
     "not_holder": "10",
     "invalid_json": "Reading JSON",
     "invalid_call": "C1",
+    "too_costly": "C1",
     "revoked": "C2",
     "expired": "C2",
     "revocations_unavailable": "C2",
@@ -23,9 +24,11 @@ STEPS = {
     "invalid_approval": "C3",
     "method_not_allowed": "C4",
     "constraint_failed": "C4",
+    "forbidden": "C4",
     "budget_exhausted": "C5",
     "approval_required": "C5",
     "ledger_full": "C5",
+    "ledger_unavailable": "The ledger",
     "invalid_proof": "R4",
     "proof_replayed": "R5",
     "stale_revocations": "L4",
@@ -60,11 +63,16 @@ def verify(holder, expect="ok", token=0, **more):
 
 def call(params="{}", expect="ok", method="pay", token=0, approvals=(), do="call", **more):
     params = params if isinstance(params, str) else json.dumps(params)
+    more |= {key: json.dumps(more[key]) for key in ("defaults", "result") if key in more}
     return action(do, expect, token=token, method=method, params=params, approvals=list(approvals), **more)
 
 
 def remote(proof, params="{}", expect="ok", **more):
     return call(params, expect, do="remote", proof=proof, **more)
+
+
+def raise_label(name, token=0):
+    return action("raise", "ok", token=token, label=name)
 
 
 def offer(signed_list, expect="ok", **more):
