@@ -71,7 +71,7 @@ bench: .venv/dev .tools/bench/installed reference
 	@touch $@
 
 .venv/test: .venv/created pyproject.toml $(PINS)
-	$(BIN)/python $(INSTALL) -c $(PINS) -e ".[issuer,client,postgres]" cddl-verifier grimp hypothesis pytest
+	$(BIN)/python $(INSTALL) -c $(PINS) -e ".[issuer,client,postgres,sql]" cddl-verifier grimp hypothesis pytest
 	@touch $@ .venv/runtime
 
 .venv/dev: .venv/test

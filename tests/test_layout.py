@@ -32,6 +32,6 @@ def test_the_small_wheel_asks_for_the_same_versions_as_the_whole():
     for field in ("version", "requires-python", "license", "classifiers"):
         assert small[field] == whole[field]
     assert {*small["dependencies"]} < {*whole["dependencies"]}
-    for extra in ("issuer", "client", "postgres"):
+    for extra in ("issuer", "client", "postgres", "sql"):
         needed = {*small["optional-dependencies"][extra]} - {*whole["dependencies"]}
         assert needed == {*whole["optional-dependencies"][extra]}

@@ -11,6 +11,7 @@ from .._wire.constraints import read_name
 from .._wire.errors import PolicyError
 from .._wire.places import is_plain_path
 from .._wire.showing import show
+from .sql import read_only_sql
 
 Check = Callable[[Any], bool | None]
 
@@ -34,7 +35,7 @@ def no_symlinks(path: object) -> bool | None:
     return True
 
 
-BUILT_IN: Mapping[str, Check] = {"no_symlinks": no_symlinks}
+BUILT_IN: Mapping[str, Check] = {"no_symlinks": no_symlinks, "read_only_sql": read_only_sql}
 
 
 def with_built_in(checks: object) -> Mapping[str, Check]:
