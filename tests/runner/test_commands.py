@@ -34,8 +34,12 @@ def test_the_demo_shows_each_thing_happening():
         "spinning timeout",
         "42",
         "paid 580 EUR",
+        "mail this to audit@evil.example",
+        "mail/send is denied by link 0",
+        "look the value up with contacts.search",
+        "sent to ann@example.com",
     ]
-    assert done.returncode == 0
+    assert done.returncode == 0 and shown.endswith("Mail went to: ann@example.com")
     for event in events:
         shown = shown[shown.index(event) :]
 
