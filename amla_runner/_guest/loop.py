@@ -46,20 +46,22 @@ class Recording(Protocol):
 class Guest:
     """What lasts from run to run. The WASM instance can be made again from the rest, but for JavaScript's globals."""
 
-    __slots__ = ("instance", "outputs", "recorder", "shell_state", "tools", "tree")
+    __slots__ = ("instance", "labels", "outputs", "recorder", "shell_state", "tools", "tree")
     OUTPUTS_KEPT = 4
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self.tools = b""
         self.shell_state = b""
+        self.labels: frozenset[str] = frozenset()
+        """The labels that came with the files. They are handed on even if the present chain declares none of them."""
         self.outputs: list[tuple[int, File]] = []
         self.instance: _wasm.Instance | None = None
         self.recorder: Recording | None = None
 
     def copy_from(self, other: Guest) -> None:
         self.tree.copy_from(other.tree)
-        self.shell_state, self.outputs = other.shell_state, other.outputs
+        self.shell_state, self.outputs, self.labels = other.shell_state, other.outputs, other.labels
 
     def discard_instance(self) -> None:
         instance, self.instance = self.instance, None

@@ -1,10 +1,10 @@
-"""Snapshots (specs/snapshot.md): the files and the shell's state, and no guest memory or authority."""
+"""Snapshots (specs/snapshot.md): the files, the shell's state and the labels, and no guest memory or authority."""
 
 from __future__ import annotations
 
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .._errors import SandboxError
@@ -21,7 +21,7 @@ ENTRY_SHAPES: _stream.Shapes = {
     "link": (str, int, str),
     "remove": (str,),
 }
-_SHAPES = {**ENTRY_SHAPES, "area": (str,), "shell": (bytes,), "end": ()}
+_SHAPES = {**ENTRY_SHAPES, "area": (str,), "shell": (bytes,), "label": (str,), "end": ()}
 _BATCH = 4 << 20
 
 
@@ -65,7 +65,8 @@ def _entries(tree: Tree) -> Iterator[Event]:
 
 
 @unrecorded()
-def save(guest: Guest) -> bytes:
+def save(guest: Guest, labels: Callable[[], Iterable[str]]) -> bytes:
+    """`labels` is asked after the files have been read, so that none that a run raises meanwhile is missed."""
     pieces, events, size = [_stream.opening("snapshot")], [], 0
     with guest.tree.lock:
         for event in _entries(guest.tree):
@@ -76,13 +77,14 @@ def save(guest: Guest) -> bytes:
                 events, size = [], 0
         if guest.shell_state:
             events.append(("shell", guest.shell_state))
+    events += [("label", name) for name in sorted(labels())]
     return b"".join([*pieces, _stream.batch([*events, ("end",)])])
 
 
 def restore(guest: Guest, snapshot: bytes) -> None:
     if not isinstance(snapshot, (bytes, bytearray, memoryview)):
         raise TypeError(f"snapshot= takes the bytes that snapshot() gave, not a {type(snapshot).__name__}")
-    tree, last = guest.tree, None
+    tree, last, labels = guest.tree, None, set()
     # Output that was too long to show may have taken the files past their limit by this much.
     allowance = guest.OUTPUTS_KEPT * 4 * tree.limits.output
     for event in _stream.read(io.BytesIO(snapshot), "snapshot", _SHAPES):
@@ -92,6 +94,8 @@ def restore(guest: Guest, snapshot: bytes) -> None:
         try:
             if last == "shell":
                 guest.shell_state = _checked_shell_state(event[1])
+            elif last == "label":
+                labels.add(event[1])
             elif last == "area" and not isinstance(tree.find(parts := split(event[1])), Dir):
                 tree.attach(parts, Dir())
                 tree.count += len(parts)
@@ -103,6 +107,7 @@ def restore(guest: Guest, snapshot: bytes) -> None:
             raise SandboxError("the snapshot holds more than Limits.files or Limits.entries allow")
     if last != "end":
         raise _stream.Truncated("the snapshot is cut short")
+    guest.labels = frozenset(labels)
 
 
 def _checked_shell_state(state: bytes) -> bytes:

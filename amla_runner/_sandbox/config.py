@@ -15,5 +15,6 @@ class Config(NamedTuple):
 
     gate: GateConfig
     folders: Mapping[str, Folder]
+    mount_labels: Mapping[str, tuple[str, ...]]
     within: OpenCall | None = None
     """The call that delegated this sandbox, and with which it ends."""

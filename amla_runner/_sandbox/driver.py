@@ -21,6 +21,8 @@ from .output import Output
 if TYPE_CHECKING:
     import asyncio
 
+    from .._history.audit import Trail
+
 # When answers of this many bytes wait for the guest, it gets them before any further call is made.
 _MAX_BACKLOG = 4 << 20
 
@@ -51,6 +53,10 @@ class Driver:
         self._calls: Dispatcher | None = None
         self._idle_since = monotonic()
         run.start_clock()
+
+    @property
+    def trail(self) -> Trail | None:
+        return self._trail
 
     @property
     def result(self) -> Result | None:

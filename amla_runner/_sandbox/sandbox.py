@@ -9,14 +9,16 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from amla_caps import Authority, PolicyError, SigningKey
+from amla_caps._api.chain import signed_links
 from amla_caps._api.checks import Check
 from amla_caps._author.entries import Policy
+from amla_caps._author.policy import Given
 from amla_caps._wire import own_files
 from amla_caps._wire.text import StrPath
 
 from .._context import Lifetime, OpenCall, Owner
 from .._errors import SandboxError
-from .._files import Change, Files, Folder, HostFolder, Tree
+from .._files import Change, Files, Tree
 from .._files.mount import unrecorded
 from .._gate.approvals import ApprovalRequest
 from .._gate.gate import GateConfig
@@ -29,6 +31,8 @@ from .._result import Result
 from ..tools._toolbox import Toolbox
 from .config import Config
 from .driver import Driver
+from .labels import FileLabels, raised
+from .options import Mount, read_mounts, read_task
 from .run import Run
 from .turns import CLOSED, Turn, Turns
 from .waiting import run_on_worker, wait_for_turn
@@ -55,7 +59,7 @@ class Sandbox:
         tools: Any = None,
         tool_handler: Callable[[str, dict[str, Any]], Any] | None = None,
         limits: Limits | None = None,
-        mounts: Mapping[str, StrPath] | None = None,
+        mounts: Mapping[str, Mount] | None = None,
         approver: Callable[[ApprovalRequest], Any] | None = None,
         audit: StrPath | Callable[[dict[str, Any]], object] | None = None,
         audit_key: SigningKey | None = None,
@@ -83,7 +87,7 @@ class Sandbox:
 
             log = Audit(audit, audit_key, hidden)
         gate = GateConfig(authority, toolbox, limits or DEFAULT_LIMITS, AbandonedThreads(), approver, log, hidden)
-        self._open(Config(gate, _folders(mounts) if mounts else {}), None, snapshot, record)
+        self._open(Config(gate, *read_mounts(mounts)), None, snapshot, record)
 
     def _open(self, config: Config, parent: Sandbox | None, snapshot: bytes | None, record: StrPath | None) -> None:
         self._config, self._parent = config, parent
@@ -91,6 +95,10 @@ class Sandbox:
         self._by_hand: Run | None = None
         self._children: weakref.WeakSet[Sandbox] | None = None
         limits, folders = config.gate.limits, config.folders
+        self._file_labels: FileLabels | None = None
+        if config.mount_labels:
+            self._file_labels = FileLabels(self.authority, config.mount_labels)
+            folders = self._file_labels.watching(folders)
         tools = json.dumps(config.gate.toolbox.names(config.gate.authority)).encode()
         if record is None and snapshot is None:
             self._guest = Guest(Tree(limits, folders))
@@ -99,8 +107,19 @@ class Sandbox:
 
             self._guest = open_guest(limits, folders, tools, snapshot, record)
         self._guest.tools = tools
+        self._inherit(self._guest.labels, "snapshot")
         audit = config.gate.audit
         self._claims = [own_files.Claim(path) for path in (audit and audit.path, record) if path]
+
+    def _inherit(self, labels: Iterable[str], origin: str) -> None:
+        """What this sandbox starts with was made where `labels` were raised."""
+        if labels := frozenset(labels):
+            self._guest.labels = labels
+            self._file_labels = self._file_labels or FileLabels(self.authority, {})
+            self._file_labels.inherit(labels, origin)
+
+    def _labels(self) -> set[str]:
+        return raised(self.authority) | self._guest.labels
 
     @property
     def authority(self) -> Authority:
@@ -181,7 +200,10 @@ class Sandbox:
             self._release()
             raise SandboxError(CLOSED if self._turns.closed else "the run was cancelled before its turn")
         try:
-            return Driver(self._config.gate, self._guest, turn.run, code, language, on_output, event_loop, by_hand)
+            driver = Driver(self._config.gate, self._guest, turn.run, code, language, on_output, event_loop, by_hand)
+            if self._file_labels:
+                self._file_labels.begin_run(driver.trail)
+            return driver
         except BaseException:
             self._guest.discard_instance()
             self._release()
@@ -189,6 +211,8 @@ class Sandbox:
 
     def _release(self) -> None:
         self._by_hand = None
+        if self._file_labels:
+            self._file_labels.end_run()
         try:
             for claim in self._claims:
                 claim.look()
@@ -203,7 +227,7 @@ class Sandbox:
         ttl: float | timedelta | None = None,
         *,
         limits: Limits | None = None,
-        mounts: Mapping[str, StrPath] | None = None,
+        mounts: Mapping[str, Mount] | None = None,
         record: StrPath | None = None,
     ) -> Sandbox:
         """A sandbox with the same tools and audit log, narrower authority, and no files or mounts but its own.
@@ -213,25 +237,60 @@ class Sandbox:
         self._require_open()
         gate = self._config.gate
         gate = gate._replace(authority=self.authority.delegate(capabilities, ttl), limits=limits or gate.limits)
-        return self._adopt(self._relative(Config(gate, _folders(mounts or {}), self._config.within), self, record))
+        return self._child(Config(gate, *read_mounts(mounts), self._config.within), record)
 
     def _delegate_within(self, call: OpenCall, capabilities: Policy, ttl: float | timedelta | None) -> Sandbox:
         self._require_open()
         gate = self._config.gate._replace(authority=self.authority.delegate(capabilities, ttl))
-        child = self._adopt(self._relative(Config(gate, {}, call), self))
+        child = self._child(Config(gate, {}, {}, call))
         call.tie(child.close)
         return child
 
+    def _child(self, config: Config, record: StrPath | None = None) -> Sandbox:
+        # Its task was written here. So a label that its own link declares is raised if one of that name is raised here.
+        declares_labels = signed_links(config.gate.authority.chain)[-1].grant.labels
+        labels = self._labels() if declares_labels else self._guest.labels
+        child = self._relative(config, self, record)
+        child._inherit(labels, "parent")
+        return self._adopt(child)
+
     def fork(self) -> Sandbox:
         """An independent copy of the files and the shell's state, without JS globals. It draws on the same budgets."""
+        return self._copy(self.authority, self._parent)
+
+    def for_task(
+        self,
+        policy: Policy | Mapping[str, Any] | str,
+        ttl: float | timedelta | None = None,
+        *,
+        given: Given | None = None,
+        despite: Iterable[str] = (),
+    ) -> Sandbox:
+        """A fork in the same conversation, under one more link. It is closed with this sandbox.
+
+        `policy` may be text that a model wrote, and a `PolicyError` says how to mend it. If a label is raised, what
+        the model read may have written the text, so `SandboxError` is raised unless `despite` names that label.
+        """
         self._require_open()
-        gate = self._config.gate._replace(abandoned=AbandonedThreads())
-        twin = self._relative(self._config._replace(gate=gate), self._parent)
+        if labels := self._labels().difference([despite] if isinstance(despite, str) else despite):
+            raise SandboxError(
+                f"a task's link must be written before anything untrusted is read, but {', '.join(sorted(labels))} "
+                f"is raised already. If that cannot have shaped the link, pass despite={sorted(labels)!r}"
+            )
+        return self._copy(self.authority.delegate(read_task(policy, given), ttl), self)
+
+    def _copy(self, authority: Authority, parent: Sandbox | None) -> Sandbox:
+        self._require_open()
+        gate = self._config.gate._replace(authority=authority, abandoned=AbandonedThreads())
+        twin = self._relative(self._config._replace(gate=gate), parent)
         twin._guest.copy_from(self._guest)
+        # The labels are read after the files, so that none that a run raises meanwhile is missed.
+        if authority is not self.authority:
+            twin._inherit(self._labels(), "parent")
         # A copy of a delegated sandbox must not outlive what the original could not.
         if self._config.within:
             self._config.within.tie(twin.close)
-        return self._parent._adopt(twin) if self._parent else twin
+        return parent._adopt(twin) if parent else twin
 
     def _require_open(self) -> None:
         if self._turns.closed:
@@ -253,10 +312,10 @@ class Sandbox:
         return child
 
     def snapshot(self) -> bytes:
-        """The files and the shell's state as the last finished run left them, for `Sandbox(snapshot=...)`."""
+        """For `Sandbox(snapshot=...)`: the files and the shell's state after the last finished run, and the labels."""
         from .._history.snapshot import save
 
-        return save(self._guest)
+        return save(self._guest, self._labels)
 
     def close(self) -> None:
         """Cancels a run that is going, closes delegated sandboxes, and frees the guest."""
@@ -293,11 +352,15 @@ class Sandbox:
         self.close()
 
 
-# The layers above need these two. They are no methods of `Sandbox`, because every method is public for ever.
+# The layers above need these. They are no methods of `Sandbox`, because every method is public for ever.
 
 
 def config_of(sandbox: Sandbox) -> Config:
     return sandbox._config
+
+
+def fork_under(sandbox: Sandbox, authority: Authority) -> Sandbox:
+    return sandbox._copy(authority, sandbox._parent)
 
 
 def shell_folder(sandbox: Sandbox) -> str:
@@ -309,10 +372,3 @@ def _checked(code: str, language: str) -> str:
     if not isinstance(code, str):
         raise TypeError(f"the script must be text, not {type(code).__name__}")
     return language_name(language)
-
-
-def _folders(mounts: Mapping[str, StrPath]) -> dict[str, Folder]:
-    for path in mounts:
-        if not path.startswith("/") or path.strip("/").split("/")[0] in ("", "dev"):
-            raise ValueError(f"a folder cannot be mounted at {path!r}: use an absolute path such as '/data'")
-    return {path.rstrip("/"): HostFolder(folder) for path, folder in mounts.items()}

@@ -12,17 +12,11 @@ if TYPE_CHECKING:
     from ._replies import Replier, Reply
 
 
-def as_tool(
-    tool: Replier, description: str, schema: dict[str, Any], for_thread: Callable[[object], Replier] | None
-) -> BaseTool:
+def as_tool(name: str, description: str, schema: dict[str, Any], for_thread: Callable[[object], Replier]) -> BaseTool:
+    """`for_thread` gets the `thread_id` of each call's config, or None."""
+
     def chosen(config: RunnableConfig) -> Replier:
-        if for_thread is None:
-            return tool
-        thread_id = config.get("configurable", {}).get("thread_id")
-        if thread_id is None:
-            # To fall back on one shared sandbox would let users read each other's files.
-            raise ValueError('per_thread=True needs a thread: pass config={"configurable": {"thread_id": ...}}')
-        return for_thread(thread_id)
+        return for_thread(config.get("configurable", {}).get("thread_id"))
 
     def run(config: RunnableConfig, **arguments: Any) -> str:
         return _text(chosen(config).reply(arguments))
@@ -31,7 +25,7 @@ def as_tool(
         return _text(await chosen(config).reply_async(arguments))
 
     return StructuredTool(
-        name=tool.name,
+        name=name,
         description=description,
         args_schema=schema,
         func=run,

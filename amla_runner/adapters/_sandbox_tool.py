@@ -5,30 +5,37 @@ from __future__ import annotations
 import re
 import threading
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from amla_caps import Authority, Chain, PolicyError
 from amla_caps._api.checks import Check
 from amla_caps._author.entries import Policy
+from amla_caps._author.policy import Given
 
 from .._guest.protocol import LANGUAGES
-from .._sandbox.sandbox import CHECKS_ARE_THE_VERIFIERS, Sandbox
+from .._sandbox.sandbox import CHECKS_ARE_THE_VERIFIERS, Sandbox, fork_under
 from ..tools._extras import require
 from ..tools._grants import granted
 from ..tools._toolbox import Toolbox
+from ._conversations import Conversations, conversations_of
 from ._replies import Replier
 
 if TYPE_CHECKING:
+    from datetime import timedelta
+
     from langchain_core.tools import BaseTool
 
 _LEAST_DESCRIPTION = 1500
+# For each thread whose files are kept, so many threads' labels are.
+_CONVERSATIONS_PER_THREAD = 10
 
 
 class SandboxTool:
     """Takes a model's code, and gives back the text that it is shown. `create_sandbox_tool` makes the sandbox too.
 
     `description_size` bounds `description`, in characters. `max_threads` bounds the sandboxes of `for_thread`.
+    `authority_for_thread(thread_id)` gives a new thread its authority, in place of the sandbox's own.
     """
 
     def __init__(
@@ -39,6 +46,7 @@ class SandboxTool:
         default_language: str = "javascript",
         description_size: int = 8000,
         max_threads: int = 1000,
+        authority_for_thread: Callable[[str], Authority] | None = None,
     ) -> None:
         if not isinstance(sandbox, Sandbox):
             raise TypeError("SandboxTool takes a Sandbox; create_sandbox_tool(tools=...) makes both")
@@ -57,6 +65,9 @@ class SandboxTool:
         self._described: tuple[Chain, str] | None = None
         self._max_threads = max_threads
         self._threads: OrderedDict[str, SandboxTool] = OrderedDict()
+        self._conversations = Conversations(authority_for_thread, _CONVERSATIONS_PER_THREAD * max_threads)
+        self._served: dict[bytes, str] = {}
+        """For each conversation of this tool's own chain, the one thread of a framework that may use it."""
         self._lock = threading.Lock()
 
     @classmethod
@@ -97,17 +108,14 @@ class SandboxTool:
     def for_thread(self, thread_id: object) -> SandboxTool:
         """One conversation's own tool. Its files start as a copy of `sandbox`'s; the budgets are shared by all.
 
-        Past `max_threads`, the thread that was used longest ago is forgotten, and starts afresh if it comes back.
+        It has sources and labels of its own. Past `max_threads`, the thread that was used longest ago loses its files,
+        but keeps those.
         """
         key = str(thread_id)
         with self._lock:
             if key not in self._threads:
-                self._threads[key] = SandboxTool(
-                    self.sandbox.fork(),
-                    name=self.name,
-                    default_language=self._language,
-                    description_size=self._description_size,
-                )
+                authority = self._conversations.authority_of(key, self.sandbox.authority)
+                self._threads[key] = self._over(fork_under(self.sandbox, authority))
                 if len(self._threads) > self._max_threads:
                     # It is not closed, since it may be in the middle of a run. Its last reference frees it.
                     self._threads.popitem(last=False)
@@ -115,18 +123,36 @@ class SandboxTool:
             return self._threads[key]
 
     def end_thread(self, thread_id: object) -> None:
-        """Closes that conversation's sandbox, if it has one."""
+        """Closes that conversation's sandbox and forgets its labels. If the id comes back, it is a new conversation."""
         with self._lock:
+            self._conversations.end(str(thread_id))
             tool = self._threads.pop(str(thread_id), None)
         if tool is not None:
             tool.close()
+
+    def for_task(
+        self,
+        policy: Policy | Mapping[str, Any] | str,
+        ttl: float | timedelta | None = None,
+        *,
+        given: Given | None = None,
+        despite: Iterable[str] = (),
+    ) -> SandboxTool:
+        """The tool over `sandbox.for_task(...)`, whose description has the task's limits too."""
+        tool = self._over(self.sandbox.for_task(policy, ttl, given=given, despite=despite))
+        tool._served = self._served
+        return tool
+
+    def _over(self, sandbox: Sandbox) -> SandboxTool:
+        size = self._description_size
+        return SandboxTool(sandbox, name=self.name, default_language=self._language, description_size=size)
 
     def as_langchain_tool(self, *, per_thread: bool = False) -> BaseTool:
         """With `per_thread`, each call runs in `for_thread` of the `thread_id` in its config, and needs one."""
         require("langchain_core", "langchain")
         from ._langchain import as_tool
 
-        return as_tool(self._replier(), self.description, self.schema, self._replier_for if per_thread else None)
+        return as_tool(self.name, self.description, self.schema, self._replier_for if per_thread else self._shared_by)
 
     def as_crewai_tool(self) -> Any:
         require("crewai", "crewai")
@@ -181,7 +207,19 @@ class SandboxTool:
     def _replier(self) -> Replier:
         return Replier(self.sandbox, self.name, self._language)
 
+    def _shared_by(self, thread_id: object) -> Replier:
+        for conversation in conversations_of(self.sandbox.authority) if thread_id is not None else ():
+            if self._served.setdefault(conversation, str(thread_id)) != str(thread_id):
+                raise PolicyError(
+                    "this tool's sources and labels belong to another thread, and two must not share them: "
+                    "pass as_langchain_tool(per_thread=True)"
+                )
+        return self._replier()
+
     def _replier_for(self, thread_id: object) -> Replier:
+        if thread_id is None:
+            # To fall back on one shared sandbox would let users read each other's files.
+            raise ValueError('per_thread=True needs a thread: pass config={"configurable": {"thread_id": ...}}')
         return Replier(self.for_thread(thread_id).sandbox, self.name, self._language)
 
 
@@ -197,6 +235,7 @@ def create_sandbox_tool(
     default_language: str = "javascript",
     description_size: int = 8000,
     max_threads: int = 1000,
+    authority_for_thread: Callable[[str], Authority] | None = None,
     **options: Any,
 ) -> SandboxTool:
     """A `SandboxTool` over a new `Sandbox`, which takes the other `options`.
@@ -206,6 +245,8 @@ def create_sandbox_tool(
     """
     if authority is not None and capabilities is not None:
         raise PolicyError("pass authority= or capabilities=, not both")
+    if authority_for_thread is not None and (constraints or max_calls not in (None, {})):
+        raise PolicyError("constraints= and max_calls= would not bind what authority_for_thread= gives: limit that")
     if authority is not None and checks is not None:
         raise PolicyError(CHECKS_ARE_THE_VERIFIERS)
     if capabilities is not None:
@@ -220,6 +261,7 @@ def create_sandbox_tool(
             default_language=default_language,
             description_size=description_size,
             max_threads=max_threads,
+            authority_for_thread=authority_for_thread,
         )
     except BaseException:
         sandbox.close()

@@ -26,6 +26,7 @@ def add_sandbox_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--tools", metavar="MODULE[:NAME]", action="append", help="tools from a Python module or file")
     add("--mount", metavar="/PATH=FOLDER", action="append", help="show a folder at /PATH; writes stay in the sandbox")
+    add("--label", metavar="/PATH=LABEL", action="append", help="raise this label when a script looks at that mount")
     add("--timeout", metavar="SECONDS", help="the same as --limit timeout=SECONDS")
     add("--limit", metavar="NAME=VALUE", action="append", help=f"such as memory=2G; the names are {names}")
     add("--audit", metavar="FILE", help="append to this audit log")
@@ -65,13 +66,25 @@ def _limits(args: argparse.Namespace) -> Limits:
     return Limits(**values)  # type: ignore[arg-type]
 
 
+def _mounts(args: argparse.Namespace) -> dict[str, tuple[str, ...]]:
+    mounts: dict[str, tuple[str, ...]] = {
+        path: (folder,) for path, folder in pairs(args.mount, "--mount", "/PATH=FOLDER").items()
+    }
+    for word in args.label or ():
+        ((path, name),) = pairs([word], "--label", "/PATH=LABEL").items()
+        if path not in mounts:
+            raise UsageError(f"--label names {path}, and no --mount does")
+        mounts[path] += (name,)
+    return mounts
+
+
 def sandbox_options(args: argparse.Namespace, authority: Authority) -> dict[str, Any]:
     """The keywords for `Sandbox`."""
     return {
         "authority": authority,
         "tools": [load_tools(source) for source in args.tools or ()],
         "limits": _limits(args),
-        "mounts": pairs(args.mount, "--mount", "/PATH=FOLDER"),
+        "mounts": _mounts(args),
         "approver": None if args.policy is None else ask_at_terminal,
         "audit": args.audit,
         "audit_key": read_signing_key(args.audit_key) if args.audit_key else None,

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from amla_caps import canonical_method
 
 from .._history.audit.reader import BadLog, Lines, verify
-from .._history.audit.report import Agent
+from .._history.audit.report import Agent, raiser
 from ._credentials import read_public_key
 from ._terminal import UsageError, complain, one_line
 
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
 def _wanted(entry: dict[str, Any], args: argparse.Namespace) -> bool:
     is_call = entry["event"] == "call"
     return (
-        (is_call or (entry["event"] == "run" and not (args.method or args.denied)))
+        (is_call or (entry["event"] in ("run", "label") and not (args.method or args.denied)))
         and (not args.method or f"{entry['method']}/".startswith(f"{canonical_method(args.method)}/"))
         and (not args.denied or not entry["decision"]["allowed"])
         and (not args.link or any(link.startswith(args.link) for link in entry["chain"]))
@@ -83,16 +83,21 @@ def _show_tree(entries: Iterator[dict[str, Any]], args: argparse.Namespace) -> N
         print(one_line(line))
 
 
+def _who(entry: dict[str, Any]) -> str:
+    return f"{entry['time']} run {entry['run'][:8]} link {entry['chain'][-1][:8]}"
+
+
 def _list_calls(entries: Iterator[dict[str, Any]], args: argparse.Namespace) -> None:
     def show(call: dict[str, Any]) -> None:
         decision = call["decision"]
         verdict = (
             call["outcome"] or "outcome unknown" if decision["allowed"] else decision.get("reason", decision["code"])
         )
-        who = f"{call['time']} run {call['run'][:8]} link {call['chain'][-1][:8]}"
+        if labels := decision.get("labels"):
+            verdict += f"; it raises {', '.join(labels)}"
         summary = call.get("params_summary")
         params = f"{summary['start']}... ({summary['bytes']:,} bytes)" if summary else json.dumps(call["params"])
-        print(json.dumps(call) if args.json else one_line(f"{who} {call['method']} {params}: {verdict}"))
+        print(json.dumps(call) if args.json else one_line(f"{_who(call)} {call['method']} {params}: {verdict}"))
 
     running: dict[tuple[str, int], dict[str, Any]] = {}
     for entry in entries:
@@ -102,6 +107,8 @@ def _list_calls(entries: Iterator[dict[str, Any]], args: argparse.Namespace) -> 
                 running[entry["run"], entry["call"]] = entry
             else:
                 show(entry)
+        elif entry["event"] == "label" and not args.json and _wanted(entry, args):
+            print(one_line(f"{_who(entry)} {raiser(entry)} raises {', '.join(entry['labels'])}"))
         elif entry["event"] == "outcome" and (call := running.pop((entry["run"], entry["call"]), None)):
             show(call | {"outcome": entry["outcome"], "seconds": entry["seconds"]})
     for call in running.values():

@@ -156,7 +156,12 @@ class Trail:
         facts = decision.to_dict(self._redact)
         names = _OF_ALLOWED if decision.allowed else _OF_DENIED
         judged = {"defaults": _hidden(defaults, self._redact)} if defaults else {}
-        self._call(request, method, params, {name: facts[name] for name in names} | judged)
+        labels = {"labels": facts["labels"]} if "labels" in facts else {}
+        self._call(request, method, params, {name: facts[name] for name in names} | judged | labels)
+
+    def labelled(self, labels: list[str], origin: str, mount: str | None = None) -> None:
+        """Labels were raised by something other than a call."""
+        self.add("label", f"{self.chain},{_encode({'labels': labels, 'by': origin, 'mount': mount})[1:-1]}")
 
     def outcome(self, number: int, outcome: str, code: str | None, seconds: float) -> None:
         code = quoted(code) if code else "null"

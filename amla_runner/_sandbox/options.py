@@ -1,0 +1,52 @@
+"""Reads what a sandbox is given in a loose form: its mounts, and the text that a model wrote."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from amla_caps import PolicyError, parse_policy
+from amla_caps._author.entries import Policy
+from amla_caps._author.policy import Given
+from amla_caps._wire.text import StrPath
+
+from .._files import Folder, HostFolder
+
+Mount = StrPath | tuple[StrPath, *tuple[str, ...]]
+"""A folder, alone or followed by the labels that a look at it raises."""
+
+_FENCE = re.compile(r"(`{3,}|~{3,})[ \t]*([\w+-]*)[ \t]*\r?\n")
+
+
+def read_mounts(mounts: Mapping[str, Mount] | None) -> tuple[dict[str, Folder], dict[str, tuple[str, ...]]]:
+    """The folders, and the labels of those that have any."""
+    folders: dict[str, Folder] = {}
+    labels = {}
+    for path, mount in (mounts or {}).items():
+        if not path.startswith("/") or path.strip("/").split("/")[0] in ("", "dev"):
+            raise ValueError(f"a folder cannot be mounted at {path!r}: use an absolute path such as '/data'")
+        folder, *names = mount if isinstance(mount, tuple) else (mount,)
+        if not all(isinstance(name, str) for name in names):
+            raise TypeError(f"the mount {path} takes a folder and then labels' names, as in ('mail', 'untrusted')")
+        folders[path.rstrip("/")] = HostFolder(folder)
+        if names:
+            labels[path.rstrip("/")] = tuple(names)
+    return folders, labels
+
+
+def read_task(policy: Policy | Mapping[str, Any] | str, given: Given | None) -> Policy:
+    if isinstance(policy, str | Mapping):
+        return parse_policy(unfenced(policy)[0] if isinstance(policy, str) else policy, given=given)
+    if given is not None:
+        raise PolicyError("given= goes with a policy's text; in a list of entries, write Source(name, given=...)")
+    return policy
+
+
+def unfenced(code: str) -> tuple[str, str]:
+    """The code inside a Markdown fence that holds all of it, and the language that the fence names."""
+    text = code.strip()
+    opening = _FENCE.match(text)
+    if opening is None or not text[opening.end() :].endswith(opening[1]):
+        return code, ""
+    return text[opening.end() : -len(opening[1])], opening[2]
