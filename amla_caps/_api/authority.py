@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from .._author.entries import Policy
 from .._author.signing import MAX_BYTES_IN_PROCESS, counts_anything, identity_field, link_fields
-from .._decide.constraints import valued_paths
+from .._decide.constraints import conditions, valued_paths
 from .._decide.facts import Trust
-from .._decide.plan import conditions
 from .._wire.cbor import Fields
 from .._wire.chain import MAX_BYTES
 from .._wire.constraints import EQ, Leaf

@@ -14,10 +14,12 @@ def find(params: Any, path: str) -> list[Any]:
     """The results at `path`: never none, and several only through "*". A missing one is None, as a null one is."""
     results: list[Any] = [params]
     for segment in path.split("/"):
-        if segment == "*":
-            results = [element for parent in results for element in _elements(parent)]
-        else:
-            results = [_member(parent, segment) for parent in results]
+        parents, results = results, []
+        for parent in parents:
+            if segment == "*":
+                results += _elements(parent)
+            else:
+                results.append(_member(parent, segment))
     return results
 
 

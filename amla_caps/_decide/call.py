@@ -88,7 +88,7 @@ def judge(
             elif clause.rule.by is not None:
                 ways = payments_by(clause, clause.rule.by, complete, plan.chain.links[-1], trust.quota, now)
             else:
-                ways = [*(clause.fixed_price or payments(clause, complete, approved, now))]
+                ways = clause.fixed_price or payments(clause, complete, approved, now)
             if ways or clause.escapes:
                 demands.append([*clause.escapes, *ways])
             else:

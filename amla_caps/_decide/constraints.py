@@ -10,8 +10,9 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Final
 
 from .._wire import constraints as op
-from .._wire.constraints import Group, Tree
+from .._wire.constraints import Group, Leaf, Tree
 from .._wire.link import SignedLink
+from .._wire.rules import ALLOW, Rule
 from .._wire.values import Params
 from .arguments import find
 from .facts import Answers
@@ -72,3 +73,44 @@ def valued_paths(trees: Iterable[Tree]) -> set[str]:
     """The paths at which, or below which, these constraints test a value and not only its presence."""
     paths = [leaf.path.split("/") for leaf in op.leaves(trees) if leaf.operator not in (op.EXISTS, op.NOT_EXISTS)]
     return {"/".join(segments[:length]) for segments in paths for length in range(1, len(segments) + 1)}
+
+
+def conditions(rule: Rule) -> list[Tree]:
+    """A rule's constraints, and then its summands."""
+    return [*op.conjuncts(rule.constraints), *summands(rule)]
+
+
+def summands(rule: Rule) -> list[Leaf]:
+    """Each summand must be a number and not negative, since a negative one would refill the budget."""
+    return [Leaf(op.GTE, limit.path, 0) for limit in rule.limits if limit.path is not None]
+
+
+def asks(leaf: Leaf) -> bool:
+    """Whether the constraint consults a check or a source."""
+    return any(test.operator in (op.CHECK, op.FROM) for test in op.every_test([leaf]))
+
+
+class Tests:
+    """Makes the tests of one plan's rules. A constraint that several repeat gets one test, which is put once."""
+
+    def __init__(self) -> None:
+        self._made: dict[str, Test] = {}
+
+    def of_constraints(self, rule: Rule, link: SignedLink) -> list[Test]:
+        valued, needs = valued_paths(conditions(rule)), PASS if rule.kind == ALLOW else DOUBT
+        return [self._test(tree, link, valued, needs) for tree in op.conjuncts(rule.constraints)]
+
+    def of_summands(self, rule: Rule, link: SignedLink) -> list[Test]:
+        return [self._test(leaf, link, (), PASS) for leaf in summands(rule)]
+
+    def of_names(self, rule: Rule) -> list[Test]:
+        """The test of `allowed_params`, if the rule has them."""
+        if rule.allowed_params is None:
+            return []
+        allowed = frozenset(rule.allowed_params)
+        return [Test(None, lambda sent, *_: PASS if allowed.issuperset(sent) else FAIL, PASS)]
+
+    def _test(self, tree: Tree, link: SignedLink, valued: Collection[str], needs: Verdict) -> Test:
+        # A test is filed under all that it depends on. That is done as text, since Python holds True equal to 1.
+        leaves = [(leaf.path in valued, link.number if asks(leaf) else None) for leaf in op.leaves([tree])]
+        return self._made.setdefault(repr([tree, needs, leaves]), call_test(tree, link, valued, needs))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 from typing import Any, NamedTuple
 
 from .._wire.link import SignedLink
@@ -57,7 +56,12 @@ def _is_scalar(value: Any) -> bool:
 
 def _amount(params: Params, path: str | None) -> Number:
     """What a call adds to a counter. Its summands were tested, so each result at `path` is a number."""
-    return 1 if path is None else reduce(add, [exact(each) or 0 for each in find(params, path)])
+    if path is None:
+        return 1
+    total: Number = 0
+    for summand in find(params, path):
+        total = add(total, exact(summand) or 0)
+    return total
 
 
 def why_unpaid(plan: Plan, bill: Bill, spent: Spent) -> Refusal:

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from .._decide.arguments import find
 from .._decide.call import MAX_APPROVALS, Unmet
+from .._decide.constraints import summands
 from .._decide.facts import Refusal
-from .._decide.plan import Clause, Plan, summands
+from .._decide.plan import Clause, Plan
 from .._decide.prices import NO_APPROVAL, Unpaid
 from .._decide.statements import Unsound
 from .._decide.work import MAX_WORK
@@ -207,7 +208,7 @@ def _missing_approval(plan: Plan, unpaid: Unpaid, seen: Seen, host: bytes | None
     named = list(dict.fromkeys(key for clause in clauses for key in clause.rule.approvers))
     keys = tuple(map(unchecked_key, named))
     needs = "it needs an approval" if named == [host] else f"it needs an approval from {' or '.join(map(str, keys))}"
-    was_given = any(payment.debits[-1] != NO_APPROVAL for payment in unpaid.payments)
+    was_given = any(payment.debits[-1] is not NO_APPROVAL for payment in unpaid.payments)
     used = "; the one that was given has been used" if was_given else ""
     rule = clauses[0].rule
     if rule.kind == ALLOW:

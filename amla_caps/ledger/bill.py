@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Final, NamedTuple
 
 from .._wire.numbers import Number, add
 
@@ -14,15 +14,20 @@ Spent = Mapping[bytes, Number]
 """The total of each row, by its key. A row that is not there has a total of 0."""
 
 
-class Debit(NamedTuple):
-    """Adds `amount` to the row `key`, whose total must then be at most `limit`. The row matters until `expires`."""
+class Debit:
+    """Adds `amount` to the row `key`, whose total must then be at most `limit`. The row matters until `expires`.
 
-    key: bytes
-    amount: Number
-    limit: Number
-    expires: int
-    in_annex: bool = False
-    """The row counts towards the quota of the tree's annex, so that it cannot crowd out the tree's own rows."""
+    A row that is `in_annex` counts towards the quota of its tree's annex, so it cannot crowd out the tree's own rows.
+    """
+
+    __slots__ = ("amount", "expires", "in_annex", "key", "limit")
+
+    def __init__(self, key: bytes, amount: Number, limit: Number, expires: int, in_annex: bool = False) -> None:
+        self.key: Final = key
+        self.amount: Final = amount
+        self.limit: Final = limit
+        self.expires: Final = expires
+        self.in_annex: Final = in_annex
 
 
 class Condition(NamedTuple):
@@ -32,23 +37,31 @@ class Condition(NamedTuple):
     exists: bool
 
 
-class Payment(NamedTuple):
-    """One way to meet a demand, which takes all of these debits."""
+class Payment:
+    """One way to meet a demand, which takes all of `debits`. With a `condition`, it is open only while that is so.
 
-    payer: int
-    """The caller's own number for this way. A ledger only hands it back."""
-    debits: Sequence[Debit]
-    condition: Condition | None = None
-    """The way is open only while this is so."""
+    `payer` is the caller's own number for this way, which a ledger only hands back.
+    """
+
+    __slots__ = ("condition", "debits", "payer")
+
+    def __init__(self, payer: int, debits: Sequence[Debit], condition: Condition | None = None) -> None:
+        self.payer: Final = payer
+        self.debits: Final = debits
+        self.condition: Final = condition
 
 
-class Bill(NamedTuple):
-    """What one call costs. It is charged whole or not at all."""
+class Bill:
+    """What one call costs. Each of `demands` must be met by one of its payments, which are in order of preference.
 
-    tree: bytes
-    """Whose quota the new rows count towards."""
-    demands: Sequence[Sequence[Payment]]
-    """Each demand must be met by one of its payments, which are in order of preference."""
+    It is charged whole or not at all. Its new rows count towards the quota of `tree`.
+    """
+
+    __slots__ = ("demands", "tree")
+
+    def __init__(self, tree: bytes, demands: Sequence[Sequence[Payment]]) -> None:
+        self.tree: Final = tree
+        self.demands: Final = demands
 
     def is_free(self) -> bool:
         """Whether each demand's first payment takes nothing and is always open, so that no ledger need be asked."""
@@ -66,12 +79,14 @@ class Bill(NamedTuple):
         return self.tree + b"/annex" if row.in_annex else self.tree
 
 
-def rows_of(payments: Iterable[Payment]) -> Iterator[Debit]:
+def rows_of(payments: Iterable[Payment]) -> list[Debit]:
     """Each row that these payments add to or rely on."""
+    rows: list[Debit] = []
     for payment in payments:
-        yield from payment.debits
+        rows += payment.debits
         if payment.condition is not None:
-            yield payment.condition.row
+            rows.append(payment.condition.row)
+    return rows
 
 
 class Shortfall(Exception):
