@@ -4,8 +4,7 @@ BIN := .venv/bin
 PINS := requirements-dev.txt
 INSTALL := -m pip install --quiet --disable-pip-version-check
 WITH_NODE := PATH="$(CURDIR)/.tools/reference/bin:$$PATH"
-# The bound on large typed arguments needs pydantic 2.13, as docs/development.md says.
-LOWEST_TESTS := tests/tools --ignore tests/tools/test_large_arguments.py \
+LOWEST_TESTS := tests/tools -k 'not gigabyte or typed' \
 	$(patsubst %,tests/runner/test_%.py,cache hostile_guest runaways files audit) \
 	$(patsubst %,tests/caps/test_%.py,vectors samples guard ledgers ledger_faults) \
 	$(patsubst %,tests/issuer/test_%.py,issuing oidc http client) \
@@ -58,6 +57,7 @@ bench: .venv/dev .tools/bench/installed reference
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/bindings.py
 	$(BIN)/python benchmarks/arguments.py
+	$(BIN)/python benchmarks/rules.py
 	$(BIN)/python benchmarks/ledgers.py
 	$(BIN)/python benchmarks/issuer.py
 

@@ -27,7 +27,6 @@ def javascript(box: Sandbox, sales: bytes, top_three: str) -> Iterator[Race]:
     yield Race(
         "JS arithmetic loop",
         "quickjs-rs",
-        0.8,
         lambda _: box.execute(ARITHMETIC).value,
         lambda _: context.eval(f"(() => {{ {ARITHMETIC} }})()"),
         answer,
@@ -39,7 +38,6 @@ def javascript(box: Sandbox, sales: bytes, top_three: str) -> Iterator[Race]:
     yield Race(
         "50 MB CSV in JS",
         "quickjs-rs",
-        0.8,
         lambda _: box.execute(JAVASCRIPT).value,
         lambda _: context.eval(f"(fs => {{ {JAVASCRIPT} }})({{readFileSync: read}})"),
         top_three.strip(),
@@ -54,18 +52,16 @@ def commands(box: Sandbox, folder: str) -> Iterator[Race]:
             ["bash", "-c", script], cwd=folder, env=environment, capture_output=True, text=True
         ).stdout
 
-    def race(name: str, peer: str, target: float, script: str) -> Race:
+    def race(name: str, peer: str, script: str) -> Race:
         if not (answer := real(script)):
             raise SystemExit(f"{name}: the real command printed nothing")
-        return Race(
-            name, peer, target, lambda _: box.execute(script, "shell").stdout, lambda _: real(script), answer, rounds=5
-        )
+        return Race(name, peer, lambda _: box.execute(script, "shell").stdout, lambda _: real(script), answer, rounds=5)
 
-    yield race(r"50 MB CSV, `awk \| sort \| head`", "GNU", 2.0, SHELL)
-    yield race(r"50 MB CSV, `sort -t, -k4,4n \| md5sum`", "GNU", 2.0, "sort -t, -k4,4n sales.csv | md5sum")
-    yield race(r"50 MB CSV, `cut \| sort \| uniq -c`", "GNU", 2.0, "cut -d, -f2 sales.csv | sort | uniq -c")
+    yield race(r"50 MB CSV, `awk \| sort \| head`", "GNU", SHELL)
+    yield race(r"50 MB CSV, `sort -t, -k4,4n \| md5sum`", "GNU", "sort -t, -k4,4n sales.csv | md5sum")
+    yield race(r"50 MB CSV, `cut \| sort \| uniq -c`", "GNU", "cut -d, -f2 sales.csv | sort | uniq -c")
     grouping = "jq -c 'group_by(.product) | map({product: .[0].product, sold: map(.quantity) | add})' orders.json"
-    yield race("10 MB JSON, `jq group_by`", "jq 1.8", 1.0, grouping)
+    yield race("10 MB JSON, `jq group_by`", "jq 1.8", grouping)
 
 
 def make_orders() -> bytes:

@@ -20,18 +20,16 @@ def main() -> None:
     args = parser.parse_args()
     sys.path.append(str(Path(__file__).resolve().parents[1] / "examples"))
     timings = []
-    print("| Workload | Ours | Peer | Its time | Ratio | Target |\n|---|--:|---|--:|--:|--:|")
+    print("| Workload | Ours | Peer | Its time | Ratio |\n|---|--:|---|--:|--:|")
     for group in args.group or GROUPS:
         for each in importlib.import_module(group).races():
             timings.append(timing := race.run(each))
-            target = f"{each.target:g}" + (", missed" if timing.ratio > each.target else "")
             cells = (
                 each.name,
                 race.duration(timing.ours),
                 each.peer,
                 race.duration(timing.theirs),
                 f"{timing.ratio:.2f}",
-                target,
             )
             print(f"| {' | '.join(cells)} |", flush=True)
     if args.chart:

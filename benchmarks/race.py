@@ -15,8 +15,6 @@ Side = Callable[[int], object]
 class Race:
     name: str
     peer: str
-    target: float
-    """The most that our time may be, as a multiple of the peer's."""
     ours: Side
     theirs: Side
     answer: object

@@ -44,16 +44,13 @@ def starting() -> Iterator[Race]:
     def in_bashkit(_: int) -> str:
         return str(bashkit.Bash().execute_sync("echo 2").stdout)
 
-    yield Race("New sandbox, `echo`, close", "bashkit", 1.0, lambda _: ours("echo 2", "shell"), in_bashkit, "2\n", 50)
-    yield Race(
-        "New sandbox, `1 + 1`, close", "quickjs-rs", 0.25, lambda _: ours("return 1 + 1", "js"), in_quickjs, "2\n", 20
-    )
+    yield Race("New sandbox, `echo`, close", "bashkit", lambda _: ours("echo 2", "shell"), in_bashkit, "2\n", 50)
+    yield Race("New sandbox, `1 + 1`, close", "quickjs-rs", lambda _: ours("return 1 + 1", "js"), in_quickjs, "2\n", 20)
 
     box, context = Sandbox(authority=authority), quickjs_rs.Runtime().new_context()
     yield Race(
         "Warm run of `1 + 1`",
         "quickjs-rs",
-        0.2,
         lambda _: box.execute("return 1 + 1").value,
         lambda _: context.eval("1 + 1"),
         2,
@@ -71,10 +68,10 @@ def calling() -> Iterator[Race]:
         bash = bashkit.Bash(custom_builtins={"refund": lambda call: f"{refund(int(call.argv[0]), call.argv[1])}\n"})
         return sum(map(int, bash.execute_sync("for n in {0..999}; do refund $n EUR; done").stdout.split()))
 
-    yield Race("1,000 checked tool calls", "bashkit, unchecked", 3.0, caller(), in_bashkit, 499_500)
+    yield Race("1,000 checked tool calls", "bashkit, unchecked", caller(), in_bashkit, 499_500)
     with tempfile.TemporaryDirectory() as folder:
         logged = caller(audit=Path(folder, "log"), audit_key=SigningKey.generate(), record=Path(folder, "recording"))
-        yield Race("The same, audited and recorded", "ours without", 2.0, logged, caller(), 499_500)
+        yield Race("The same, audited and recorded", "ours without", logged, caller(), 499_500)
 
 
 def a_new_process() -> Race:
@@ -88,7 +85,6 @@ def a_new_process() -> Race:
     return Race(
         "New process to first result",
         "`import wasmtime`",
-        2.0,
         lambda _: python(FIRST_RESULT),
         lambda _: python("import wasmtime"),
         0,

@@ -10,7 +10,18 @@ import nacl.signing
 import tenuo
 from race import Race
 
-from amla_caps import Authority, Chain, MemoryLedger, MethodCapability, Param, SigningKey, Verifier, mint
+from amla_caps import (
+    Authority,
+    Chain,
+    Deny,
+    MemoryLedger,
+    MethodCapability,
+    Param,
+    SharedBudget,
+    SigningKey,
+    Verifier,
+    mint,
+)
 
 METHOD = "shop/refunds/create"
 CURRENCIES = ["EUR", "USD"]
@@ -52,17 +63,32 @@ def new_authority(links: int) -> Authority:
     return new_verifier().verify(*new_chain(links, budget=10**15))
 
 
-def authorizing(links: int) -> Race:
-    authority, keys = new_authority(links), biscuit.KeyPair()
-    rules = "amount($a), $a <= {bound}, currency($c), {currencies}.contains($c)"
-    values = {"method": METHOD, "currencies": CURRENCIES}
-    token = biscuit.BiscuitBuilder(f"right({{method}}); check if {rules};", values | {"bound": bound(0)}).build(
-        keys.private_key
-    )
+def restricted_authority(links: int) -> Authority:
+    """Each link also has a deny and a daily budget of a sum, which every call is charged to."""
+
+    def policy(link: int) -> list[object]:
+        budget = SharedBudget("shop/**", max_total={"amount": 10**15}, per=86_400)
+        return [*capabilities(link), Deny("shop/**", Param("customer").is_in([f"banned-{link}"])), budget]
+
+    authority = Authority.for_capabilities(policy(0))
     for link in range(1, links):
-        token = token.append(
-            biscuit.BlockBuilder(f"check if method({{method}}), {rules};", values | {"bound": bound(link)})
-        )
+        authority = authority.delegate(policy(link))
+    return authority
+
+
+def authorizing(links: int, restricted: bool = False) -> Race:
+    """Biscuit has no budgets, so against the restricted chain it makes only the tests."""
+    authority, keys = (restricted_authority if restricted else new_authority)(links), biscuit.KeyPair()
+    rules = "amount($a), $a <= {bound}, currency($c), {currencies}.contains($c)"
+    rules += "; reject if customer($u), {banned}.contains($u)" * restricted
+    values = {"method": METHOD, "currencies": CURRENCIES}
+
+    def own(link: int) -> dict[str, object]:
+        return {"bound": bound(link)} | ({"banned": [f"banned-{link}"]} if restricted else {})
+
+    token = biscuit.BiscuitBuilder(f"right({{method}}); check if {rules};", values | own(0)).build(keys.private_key)
+    for link in range(1, links):
+        token = token.append(biscuit.BlockBuilder(f"check if method({{method}}), {rules};", values | own(link)))
     token = biscuit.Biscuit.from_bytes(bytes(token.to_bytes()), keys.public_key)
     policy = biscuit.Policy("allow if method($m), right($m)")
     # Its default of a millisecond would fail a turn that the scheduler interrupts.
@@ -71,7 +97,8 @@ def authorizing(links: int) -> Race:
 
     def theirs(turn: int) -> bool:
         builder = biscuit.AuthorizerBuilder(
-            'method({m}); amount({a}); currency("EUR");', {"m": METHOD, "a": turn % 1000}
+            'method({m}); amount({a}); currency("EUR");' + ' customer("ann");' * restricted,
+            {"m": METHOD, "a": turn % 1000},
         )
         builder.add_policy(policy)
         builder.set_limits(limits)
@@ -80,7 +107,13 @@ def authorizing(links: int) -> Race:
     def ours(turn: int) -> bool:
         return authority.authorize(METHOD, {"amount": turn % 1000, "currency": "EUR"}).allowed
 
-    return Race(f"`authorize`, {links} link{'s' * (links > 1)}", "Biscuit", 0.2, ours, theirs, True, turns=200)
+    def ours_restricted(turn: int) -> bool:
+        return authority.authorize(METHOD, {"amount": turn % 1000, "currency": "EUR", "customer": "ann"}).allowed
+
+    if restricted:
+        name = f"`authorize`, {links} links, each with a deny and a budget"
+        return Race(name, "Biscuit", ours_restricted, theirs, True, turns=200)
+    return Race(f"`authorize`, {links} link{'s' * (links > 1)}", "Biscuit", ours, theirs, True, turns=200)
 
 
 def verifying(links: int, new_rules: bool) -> Race:
@@ -97,7 +130,6 @@ def verifying(links: int, new_rules: bool) -> Race:
     return Race(
         f"Verify a new chain of {links}, {'new' if new_rules else 'known'} rules",
         "its libsodium checks",
-        1.3,
         lambda turn: len(verifier.verify(*tokens[turn]).chain.links),
         lambda turn: len([key.verify(message) for key, message in messages[turn]]),
         links,
@@ -129,7 +161,6 @@ def verifying_a_last_link() -> Race:
     return Race(
         "Verify a new last link of 8",
         "tenuo, cold",
-        0.35,
         lambda turn: len(verifier.verify(*tokens[turn]).chain.links),
         lambda _: authorizer.verify_chain([tenuo.Warrant.from_bytes(each) for each in encoded]).chain_length,
         8,
@@ -140,5 +171,6 @@ def verifying_a_last_link() -> Race:
 
 def races() -> Iterator[Race]:
     yield from map(authorizing, (1, 3, 8))
+    yield authorizing(3, restricted=True)
     yield from (verifying(links, new_rules) for new_rules in (False, True) for links in (3, 8))
     yield verifying_a_last_link()

@@ -108,6 +108,7 @@ class StoredLedger(Ledger):
                     (key, bill.owner(each), str(add(spent.get(key, 0), each.amount)), each.expires)
                     for key, each in debits.items()
                 ]
+                rows.sort()  # Keys are random, and a large batch goes into an index far faster in order.
                 writing = inserts("amla_ledger_rows", rows, _SET_TOTAL)
                 for owner, missing in missing_rows(bill, chosen, spent).items():
                     _, row_count, *swept_until = found[owners.index(owner)][0]

@@ -7,11 +7,40 @@ from __future__ import annotations
 
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import VERSION, BaseModel
+
+from .._errors import ToolError
 
 _COLLECTIONS = ("list", "tuple", "set", "frozenset", "dict")
 # Under these keys a core schema holds the tool's own data, which may look like a schema.
 _DATA = frozenset({"default", "expected", "members", "metadata", "custom_error_context"})
+# Pydantic 2.12, to which CrewAI keeps, always uses a nested model's own validator, which does not fail fast.
+REACHES_NESTED_MODELS = not VERSION.startswith("2.12.")
+MOST_NESTED_VALUES = 20_000
+
+
+def refuse_if_mistakes_are_dear(schema: dict[str, Any], params: Any) -> None:
+    """Limits the size of a call where an error would be built for every wrong value in it."""
+    if REACHES_NESTED_MODELS or not _has_collection(schema.get("$defs")):
+        return
+    if _count(params) > MOST_NESTED_VALUES:
+        raise ToolError(
+            f"wrong arguments: under pydantic {VERSION}, one call of this tool may hold {MOST_NESTED_VALUES:,} values. "
+            "Send them in several calls, or have the host upgrade to pydantic 2.13",
+            code="invalid_arguments",
+        )
+
+
+def _has_collection(part: Any) -> bool:
+    if type(part) is dict:
+        is_collection = part.get("type") == "array" or type(part.get("additionalProperties")) is dict
+        return is_collection or _has_collection(list(part.values()))
+    return type(part) is list and any(map(_has_collection, part))
+
+
+def _count(value: Any) -> int:
+    within = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return 1 + sum(map(_count, within))
 
 
 def fail_fast_validator(model: type[BaseModel]) -> Any:

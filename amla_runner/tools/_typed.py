@@ -16,7 +16,7 @@ from pydantic_core import from_json, to_json
 from amla_caps import PolicyError
 
 from .._values import Marked, copied
-from ._fail_fast import fail_fast_validator
+from ._fail_fast import fail_fast_validator, refuse_if_mistakes_are_dear
 from ._json_form import Unjudgeable, json_form, public_name, refuse_rounded, whole_form
 from ._mistakes import Mistake, wrong_arguments
 from ._prepared import Params, Prepared, Schema
@@ -100,11 +100,13 @@ class ModelParameters:
         if type(params) is Marked:
             # JSON cannot hold bytes. A strict model would refuse a date as text here, so strictness is left to
             # `json_form`. The copy keeps a validator from altering what the result is compared with.
+            refuse_if_mistakes_are_dear(self.schema, params)
             return self._fail_fast.validate_python(copied(params), strict=False, extra="forbid")
         # The arguments are validated as JSON, so that a strict model still reads a date from text.
         text = to_json(params)
         if len(text) <= _LARGE:
             return self._model.model_validate_json(text, extra="forbid")
+        refuse_if_mistakes_are_dear(self.schema, params)
         # An error about JSON holds its own copy of the object that it is about, and one about Python's values does
         # not. So mistakes are looked for in those first.
         self._fail_fast.validate_python(from_json(text), strict=False, extra="forbid")

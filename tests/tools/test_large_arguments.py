@@ -12,6 +12,7 @@ from pydantic import BaseModel, model_validator
 
 from amla_runner import MethodCapability, Sandbox, Tool, ToolError
 from amla_runner._values import MAX_CONTAINERS, MAX_VALUES, read_arguments
+from amla_runner.tools._fail_fast import REACHES_NESTED_MODELS
 from tests.tools import large
 
 
@@ -57,9 +58,11 @@ def test_validation_of_a_large_list_stops_at_its_first_mistake():
 
     def f(basket: Basket): ...
 
-    with pytest.raises(ToolError, match=r"basket\.items\.0\.sku: required"):
+    with pytest.raises(
+        ToolError, match=r"basket\.items\.0\.sku: required" if REACHES_NESTED_MODELS else "20,000 values"
+    ):
         Tool(f).prepare({"basket": {"items": [{}] * 50_000}})
-    assert len(seen) == 1
+    assert len(seen) == (1 if REACHES_NESTED_MODELS else 0)
 
 
 def test_errors_do_not_each_hold_a_copy_of_a_large_object():
@@ -99,8 +102,9 @@ def test_the_largest_calls_fit_in_a_gigabyte_and_half_a_minute(kind):
     found = [json.loads(line) for line in done.stdout.splitlines()]
     assert [each["name"] for each in found] == list(large.CALLS)
     for each in found:
+        is_past_the_old_limit = not REACHES_NESTED_MODELS and "upgrade to pydantic" in (each["said"] or "")
         assert (each["outcome"], each["code"]) == (
-            ("ok", None) if each["is_right"] else ("refused", "invalid_arguments")
+            ("ok", None) if each["is_right"] and not is_past_the_old_limit else ("refused", "invalid_arguments")
         )
         # These are processor times, which a busy machine does not lengthen.
         assert each["peak"] < large.CAP and each["cpu"] < 30 and each["pause"] < 2, each
