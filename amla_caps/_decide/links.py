@@ -29,7 +29,6 @@ _FILE_TYPES = (
 
 def links_in(text: str) -> list[str]:
     token, tail = re.compile(_TOKEN), re.compile(f"(?::[0-9]+)?{_PATH}")
-    before_a_host = re.compile(rf"@{_NAME}++\.")
     links, at = [], 0
     while found := token.search(text, at):
         at = found.end()
@@ -38,7 +37,7 @@ def links_in(text: str) -> list[str]:
                 links.append(found["url"].rstrip(_TRAILING))
         elif found["entity"] is not None:
             links.append(found["entity"])
-        elif not before_a_host.match(text, at):  # The part of a mail address before its "@" is no host.
+        elif not _begins_an_address(found):
             # Two dots in a row end a name, as in "see...example.com".
             *earlier, last = re.split(r"\.{2,}", found[0])
             links += [name.strip(".") for name in earlier if _is_host(name)]
@@ -47,6 +46,13 @@ def links_in(text: str) -> list[str]:
                 at = rest.end() if rest else at
                 links.append((last.lstrip(".") + text[found.end() : at]).rstrip(_TRAILING))
     return links
+
+
+def _begins_an_address(run: re.Match[str]) -> bool:
+    """The part of a mail address before its "@" is no host. Its domain is one, and is tested in its own turn."""
+    domain = re.compile(rf"@({_NAME}++(?:\.{_NAME}++)++)").match(run.string, run.end())
+    # Mail and chat programs make a link of whatever follows "www.".
+    return domain is not None and _is_host(domain[1]) and not re.search(r"[Ww]{3}\.", run[0])
 
 
 def _is_host(name: str) -> bool:

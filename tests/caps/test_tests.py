@@ -131,7 +131,16 @@ TABLE = [
             "example.com/?u=https://b.test",
             5,
         ],
-        ["evil.test", "[a](https://example.com/a),[b](https://evil.test)", "see...evil.test", "a@evil.test", "1.2.3.4"],
+        [
+            "evil.test",
+            "[a](https://example.com/a),[b](https://evil.test)",
+            "see...evil.test",
+            "a@evil.test",
+            "evil.test@a.",
+            "evil.test@a.b",
+            "www.evil.test@example.com",
+            "1.2.3.4",
+        ],
     ),
     ("{ links = [] }", ["", "// a comment", "\u4f60\u597d\u3002\u518d\u89c1"], [1], ["example.com", "evil\u3002test"]),
 ]
