@@ -281,7 +281,6 @@ def _links():
         "Hello. Bye.",
         "e.g. 3.14 or v1.2.3",
         "a.PDF and b.1.json",
-        "ann.lee@localhost.1",
         "wait...what",
         "a // b",
     ]
@@ -350,6 +349,12 @@ def _links():
         "\u770b\uff1aa\uff0eexample\uff0c\u00e9.example\u3002": ["a\uff0eexample", "\u00e9.example"],
         "a.example\ufeffb.example\u00a0c.example": ["a.example\ufeffb.example", "c.example"],
         "ann.lee@a.example bob.lee@localhost": ["a.example", "bob.lee"],
+        "ann.lee@localhost.1 c.example@a. WWW.b.example@a.example": [
+            "ann.lee",
+            "c.example",
+            "WWW.b.example",
+            "a.example",
+        ],
         "a&period;b &colon; &sol; &#47; &#X2f;": ["&period;", "&colon;", "&sol;", "&#4", "&#X"],
         "10.0.0.1/a, a.zip.txt and a.txt/b.example": ["10.0.0.1/a", "a.zip.txt", "b.example"],
     }.items():
