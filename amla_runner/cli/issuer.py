@@ -17,7 +17,9 @@ from amla_caps import Chain, load_policy, parse_duration
 
 from ._credentials import (
     _has_password,
+    add_given_argument,
     add_key_argument,
+    given_values,
     read_chain,
     read_ledger,
     read_public_key,
@@ -74,6 +76,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_key_argument(token, "the holder's")
     token.add_argument("--role", metavar="NAME", help="needed if the client has several")
     token.add_argument("--policy", metavar="FILE", help="ask for this, which is less than the role")
+    add_given_argument(token)
     token.add_argument("--ttl", metavar="TIME", help="ask for a shorter life, as 90s or 15m")
     token.add_argument("--max-depth", metavar="N", type=int, help="ask for fewer further links")
     token.add_argument("--audience", metavar="NAME", help="the only verifier that may accept it")
@@ -215,6 +218,7 @@ def _token(args: argparse.Namespace) -> None:
             ttl=None if args.ttl is None else parse_duration(args.ttl),
             max_depth=args.max_depth,
             audience=args.audience,
+            given=given_values(args) or None,
         )
         if args.revocations is not None:
             _write_list(issuer, chain, Path(args.revocations))

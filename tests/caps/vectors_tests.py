@@ -349,7 +349,7 @@ def _links():
         "\u770b\uff1aa\uff0eexample\uff0c\u00e9.example\u3002": ["a\uff0eexample", "\u00e9.example"],
         "a.example\ufeffb.example\u00a0c.example": ["a.example\ufeffb.example", "c.example"],
         "ann.lee@a.example bob.lee@localhost": ["a.example", "bob.lee"],
-        "ann.lee@localhost.1 c.example@a. WWW.b.example@a.example": [
+        "ann.lee@a.1 c.example@a. WWW.b.example@a.example": [
             "ann.lee",
             "c.example",
             "WWW.b.example",

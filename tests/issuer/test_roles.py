@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from amla_caps import Deny, Label, MethodCapability, Param, PolicyError, SharedBudget
+from amla_caps import Deny, Label, MethodCapability, Param, PolicyError, SharedBudget, SigningKey
 from amla_caps.client import IssuerClient
 from amla_caps.issuer import create_app, rotate_key
+from amla_runner.cli import main
 from tests.issuer.harness import eventually, refusal
 
 GIVEN = {"named": ["me@home.test"]}
@@ -127,3 +128,12 @@ def test_the_policys_version_is_that_of_its_roles(home, serve, runner):
     home.save(version=2)
     authority = runner.verify(*serve().chain())
     assert "note" in authority.check("shop/refunds/create", {"amount": 1, "note": "x"}).reason
+
+
+def test_the_token_command_gives_values(role, home, serve, runner, tmp_path, monkeypatch, capsys):
+    key = SigningKey.generate()
+    key.save(tmp_path / "key.pem")
+    monkeypatch.setenv("AMLA_API_KEY", home.keys["alice"])
+    words = ["--url", serve().url, "--key", str(tmp_path / "key.pem"), "--given", "named=me@home.test"]
+    assert main(["issuer", "token", *words]) == 0
+    assert runner.verify(capsys.readouterr().out, key).check("mail", {"to": "me@home.test"})
