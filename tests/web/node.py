@@ -1,5 +1,6 @@
 """Runs the tools of web/. They need the pinned Node of `make reference`, and `npm ci` in web/."""
 
+import json
 import shutil
 import subprocess
 from pathlib import Path
@@ -21,3 +22,9 @@ def output(process):
     printed, _ = process.communicate(timeout=500)
     assert process.returncode == 0, printed[-4000:]
     return printed
+
+
+def answers(kind, entries, folder):
+    """What web/test/answer.ts says of each entry."""
+    (folder / "entries.json").write_text(json.dumps(entries))
+    return json.loads(output(start("test/answer.ts", kind, folder / "entries.json")))

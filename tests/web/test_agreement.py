@@ -1,38 +1,25 @@
 """The TypeScript verifier against the specification's vectors, and against the Python one."""
 
 import json
-import re
 from collections import Counter
 from types import SimpleNamespace
 
-import cbor2
 import pytest
 
-from amla_caps import (
-    AmlaError,
-    Authority,
-    Chain,
-    MemoryLedger,
-    PolicyError,
-    PublicKey,
-    SigningKey,
-    Verifier,
-    load_policy,
-    mint,
-    parse_json,
-)
+from amla_caps import AmlaError, Authority, MemoryLedger, PublicKey, Verifier, parse_json
+from amla_caps._decide.links import links_in
 from tests.caps import forge
-from tests.caps.test_vectors import KEYS
+from tests.caps.test_vectors import KEYS, answering, defaults_of
 from tests.caps.vectors_base import STEPS
 from tests.web import node
 from tests.web.generated import Generator
+from tests.web.generated_rules import PROBES, RulesGenerator, under
 
 pytestmark = pytest.mark.full
 
-VECTORS = 1500  # Of two chains each.
 # The denials for which the specification names a link.
 WITH_LINK = {"revoked", "expired", "not_yet_valid", "method_not_allowed", "constraint_failed"}
-WITH_LINK |= {"budget_exhausted", "approval_required"}
+WITH_LINK |= {"budget_exhausted", "approval_required", "forbidden", "ledger_full"}
 
 
 def test_typescript_passes_every_vector():
@@ -52,6 +39,7 @@ def play(vector):
         audience=vector["audience"],
         clock=lambda: clock.now,
         require_revocations=vector["require_revocations"],
+        checks={name: answering(table) for name, table in vector.get("checks", {}).items()},
     )
 
     def act(action):
@@ -61,104 +49,110 @@ def play(vector):
         token = vector["tokens"][action["token"]]
         if action["do"] == "verify":
             return {"link_ids": list(verifier.verify(token, KEYS[action["holder"]]).chain.link_ids)}
-        call = action["method"], parse_json(action["params"]), action["approvals"]
+        if action["do"] == "raise":
+            authority(token).raise_label(action["label"])
+            return {}
+        call, defaults = (action["method"], parse_json(action["params"]), action["approvals"]), defaults_of(action)
         if action["do"] == "remote":
-            return {"paid_by": list(verifier.authorize(token, action["proof"], *call).paid_by)}
+            decision = verifier.authorize(token, action["proof"], *call, defaults=defaults)
+        else:
+            decision = authority(token).authorize(*call, defaults=defaults)
+        if "result" in action:
+            decision.report(parse_json(action["result"]))
+        return {"paid_by": list(decision.paid_by)}
+
+    def authority(token):
         # A `call` takes steps 1 to 9 alone, and a mutated token's holder may be a key that nobody has.
-        authority = Authority(verifier._judge, verifier._judge.admit(token), key=None)
-        return {"paid_by": list(authority.authorize(*call).paid_by)}
+        return Authority(verifier._judge, verifier._judge.admit(token), key=None)
 
     for action in vector["actions"]:
         clock.now = action.get("now", clock.now)
         try:
             yield {"expect": "ok", **act(action)}
         except AmlaError as error:
-            yield {"expect": error.code} | ({"link": error.link} if error.code in WITH_LINK else {})
+            link = error.link if error.code in WITH_LINK else None
+            yield {"expect": error.code} | ({} if link is None else {"link": link})
+
+
+def agreed(vectors, folder):
+    """The code of each action, which must be the same in both, as must the denying link and the payers."""
+    codes = []
+    for vector, theirs in zip(vectors, node.answers("vectors", vectors, folder), strict=True):
+        for action, one, other in zip(vector["actions"], play(vector), theirs, strict=True):
+            if other["expect"] not in WITH_LINK:
+                other.pop("link", None)
+            assert one == other, f"vector {vector['name']}: {action}, {vector['tokens']}"
+            codes.append(one["expect"])
+    return codes
 
 
 def test_both_answer_alike_on_generated_chains_and_calls(tmp_path):
     generator = Generator(1)
-    vectors = [generator.vector(str(number)) for number in range(VECTORS)]
-    (tmp_path / "vectors.json").write_text(json.dumps(vectors))
-    with node.start("test/answer.ts", "vectors", tmp_path / "vectors.json") as typescript:
-        expected = [list(play(vector)) for vector in vectors]
-        answers = json.loads(node.output(typescript))
-
-    for vector, ours, theirs in zip(vectors, expected, answers, strict=True):
-        for action, one, other in zip(vector["actions"], ours, theirs, strict=True):
-            if other["expect"] not in WITH_LINK:
-                other.pop("link", None)
-            assert one == other, f"vector {vector['name']}: {action}, {vector['tokens']}"
-
-    codes = Counter(outcome["expect"] for outcomes in expected for outcome in outcomes)
-    print(f"{2 * VECTORS} chains, {codes.total()} actions: {codes}")
-    assert set(codes) >= {"malformed", "too_large", *STEPS}, "a code was never reached"
+    codes = Counter(agreed([generator.vector(str(number)) for number in range(1500)], tmp_path))
+    of_later_tests = {"too_costly", "forbidden", "ledger_unavailable"}
+    assert set(codes) >= {"malformed", "too_large", *STEPS} - of_later_tests, "a code was never reached"
     assert codes["ok"] > codes.total() / 8
 
 
-RULES = ['">0, <=100"', '"< 0.1"', '">=9007199254740993"', '"==1e30"', '"!=root, !=admin"', '"EUR"', '"é"', "true"]
-RULES += [
-    "5",
-    "0.1",
-    "1_000.50",
-    "9007199254740993",
-    '["a", 1, false]',
-    '["100"]',
-    '"startswith:A-"',
-    '"ends_with:.csv"',
-]
-RULES += ['"contains:1.00000000000000001"', '"max_length:80"', '"exists:true"', '"exists:false"', '"path_under:/data"']
-RULES += ['"url_under:https://a.example/v1"', '"email_domain:example.com"']
-BAD_RULES = ['"<=1,000"', '"=<5"', '"100"', '"true"', '"New York"', '"https://a.example"', '[">0"]', "[]", "[[1]]"]
-BAD_RULES += ["{ a = 1 }", '"path_under:/a, endswith:b"', '"path_under:/a/.."', '"contains:"', '"contains: a"', '""']
-BAD_RULES += ["0.10000000000000001", "nan", "inf", "2020-01-01", '"exists:yes"', '"max_length:-1"', '">a"', '"<1e999"']
-LINES = ["max_calls = 0", "max_calls = 20.0", 'max_calls = 1\nper = "15m"', "max_total = { n = 0.3 }\nper = 60"]
-LINES += ['name = "shop/*"', 'name = "other"', "allowed_params = []", 'params = [{ n = ">0" }, { n = "<9" }]']
-LINES += [f'approvers = ["{forge.public_text("approver")}"]', "params = {}", 'params = { "list/*/n" = 1 }']
-BAD_LINES = [
-    "max_calls = -1",
-    "max_calls = 1.5",
-    'max_calls = "5"',
-    "max_total = { n = -1 }",
-    'per = "1d"',
-    "calls = 1",
-]
-BAD_LINES += [
-    'approvers = ["me"]',
-    "approvers = []",
-    'name = ""',
-    'params = { "a*" = 1 }',
-    'params = "n"',
-    "max_calls =",
-]
+def test_both_answer_alike_under_restrictions_sources_and_labels(tmp_path):
+    generator = RulesGenerator(1)
+    codes = Counter(agreed([generator.conversation(str(number)) for number in range(500)], tmp_path))
+    assert set(codes) >= {"malformed", "revoked", *WITH_LINK} - {"expired", "not_yet_valid"}
+    assert codes["ok"] > codes.total() / 8
 
 
-def policies(rules, lines, whole):
-    lines = [*lines, *(f"params = {{ n = {rule} }}" for rule in rules)]
-    return [*whole, *(f'[[allow]]\nmethod = "mcp:shop.*"\n{line}\n' for line in lines)]
-
-
-def capabilities(chain):
-    return [cbor2.loads(link[2])[4] for link in cbor2.loads(chain.to_bytes())[1]]
-
-
-def test_a_policy_means_the_same_in_both_and_python_accepts_what_typescript_signs(tmp_path):
-    documented = re.findall(
-        r'```toml title="policy.toml"\n(.*?)```', (node.ROOT / "docs/policies.md").read_text(), re.S
+def test_both_give_the_same_verdicts_and_no_value_passes_a_test_and_its_negation(tmp_path):
+    generator = RulesGenerator(1)
+    codes = agreed([generator.verdicts(str(number)) for number in range(200)], tmp_path)
+    allowed = Counter(
+        " ".join(probe for probe, code in zip(PROBES, codes[at : at + 3], strict=True) if code == "ok")
+        for at in range(0, len(codes), 3)
     )
-    good = policies(RULES, LINES, ["allow = []", "version = 1\nallow = []", *documented])
-    bad = policies(BAD_RULES, BAD_LINES, ["", "version = 2\nallow = []", "[allow]", '[[allow]]\nmethod = "a b"'])
-    (tmp_path / "policies.json").write_text(json.dumps(good + bad))
-    answers = json.loads(node.output(node.start("test/answer.ts", "policies", tmp_path / "policies.json")))
+    # These are a pass, a fail, a doubt, and the fail of a value that is absent.
+    assert set(allowed) == {"passes", "negation fails", "", "fails"}
+    assert min(allowed["passes"], allowed["negation fails"], allowed[""]) > allowed.total() / 10
 
-    key, path = SigningKey.generate(), tmp_path / "policy.toml"
-    for policy, answer in zip(good + bad, answers, strict=True):
-        path.write_text(policy, "utf-8")
-        assert (answer is None) == (policy in bad), policy
-        if answer is None:
-            with pytest.raises(PolicyError):
-                load_policy(path)
-        else:
-            Verifier([PublicKey.from_text(answer["root"])]).authenticate(answer["token"])
-            ours = mint(key, holder=key.public_key, capabilities=load_policy(path), ttl=60)
-            assert capabilities(Chain.from_text(answer["token"])) == capabilities(ours) * 2, policy
+
+def test_both_find_the_same_links(tmp_path):
+    generator = RulesGenerator(1)
+    texts = [generator.text_of("text") + generator.text_of("text") for _ in range(20_000)]
+    for text, theirs in zip(texts, node.answers("links", texts, tmp_path), strict=True):
+        assert links_in(text) == theirs, ascii(text)
+
+
+def test_both_refuse_the_same_calls_as_too_costly(tmp_path):
+    generator = RulesGenerator(1)
+    assert set(agreed([generator.costly(str(number)) for number in range(20)], tmp_path)) == {
+        "constraint_failed",
+        "too_costly",
+    }
+
+
+def stories(count):
+    """Chains as their grants, each with some calls."""
+    generator = RulesGenerator(2)
+    for _ in range(count):
+        grants = [generator.grant() for _ in range(generator.randint(1, 2))]
+        yield generator, grants, [generator.intent(forge.NOW + 3 * step) for step in range(12)]
+
+
+def test_in_typescript_a_further_link_deny_ask_or_budget_never_allows_more(tmp_path):
+    cases = [(grants, generator.narrowed(grants), intents) for generator, grants, intents in stories(250)]
+    narrow = node.answers("vectors", [under(grants, intents) for _, grants, intents in cases], tmp_path)
+    # The wider chain is given only the allowed calls. Any other could spend a budget, or raise a label, for it alone.
+    wide = [
+        under(grants, [intent for intent, outcome in zip(intents, outcomes, strict=True) if outcome["expect"] == "ok"])
+        for (grants, _, intents), outcomes in zip(cases, narrow, strict=True)
+    ]
+    codes = [outcome["expect"] for outcomes in node.answers("vectors", wide, tmp_path) for outcome in outcomes]
+    assert set(codes) == {"ok"} and len(codes) > 500
+
+
+def test_in_typescript_the_order_of_denies_asks_and_budgets_never_matters(tmp_path):
+    pairs = [
+        (under(grants, intents), under(generator.shuffled(grants), intents))
+        for generator, grants, intents in stories(250)
+    ]
+    pairs = [pair for pair in pairs if pair[0]["tokens"] != pair[1]["tokens"]]
+    one, other = (node.answers("vectors", vectors, tmp_path) for vectors in zip(*pairs, strict=True))
+    assert one == other and len(pairs) > 50

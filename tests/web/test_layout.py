@@ -45,7 +45,7 @@ def test_it_fits_a_phone_in_light_and_dark(visit, url):
     page = playground.page
     overflowing = """[...document.querySelectorAll("html, .panel, .card, dialog")]
         .filter(box => box.scrollWidth > box.clientWidth).map(box => box.className || box.tagName)"""
-    for title in ("Grab more power", "Edit link 0", "Cancel", "Pipe into jq", "Forge a token"):
+    for title in ("Stop an injection", "Grab more power", "Edit link 0", "Cancel", "Pipe into jq", "Forge a token"):
         playground.example(title)
         assert page.evaluate(overflowing) == [], title
     for scheme, is_dark in (("light", False), ("dark", True)):

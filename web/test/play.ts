@@ -10,12 +10,13 @@ export interface Outcome {
   digest?: string;
 }
 
-type Call = { token: number; method: string; params: string; approvals: string[] };
+type Call = { token: number; method: string; params: string; approvals: string[]; defaults?: string; result?: string };
 export type Action = Outcome & { now?: number } & (
     | { do: "verify"; token: number; holder: caps.PublicKey }
     | ({ do: "call" } & Call)
     | ({ do: "remote"; proof: string } & Call)
     | { do: "revocations"; list: string }
+    | { do: "raise"; token: number; label: string }
     | { do: "roots"; roots: caps.PublicKey[] }
   );
 
@@ -27,8 +28,17 @@ export interface Vector {
   ledger: string | null;
   quota: number;
   require_revocations: boolean;
+  checks?: Record<string, Record<string, boolean | null>>;
   tokens: string[];
   actions: Action[];
+}
+
+function checkOf(table: Record<string, boolean | null>) {
+  return (value: caps.Value) => {
+    const answer = table[JSON.stringify(JSON.parse(caps.formatJson(value)))];
+    if (answer === undefined) throw new Error("the check fails");
+    return answer ?? undefined;
+  };
 }
 
 export function play(vector: Vector): Outcome[] {
@@ -38,6 +48,7 @@ export function play(vector: Vector): Outcome[] {
     audience: vector.audience ?? undefined,
     ledger: vector.ledger === null ? undefined : new caps.Ledger(vector.ledger, vector.quota),
     requireRevocations: vector.require_revocations,
+    checks: new Map(Object.entries(vector.checks ?? {}).map(([name, table]) => [name, checkOf(table)])),
     clock: () => now,
   });
   // Steps 1 to 9 give the same answer until the roots change, and signatures are most of the time taken.
@@ -70,16 +81,22 @@ export function play(vector: Vector): Outcome[] {
       outcome.link_ids = verifier.verify(token, { publicKey: action.holder }).chain.links.map((link) => link.id);
       return;
     }
+    if (action.do === "raise") {
+      accept(token).raiseLabel(action.label);
+      return;
+    }
     const { method, approvals } = action;
+    const defaults = action.defaults === undefined ? undefined : caps.parseJson(action.defaults);
     const params = caps.parseJson(action.params);
     if (action.digest !== undefined && params instanceof Map) {
       outcome.digest = caps.callDigest(caps.canonicalMethod(method), params);
     }
-    const payers =
+    const decision =
       action.do === "remote"
-        ? verifier.authorizeRemote(token, action.proof, method, params, approvals)
-        : accept(token).authorize(method, params, approvals);
-    outcome.paid_by = payers.map((capability) => capability.name);
+        ? verifier.authorizeRemote(token, action.proof, method, params, approvals, defaults)
+        : accept(token).authorize(method, params, approvals, defaults);
+    if (action.result !== undefined) decision.report(caps.parseJson(action.result));
+    outcome.paid_by = decision.payers.map((capability) => capability.name);
   }
 
   return vector.actions.map((action) => {

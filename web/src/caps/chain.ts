@@ -2,48 +2,92 @@
 
 import { concatBytes, randomBytes } from "@noble/hashes/utils.js";
 
-import { type Capability, readCapability } from "./capability.ts";
 import { decode, Decoder, type Encodable, encode } from "./cbor.ts";
+import { identity, readLabel, readSource } from "./declarations.ts";
 import { Envelope } from "./envelope.ts";
 import { malformed, Refusal, restating } from "./errors.ts";
-import { array, bytes, integer, label, optional, record, time } from "./fields.ts";
+import { array, bytes, integer, label, listed, optional, record, time } from "./fields.ts";
 import { key, keyBytes, type PublicKey, type SigningKey } from "./keys.ts";
+import { readRule, type Rule, type RuleKind } from "./rules.ts";
 import { CHAIN, fromText, tooLarge, toText } from "./text.ts";
 
 const MAX_LINKS = 32;
 
+const restrictions = (kind: RuleKind) => listed(readRule(kind));
 const fields = record({
   holder: key,
   nonce: bytes(12),
   expiry: time,
-  capabilities: array(readCapability),
+  capabilities: array(readRule("allow")),
   notBefore: optional(time),
   audience: optional(label),
   maxDepth: optional(integer(0, 31)),
   ledger: optional(label),
   root: optional(key),
   pool: optional(label),
+  denies: restrictions("deny"),
+  asks: restrictions("ask"),
+  sharedBudgets: restrictions("budget"),
+  sources: listed(readSource, 32),
+  labels: listed(readLabel, 32),
+  conversation: optional(identity(16)),
+  original: optional(identity(32)),
 });
 
-export type Link = ReturnType<typeof fields> & { id: string; envelope: Envelope; signer: PublicKey };
+type Fields = ReturnType<typeof fields>;
+export type Link = Fields & { id: string; envelope: Envelope; signer: PublicKey };
 
-/** What a new link says. `capabilities` are in their encoding, as `parsePolicy` gives them. */
+/** The fields of a link that its policy decides, by their keys and in their encoding. */
+export type Policy = Map<number, Encodable | undefined>;
+
+/** What a new link says. */
 export interface Grant {
   holder: PublicKey;
   expiry: number;
-  capabilities: Encodable[];
+  policy: Policy;
+  /** The id of the ledger that will keep the policy's sources and labels. */
+  ledger: string;
 }
 
-function checkPool(capabilities: Capability[]): void {
-  const budgeted = capabilities.filter((each) => each.budgets.length > 0);
+export function rulesOf(link: Fields): Rule[] {
+  return [...link.capabilities, ...link.denies, ...link.asks, ...link.sharedBudgets];
+}
+
+function checkPool(rules: Rule[]): void {
+  const budgeted = rules.filter((each) => each.budgets.length > 0);
   if (budgeted.some((each) => each.per === undefined)) malformed("a pool's budgets need per");
   if (new Set(budgeted.map((each) => each.name)).size < budgeted.length) malformed("a pool's budgets repeat a name");
 }
 
+function checkDeclarations(link: Fields): void {
+  const { sources, labels, conversation, original, expiry } = link;
+  if (sources.length + labels.length > 0 !== (conversation !== undefined)) {
+    malformed("a link has a conversation exactly if it has sources or labels");
+  }
+  if (conversation && link.ledger === undefined) malformed("a link with a conversation must name its ledger");
+  if ([conversation, original].some((each) => each && expiry > each.end)) {
+    malformed("a link outlasts its conversation or its original");
+  }
+  const rules = rulesOf(link);
+  for (const [noun, declarations, used] of [
+    ["source", sources, rules.flatMap((rule) => rule.sources)],
+    ["label", labels, rules.flatMap((rule) => rule.after)],
+  ] as const) {
+    const names = new Set(declarations.map((each) => each.name));
+    if (names.size < declarations.length) malformed(`two ${noun}s have the same name`);
+    const unknown = used.find((name) => !names.has(name));
+    if (unknown !== undefined)
+      malformed(`a rule names the ${noun} "${unknown}", which is not among its own [${noun}s]`);
+  }
+}
+
 function readLink(envelope: Envelope, parent: Link | undefined): Link {
   const link = fields(decode(envelope.payload), "a link");
-  if (parent && (link.root ?? link.pool) !== undefined) malformed("only the first link may state a root or a pool");
-  if (link.pool !== undefined) checkPool(link.capabilities);
+  if (parent && (link.root ?? link.pool ?? link.original) !== undefined) {
+    malformed("only the first link may state a root, a pool or an original");
+  }
+  if (link.pool !== undefined) [link.capabilities, link.sharedBudgets].forEach(checkPool);
+  checkDeclarations(link);
   const signer = parent?.holder ?? link.root ?? malformed("the first link must state its root");
   return { ...link, id: envelope.id, envelope, signer };
 }
@@ -66,12 +110,16 @@ export function chainBytes(envelopes: Envelope[]): Uint8Array {
 }
 
 function signLink(signer: SigningKey, grant: Grant, parent?: Link): Envelope {
+  const declares = (grant.policy.get(14) ?? grant.policy.get(15)) !== undefined;
+  const conversation = new Map<number, Encodable>().set(1, randomBytes(16)).set(2, grant.expiry);
   const payload = new Map<number, Encodable | undefined>([
+    ...grant.policy,
     [1, keyBytes(grant.holder)],
     [2, randomBytes(12)],
     [3, grant.expiry],
-    [4, grant.capabilities],
+    [8, declares ? grant.ledger : undefined],
     [9, parent ? undefined : keyBytes(signer.publicKey)],
+    [16, declares ? conversation : undefined],
   ]);
   return Envelope.sign({ type: "link", after: parent?.id }, encode(payload), signer);
 }

@@ -15,6 +15,13 @@ export function characters(text: string): number {
   return count;
 }
 
+/** Without the run of these characters at its end. A regular expression would take quadratic time for it. */
+export function trimEnd(text: string, unwanted: string): string {
+  let end = text.length;
+  while (end > 0 && unwanted.includes(text.charAt(end - 1))) end--;
+  return text.slice(0, end);
+}
+
 export function integer(least: number, most: number): Read<number> {
   return (item, what) =>
     typeof item === "number" && item >= least && item <= most
@@ -44,6 +51,11 @@ export function optional<T>(read: Read<T>): Read<T | undefined> {
   return (item, what) => (item === undefined ? undefined : read(item, what));
 }
 
+/** An array that is left out when it would be empty. */
+export function listed<T>(read: Read<T>, most = Infinity): Read<T[]> {
+  return (item, what) => (item === undefined ? [] : array(read, 1, most)(item, what));
+}
+
 /** A map whose keys 1, 2, 3, … are the properties of `readers`, in their order. */
 export function record<T>(readers: { [Name in keyof T]: Read<T[Name]> }): Read<T> {
   const fields = Object.entries<Read<unknown>>(readers);
@@ -58,6 +70,10 @@ export function record<T>(readers: { [Name in keyof T]: Read<T[Name]> }): Read<T
 export const time = integer(0, MAX_TIME);
 export const count = integer(0, Number.MAX_SAFE_INTEGER);
 export const label = text("text of 1 to 256 characters", (each) => each !== "" && characters(each) <= 256);
+
+export const name = text("a letter and then up to 63 letters, digits, _ and -", (each) =>
+  /^[A-Za-z][\w-]{0,63}$/.test(each),
+);
 
 export const decimal: Read<Decimal> = (item, what) => {
   if (typeof item === "number") return new Decimal(BigInt(item));

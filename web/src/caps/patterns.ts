@@ -1,6 +1,7 @@
 /** Method names and patterns (authorization.md, "Methods and patterns"). */
 
 import { Refusal } from "./errors.ts";
+import { array, type Read, text } from "./fields.ts";
 
 export function respell(name: string): string {
   return name.replace(/^mcp:/, "").replaceAll(".", "/");
@@ -12,9 +13,9 @@ export function canonicalMethod(name: string): string {
   throw new Refusal("invalid_call", "a method is up to 256 letters, digits, _ and -, in segments joined by / or .");
 }
 
-export function isPattern(text: string): boolean {
+export function isPattern(written: string): boolean {
   const isSegment = (segment: string) => segment === "**" || (/^[\w*-]+$/.test(segment) && !segment.includes("**"));
-  return text.length <= 256 && text.split("/").every(isSegment);
+  return written.length <= 256 && written.split("/").every(isSegment);
 }
 
 /** Whether `subject` fits `pattern`, in which `star` stands for any run of elements. Only the last star is retried. */
@@ -36,7 +37,17 @@ function fits(
   }
 }
 
-export function matches(pattern: string, method: string): boolean {
-  const sameSegment = (part: string, segment: string) => fits(part, segment, "*", (a, b) => a === b);
-  return fits(pattern.split("/"), method.split("/"), "**", sameSegment);
+/** A segment that is itself `**` fits only the pattern's `**`. */
+export function segmentsMatch(pattern: string[], segments: string[]): boolean {
+  return fits(pattern, segments, "**", (part, segment) => segment !== "**" && fits(part, segment, "*", Object.is));
 }
+
+/** Whether one of these patterns matches the method. */
+export function matches(patterns: readonly string[], method: string): boolean {
+  return patterns.some((pattern) => segmentsMatch(pattern.split("/"), method.split("/")));
+}
+
+const pattern = text("segments of letters, digits, _, - and *, or **, in at most 256 characters", isPattern);
+
+export const patterns: Read<string[]> = (item, what) =>
+  Array.isArray(item) ? array(pattern, 2)(item, what) : [pattern(item, what)];

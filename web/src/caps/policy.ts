@@ -2,23 +2,46 @@
 
 import { parse, TomlError } from "smol-toml";
 
-import { readCapability } from "./capability.ts";
-import { decode, type Encodable, encode } from "./cbor.ts";
+import { compareBytes, decode, type Encodable, encode } from "./cbor.ts";
+import type { Policy } from "./chain.ts";
 import { Decimal } from "./decimal.ts";
+import { readLabel, readSource } from "./declarations.ts";
 import { Refusal, restating } from "./errors.ts";
-import { keyBytes, parsePublicKey } from "./keys.ts";
+import type { Read } from "./fields.ts";
+import { keyBytes, parsePublicKey, type PublicKey } from "./keys.ts";
 import { isPattern, respell } from "./patterns.ts";
-import { invalid, numberItem, readRule } from "./shorthand.ts";
+import { readRule, type RuleKind } from "./rules.ts";
+import {
+  distinct,
+  invalid,
+  joined,
+  NEEDS_VERSION_2,
+  numberItem,
+  readTests,
+  type TestItem,
+  type Version,
+} from "./shorthand.ts";
+import { numberOf } from "./tests.ts";
+import { isDateOrInstant } from "./times.ts";
 
 type Table = Record<string, unknown>;
 
 const MAX_LENGTH = 65_536;
-const KEYS = ["method", "name", "params", "max_calls", "max_total", "per", "allowed_params", "approvers"];
+const COMMON = ["method", "name", "params"];
+const BUDGETS = ["max_calls", "max_total", "per"];
+const KEYS: Record<RuleKind, string[]> = {
+  allow: [...COMMON, ...BUDGETS, "allowed_params", "approvers", "free"],
+  deny: [...COMMON, "after"],
+  ask: [...COMMON, "approvers", "after"],
+  budget: [...COMMON, ...BUDGETS, "by", "after"],
+};
+const NEW_TABLES = ["deny", "ask", "budget", "sources", "labels"];
 const UNITS: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86_400, w: 604_800 };
 // Strings and comments are matched only so that no number is seen inside them.
-const LITERALS = /"""[^]*?"""|'''[^]*?'''|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*|\b([0-9][0-9_]*[.eE][0-9_eE+-]+)/g;
+const LITERALS =
+  /"""[^]*?"""|'''[^]*?'''|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*|(?<![\w-])([0-9]{4}-[0-9]{2}-[0-9]{2}(?:[Tt ][0-9][\w:.+-]*)?)(?![\w-]|\s*=)|\b([0-9][0-9_]*[.eE][0-9_eE+-]+)/g;
 
-const TWO_BRACKETS = "write [[allow]], with two brackets on each side, above each rule";
+const twoBrackets = (kind: string) => `write [[${kind}]], with two brackets on each side, above each rule`;
 
 function within<T>(place: string, read: () => T): T {
   return restating(read, ({ message }) => new Refusal("invalid_policy", `${place}: ${message}`));
@@ -41,42 +64,117 @@ function duration(value: unknown): Encodable {
   return Number(amount ?? invalid('write seconds, or "90s", "15m", "12h", "7d" or "2w"')) * (UNITS[unit] ?? 1);
 }
 
-function constraints(params: unknown): Encodable[] | undefined {
-  const found = (Array.isArray(params) ? params : [params])
-    .flatMap((each) => Object.entries(table(each)))
-    .flatMap(([path, rule]) => within(path, () => readRule(path, rule)));
-  return found.length ? found : undefined;
-}
+const utf8 = new TextEncoder();
+const sorted = (names: string[]) => distinct(names).sort((a, b) => compareBytes(utf8.encode(a), utf8.encode(b)));
+const oneOrMore = (value: unknown): unknown[] => (Array.isArray(value) ? value : [value]);
+const unlessEmpty = <T>(items: T[] | undefined) => (items?.length ? items : undefined);
 
-function capability(value: unknown): Encodable {
-  const entry = table(value, KEYS);
-  const field = <T>(key: string, read: (value: unknown) => T) =>
-    key in entry ? within(key, () => read(entry[key])) : undefined;
-  const pattern = respell(field("method", text) ?? invalid('"method" is missing'));
-  if (!isPattern(pattern)) {
-    invalid('method: write a tool\'s name, such as "shop/orders/get", with * for any one part or ** for any number');
-  }
-  const name = field("name", text);
-  const fields = [
-    pattern,
-    field("params", constraints),
-    field("max_calls", numberItem),
-    field("max_total", (totals) => Object.entries(table(totals)).map(([path, limit]) => [path, numberItem(limit)])),
-    field("per", duration),
-    name === pattern ? undefined : name,
-    field("allowed_params", (names) => list(names).map(text)),
-    field("approvers", (keys) => list(keys).map((key) => keyBytes(parsePublicKey(text(key))))),
-  ];
+/** The map of these fields, from key 1. The verifier's own reader says what else is wrong with it. */
+function checked(read: Read<unknown>, fields: (Encodable | undefined)[]): Encodable {
   const item = new Map(fields.map((each, at) => [at + 1, each]));
-  // The verifier's own reader says what else is wrong with it.
-  readCapability(decode(encode(item)), "a capability");
+  read(decode(encode(item)), "it");
   return item;
 }
+
+function patternsOf(methods: unknown): string[] {
+  const patterns = distinct(oneOrMore(methods).map((each) => respell(text(each))));
+  if (patterns.every(isPattern)) return patterns;
+  return invalid('write a tool\'s name, such as "shop/orders/get", with * for any one part or ** for any number');
+}
+
+const patternsItem = (patterns: string[]) => (patterns.length > 1 ? patterns : patterns[0]);
+
+interface Tested {
+  path: string;
+  test: TestItem;
+}
+
+function testsOf(params: unknown, version: Version): Tested[] {
+  return oneOrMore(params)
+    .flatMap((each) => Object.entries(table(each)))
+    .flatMap(([path, rule]) => within(path, () => readTests(path, rule, version)).map((test) => ({ path, test })));
+}
+
+/** Joins the tests of one path with *, so that a single element must meet them all for a restriction to apply. */
+function elementWise(tests: Tested[]): Tested[] {
+  const ofPresence = [numberOf("exists"), numberOf("not_exists")];
+  const groups = Map.groupBy(tests, ({ path, test }, at) =>
+    path.includes("*") && !ofPresence.includes(test[0]) ? path : at,
+  );
+  return [...groups.values()].map((group) => ({
+    path: group[0]?.path ?? "",
+    test: joined(
+      "all_of",
+      group.map(({ test }) => test),
+    ),
+  }));
+}
+
+function argumentNames(names: unknown): string[] {
+  return list(names)
+    .map(text)
+    .map((name) => (/[/*]/.test(name) ? invalid(`"${name}" is no top-level argument`) : name));
+}
+
+function rule(kind: RuleKind, value: unknown, version: Version, host: PublicKey): Encodable {
+  const entry = table(value, KEYS[kind]);
+  const field = <T>(key: string, read: (value: unknown) => T) =>
+    key in entry ? within(key, () => read(entry[key])) : undefined;
+  if (version === 1 && "free" in entry) invalid(`free ${NEEDS_VERSION_2}`);
+  if (version === 1 && Array.isArray(entry.method)) invalid(`a list of methods ${NEEDS_VERSION_2}`);
+  if ("free" in entry && "allowed_params" in entry)
+    invalid("free and allowed_params say the same in two ways: keep one");
+
+  const patterns = unlessEmpty(field("method", patternsOf)) ?? invalid('"method" is missing');
+  const name = field("name", text);
+  const tests = field("params", (params) => testsOf(params, version)) ?? [];
+  const totals = field("max_total", (each) => Object.entries(table(each))) ?? [];
+  // In version 2, a capability that tests any argument refuses those that it does not name.
+  const free = field("free", argumentNames) ?? (version === 2 && kind === "allow" && tests.length ? [] : undefined);
+  const named = [...tests.map(({ path }) => path), ...totals.map(([path]) => path)].map((path) =>
+    path.replace(/\/.*/s, ""),
+  );
+  const allowed =
+    field("allowed_params", argumentNames) ?? (free && [...named.filter((each) => each !== "*"), ...free]);
+  const approvers = field("approvers", (keys) => list(keys).map((key) => parsePublicKey(text(key))));
+
+  return checked(readRule(kind), [
+    patternsItem(patterns),
+    unlessEmpty(kind === "allow" ? tests : elementWise(tests))?.map(({ path, test: [first, ...rest] }) => [
+      first,
+      path,
+      ...rest,
+    ]),
+    field("max_calls", numberItem),
+    unlessEmpty(totals)?.map(([path, limit]) => [path, within("max_total", () => numberItem(limit))]),
+    field("per", duration),
+    name === patterns.join(", ") ? undefined : name,
+    allowed && sorted(allowed),
+    approvers ? distinct(approvers).map(keyBytes).sort(compareBytes) : kind === "ask" ? [keyBytes(host)] : undefined,
+    field("by", text),
+    unlessEmpty(field("after", (names) => sorted(oneOrMore(names).map(text)))),
+  ]);
+}
+
+function sourceItem(name: string, value: unknown): Encodable {
+  const origins = (unlessEmpty(oneOrMore(value)) ?? [value]).map((each) => {
+    if (each === "given") invalid("a host gives such values, and this page has none; list them in the rule");
+    const { method = [], result } = table(each, ["method", "result"]);
+    const patterns = patternsItem(patternsOf(method)) ?? invalid('"method" is missing');
+    return new Map<number, Encodable | undefined>()
+      .set(1, patterns)
+      .set(2, result === undefined ? result : text(result));
+  });
+  return checked(readSource, [name, undefined, distinct(origins)]);
+}
+
+const labelItem = (name: string, methods: unknown) => checked(readLabel, [name, patternsItem(patternsOf(methods))]);
 
 /** The parser's messages speak of its grammar, so the slips that people make are named from the line itself. */
 function syntaxFault({ message, line: number }: TomlError, source: string): string {
   const line = source.split("\n")[number - 1] ?? "";
-  if (/^\s*\[\s*allow\s*\]/m.test(source)) return TWO_BRACKETS;
+  const single = /^\s*\[\s*(allow|deny|ask|budget)\s*\]/m.exec(source)?.[1];
+  if (single !== undefined) return twoBrackets(single);
   if (/[“”‘’]/.test(line)) return `line ${number} has curly quotes; write straight ones (")`;
   if (/[^\S \t\r]|\p{Cf}/u.test(line)) return `line ${number} has an invisible character; type its spaces again`;
   if (message.includes("redefine")) return `line ${number} sets something twice; a new rule starts with [[allow]]`;
@@ -88,12 +186,15 @@ function parseToml(source: string): Table {
   if (source.length > MAX_LENGTH) invalid(`a policy may have ${MAX_LENGTH} characters`);
   let policy: Table;
   try {
-    policy = parse(source, { integersAsBigInt: true, maxDepth: 16 });
+    policy = parse(source, { integersAsBigInt: true, maxDepth: 40 });
   } catch (error) {
     if (error instanceof TomlError) invalid(syntaxFault(error, source));
     throw error;
   }
-  for (const [, float] of source.matchAll(LITERALS)) {
+  for (const [, date, float] of source.matchAll(LITERALS)) {
+    // The parser keeps only milliseconds, and takes 30 February for a day in March.
+    if (date !== undefined && !isDateOrInstant(date)) invalid(`${date} is not a date, or a time with its zone`);
+    if (date !== undefined && /\.[0-9]{4}/.test(date)) invalid(`to keep all of ${date}, write "==${date}"`);
     const literal = float?.replaceAll("_", "") ?? "0";
     const exact = Decimal.parse(literal);
     if (!exact || Decimal.fromDouble(Number(literal))?.compare(exact) !== 0)
@@ -102,14 +203,33 @@ function parseToml(source: string): Table {
   return policy;
 }
 
-/** The capabilities of a policy, encoded for a link. */
-export function parsePolicy(source: string): Encodable[] {
+/** A policy, encoded for a link. `host` answers each ask that names no approvers. */
+export function parsePolicy(source: string, host: PublicKey): Policy {
   const policy = parseToml(source);
-  const loose = KEYS.find((key) => key in policy);
-  if (loose !== undefined) invalid(`"${loose}" is outside any rule; ${TWO_BRACKETS}`);
-  const { version = 1n, allow } = table(policy, ["allow", "version"]);
-  if (version !== 1n) invalid("this release reads version 1");
-  if (allow === undefined) invalid("there is no [[allow]] table; to allow nothing, write allow = []");
-  if (!Array.isArray(allow)) invalid(TWO_BRACKETS);
-  return allow.map((entry, at) => within(`[[allow]] number ${at + 1}`, () => capability(entry)));
+  const loose = KEYS.allow.find((key) => key in policy);
+  if (loose !== undefined) invalid(`"${loose}" is outside any rule; ${twoBrackets("allow")}`);
+  const stated = numberItem(table(policy, ["allow", "version", ...NEW_TABLES]).version ?? 1);
+  const version = stated === 1 || stated === 2 ? stated : invalid("this release reads version 1 and version 2");
+  const tooNew = NEW_TABLES.find((key) => version === 1 && key in policy);
+  if (tooNew !== undefined) invalid(`"${tooNew}" ${NEEDS_VERSION_2}`);
+  if (!("allow" in policy)) invalid("there is no [[allow]] table; to allow nothing, write allow = []");
+
+  const rules = (kind: RuleKind) => {
+    const entries = policy[kind] ?? [];
+    if (!Array.isArray(entries)) invalid(twoBrackets(kind));
+    return entries.map((entry, at) => within(`[[${kind}]] number ${at + 1}`, () => rule(kind, entry, version, host)));
+  };
+  const declared = (key: string, read: (name: string, value: unknown) => Encodable) => {
+    if (Array.isArray(policy[key])) invalid(`write [${key}], with single brackets`);
+    const entries = Object.entries(within(key, () => table(policy[key] ?? {})));
+    return entries.map(([name, value]) => within(`${key}.${name}`, () => read(name, value)));
+  };
+  return new Map([
+    [4, rules("allow")],
+    [11, unlessEmpty(rules("deny"))],
+    [12, unlessEmpty(rules("ask"))],
+    [13, unlessEmpty(rules("budget"))],
+    [14, unlessEmpty(declared("sources", sourceItem))],
+    [15, unlessEmpty(declared("labels", labelItem))],
+  ]);
 }

@@ -1,7 +1,7 @@
 /** Proofs, approvals and revocation lists (token.md). */
 
 import { sha256 } from "@noble/hashes/sha2.js";
-import { bytesToHex } from "@noble/hashes/utils.js";
+import { bytesToHex, hexToBytes, randomBytes } from "@noble/hashes/utils.js";
 
 import { decode, type Encodable, encode } from "./cbor.ts";
 import type { Chain } from "./chain.ts";
@@ -10,8 +10,8 @@ import { Envelope } from "./envelope.ts";
 import { malformed, Refusal, restating } from "./errors.ts";
 import { array, bytes, count, decimalItem, label, optional, type Read, record, time } from "./fields.ts";
 import type { Arguments, Value } from "./json.ts";
-import { key, type PublicKey } from "./keys.ts";
-import { APPROVAL, fromText, PROOF, REVOCATIONS } from "./text.ts";
+import { key, keyBytes, type PublicKey, type SigningKey } from "./keys.ts";
+import { APPROVAL, fromText, PROOF, REVOCATIONS, toText } from "./text.ts";
 
 const CLOCK_SKEW = 30;
 const KINDS = { proof: { form: PROOF, longest: 300 }, approval: { form: APPROVAL, longest: 3600 } };
@@ -51,6 +51,14 @@ function encodable(value: Value): Encodable {
 
 export function callDigest(method: string, params: Arguments): string {
   return bytesToHex(sha256(encode([method, encodable(params)])));
+}
+
+/** An approval of one call, good for a minute, at a verifier that has no audience. */
+export function approve(approver: SigningKey, chain: Chain, method: string, params: Arguments): string {
+  const now = Math.floor(Date.now() / 1000);
+  const fields = [keyBytes(approver.publicKey), randomBytes(16), now, now + 60, hexToBytes(callDigest(method, params))];
+  const payload = encode(new Map(fields.map((each, at) => [at + 1, each])));
+  return toText(APPROVAL, Envelope.sign({ type: "approval", after: chain.last.id }, payload, approver).toBytes());
 }
 
 /** A proof or an approval that is sound. */

@@ -1,15 +1,18 @@
 /** The verifier. The step numbers are those of token.md and authorization.md. Whatever is refused throws `Refusal`. */
 
-import type { Capability } from "./capability.ts";
-import { Chain, type Link } from "./chain.ts";
+import { Chain, type Link, rulesOf } from "./chain.ts";
+import { labelRow, report } from "./conversations.ts";
 import { Decimal } from "./decimal.ts";
 import { Refusal } from "./errors.ts";
 import type { Value } from "./json.ts";
-import { type Call, judge } from "./judge.ts";
+import { type Bill, type Checks, judge, type Paid } from "./judge.ts";
 import type { PublicKey } from "./keys.ts";
 import { Ledger, spentRow } from "./ledger.ts";
+import type { Call } from "./meeting.ts";
+import { completed } from "./paths.ts";
 import { canonicalMethod } from "./patterns.ts";
 import { callDigest, readRevocations, readStatement, type RevocationList } from "./statements.ts";
+import { requireBoundedWork } from "./work.ts";
 
 const MAX_APPROVALS = 32;
 
@@ -18,15 +21,26 @@ export interface Options {
   audience?: string | undefined;
   ledger?: Ledger | undefined;
   requireRevocations?: boolean;
+  checks?: Checks;
   /** Unix seconds. */
   clock?: () => number;
+}
+
+/** An allowed call. */
+export interface Decision extends Paid {
+  /** Takes what the tool returned into the chain's sources. */
+  report(result: Value): void;
 }
 
 /** A chain that has passed steps 1 to 9. */
 export interface Authority {
   readonly chain: Chain;
-  /** Steps C1 to C5. Charges the call, and gives the capability that paid in each link. `params` is from `parseJson`. */
-  authorize(method: string, params: Value, approvals?: string[]): Capability[];
+  /** Steps C1 to C5. Charges the call. `params` and `defaults` are from `parseJson`. */
+  authorize(method: string, params: Value, approvals?: string[], defaults?: Value): Decision;
+  /** A dry run: the same steps, without the paying. */
+  check(method: string, params: Value, approvals: string[]): void;
+  /** Raises the label of this name in each link that declares it. */
+  raiseLabel(name: string): void;
 }
 
 function refuseAny(chain: Chain, code: string, message: string, isBad: (link: Link, index: number) => boolean): void {
@@ -34,20 +48,23 @@ function refuseAny(chain: Chain, code: string, message: string, isBad: (link: Li
   if (index >= 0) throw new Refusal(code, message, index);
 }
 
-/** Step C1. `parseJson` makes nothing but values, so only the outermost type is left to check. */
-function readCall(name: string, params: Value): Call {
+/** The first row of step C1. `parseJson` makes nothing but values, so only the outermost type is left to check. */
+function readCall(name: string, params: Value, defaults: Value | undefined): Call {
   if (!(params instanceof Map)) throw new Refusal("invalid_call", "the arguments must be one object");
-  return { method: canonicalMethod(name), params };
+  return { method: canonicalMethod(name), params, completed: completed(params, defaults) };
 }
 
 export class Verifier {
   roots: PublicKey[];
   private readonly options: Options;
+  private readonly ledger: Ledger;
   private readonly lists = new Map<PublicKey, RevocationList & { revoked: Set<string> }>();
 
   constructor(options: Options) {
     this.roots = options.roots;
     this.options = options;
+    // After step 9, a chain that has no ledger has nothing to count, so one without room serves.
+    this.ledger = options.ledger ?? new Ledger("none", 0);
   }
 
   private now(): number {
@@ -86,7 +103,7 @@ export class Verifier {
         throw new Refusal("wrong_audience", "it is meant for another verifier", index);
       }
       // 9
-      const counts = link.capabilities.some((each) => each.budgets.length > 0 || each.approvers.length > 0);
+      const counts = rulesOf(link).some((each) => each.budgets.length > 0 || each.approvers.length > 0);
       if (!ledger && (counts || link.ledger !== undefined)) {
         throw new Refusal("ledger_required", "it needs a ledger, and the verifier has none", index);
       }
@@ -96,8 +113,16 @@ export class Verifier {
     }
     return {
       chain,
-      authorize: (method, params, approvals = []) =>
-        this.decide(chain, readCall(method, params), approvals, this.now()),
+      authorize: (method, params, approvals = [], defaults) =>
+        this.decide(chain, readCall(method, params, defaults), approvals, this.now()),
+      check: (method, params, approvals) => {
+        this.examine(chain, readCall(method, params, undefined), approvals, this.now());
+      },
+      raiseLabel: (name) => {
+        const declaring = chain.links.filter((link) => link.labels.some((label) => label.name === name));
+        const additions = declaring.map((link) => ({ row: labelRow(link, name), amount: Decimal.ONE }));
+        this.ledger.add(chain, additions, this.now());
+      },
     };
   }
 
@@ -113,19 +138,26 @@ export class Verifier {
   }
 
   /** Steps R1 to R6. */
-  authorizeRemote(token: string, proof: string, method: string, params: Value, approvals: string[] = []): Capability[] {
+  authorizeRemote(
+    token: string,
+    proof: string,
+    method: string,
+    params: Value,
+    approvals: string[] = [],
+    defaults?: Value,
+  ): Decision {
     const { audience, ledger } = this.options;
     const now = this.now();
     // R1 to R3
     const { chain } = this.accept(token);
-    const call = readCall(method, params);
+    const call = readCall(method, params, defaults);
     this.requireUnended(chain, now);
     // R4
     const sound = readStatement("proof", proof, { chain, digest: callDigest(call.method, call.params), audience, now });
     if (sound.signer !== chain.last.holder) throw new Refusal("invalid_proof", "the proof is not the holder's");
     // R5
     if (!ledger) throw new Refusal("ledger_required", "a proof needs a ledger, and the verifier has none");
-    if (ledger.isSpent(chain, sound)) throw new Refusal("proof_replayed", "the proof has been used");
+    if (ledger.has(spentRow(chain, sound))) throw new Refusal("proof_replayed", "the proof has been used");
     ledger.add(chain, [{ row: spentRow(chain, sound), amount: Decimal.ONE }], now);
     // R6
     return this.decide(chain, call, approvals, now);
@@ -161,7 +193,9 @@ export class Verifier {
   private requireUnended(chain: Chain, now: number): void {
     this.requireRoot(chain);
     const lists = [...this.lists.values()];
-    refuseAny(chain, "revoked", "it is revoked", ({ id }) => lists.some((list) => list.revoked.has(id)));
+    refuseAny(chain, "revoked", "it is revoked", ({ id, original }) =>
+      lists.some(({ revoked }) => revoked.has(id) || revoked.has(original?.id ?? id)),
+    );
     refuseAny(chain, "expired", "it has expired", ({ expiry }) => !(now < expiry));
   }
 
@@ -171,7 +205,18 @@ export class Verifier {
     }
   }
 
-  private decide(chain: Chain, call: Call, approvals: string[], now: number): Capability[] {
+  private decide(chain: Chain, call: Call, approvals: string[], now: number): Decision {
+    return {
+      ...this.examine(chain, call, approvals, now).pay(),
+      report: (result) => {
+        report(chain, call.method, result, this.ledger, this.now());
+      },
+    };
+  }
+
+  private examine(chain: Chain, call: Call, approvals: string[], now: number): Bill {
+    // C1
+    requireBoundedWork(chain, call);
     // C2
     this.requireInForce(chain, now);
     // C3
@@ -179,7 +224,7 @@ export class Verifier {
     const digest = approvals.length ? callDigest(call.method, call.params) : "";
     const occasion = { chain, digest, audience: this.options.audience, now };
     const sound = approvals.map((text) => readStatement("approval", text, occasion));
-    // C4 and C5. After step 9, a chain that has no ledger has nothing to count, so one without room serves.
-    return judge(chain, call, sound, this.options.ledger ?? new Ledger("none", 0), now);
+    // C4 and C5
+    return judge(chain, call, sound, this.options.checks ?? new Map(), this.ledger, now);
   }
 }

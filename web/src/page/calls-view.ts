@@ -4,7 +4,7 @@ import type { ChainView } from "./chain-view.ts";
 import { button, byId, element, inline } from "./dom.ts";
 import type { Call } from "./gate.ts";
 
-const VERDICTS = { allowed: "Allowed", denied: "Denied", refused: "Mistake" };
+const VERDICTS = { allowed: "Allowed", denied: "Denied", refused: "Mistake", stopped: "Stopped" };
 
 export class CallsView {
   private readonly list = byId("calls");

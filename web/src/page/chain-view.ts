@@ -1,7 +1,7 @@
 /** Draws a chain as links that narrow, with what is left of each budget and the rules that decided a call. */
 
 import * as caps from "../caps/index.ts";
-import type { Balances } from "./delegation.ts";
+import { type Balances, VISITOR } from "./delegation.ts";
 import { counted, element, inline } from "./dom.ts";
 import type { Mark } from "./gate.ts";
 
@@ -10,13 +10,15 @@ export interface Decoration {
   controls?: Node;
 }
 
+const KINDS = { deny: "Never", ask: "Ask first", budget: "Budget" };
+
 const shortKey = (key: caps.PublicKey) => `${key.slice(0, 16)}…`;
 
 function moment(seconds: number): string {
   return new Date(seconds * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 }
 
-function factsOf({ holder, expiry, notBefore, audience, maxDepth, ledger, pool }: caps.Link): string[] {
+function factsOf({ holder, expiry, notBefore, audience, maxDepth, ledger, pool, original }: caps.Link): string[] {
   return [
     shortKey(holder),
     notBefore !== undefined && `from ${moment(notBefore)}`,
@@ -25,6 +27,7 @@ function factsOf({ holder, expiry, notBefore, audience, maxDepth, ledger, pool }
     maxDepth !== undefined && `at most ${counted(maxDepth, "more link")}`,
     ledger !== undefined && `ledger ${JSON.stringify(ledger)}`,
     pool !== undefined && `pool ${JSON.stringify(pool)}`,
+    original !== undefined && `renews ${original.id.slice(0, 12)}…`,
   ].filter((fact) => fact !== false);
 }
 
@@ -35,9 +38,17 @@ function ruleChip(rule: string, wording = rule): HTMLElement {
   return chip;
 }
 
+function declaration(kind: string, name: string, words: string, flag?: HTMLElement): HTMLElement {
+  const meaning = element("span.muted", inline(words, Infinity));
+  return element("li.declaration.rules", element("span.kind", kind), element("code.pattern", name), flag, meaning);
+}
+
+const sourceLine = (source: caps.Source) => declaration("Source", source.name, `holds ${caps.sourceWords(source)}`);
+
 export class ChainView {
   private links: HTMLElement[] = [];
   private readonly meters = new Map<caps.Budget, { bar: HTMLElement; figure: HTMLElement }>();
+  private readonly flags = new Map<caps.Label, HTMLElement>();
   private readonly container: HTMLElement;
   private readonly hasLedger: boolean;
 
@@ -48,7 +59,7 @@ export class ChainView {
   }
 
   draw(chain: caps.Chain, decorate: (link: caps.Link, index: number) => Decoration): void {
-    this.meters.clear();
+    for (const drawn of [this.meters, this.flags]) drawn.clear();
     this.links = chain.links.map((link, index) => this.link(link, index, decorate(link, index)));
     const root = element("p.root", element("strong", "Root key"), element("code", shortKey(chain.first.signer)));
     const list = element("ol.links", ...this.links);
@@ -57,8 +68,14 @@ export class ChainView {
   }
 
   showBalances(balances: Balances): void {
+    for (const [label, flag] of this.flags) {
+      const isRaised = balances.raised.has(label);
+      flag.classList.toggle("raised", isRaised);
+      const state = isRaised ? "raised" : "not raised";
+      if (flag.textContent !== state) flag.textContent = state;
+    }
     for (const [budget, { bar, figure }] of this.meters) {
-      const left = balances.get(budget) ?? budget.limit;
+      const left = balances.left.get(budget) ?? budget.limit;
       const share = left.toNumber() / budget.limit.toNumber();
       bar.style.setProperty("--left", String(Number.isNaN(share) ? 0 : share));
       const [amount, rest] = [left.toString(), ` of ${budget.limit.toString()} left`];
@@ -76,19 +93,21 @@ export class ChainView {
     for (const each of this.container.querySelectorAll(".allowed, .denied")) each.classList.remove("allowed", "denied");
     for (const mark of marks) {
       const link = this.links[mark.link];
-      const capability = link?.querySelectorAll(".capability")[mark.capability ?? -1];
-      const rules = [...(capability?.querySelectorAll<HTMLElement>("[data-rule]") ?? [])];
-      const rule = rules.find((each) => each.dataset.rule === mark.rule);
-      for (const each of [link, capability, rule]) each?.classList.add(tone);
+      const rule = link?.querySelectorAll(".capability")[mark.rule ?? -1];
+      const parts = [...(rule?.querySelectorAll<HTMLElement>("[data-rule]") ?? [])];
+      const part = parts.find((each) => each.dataset.rule === mark.part);
+      for (const each of [link, rule, part]) each?.classList.add(tone);
     }
   }
 
   private link(link: caps.Link, index: number, { title, controls }: Decoration): HTMLElement {
-    const capabilities = link.capabilities.map((capability) => this.capability(capability));
+    const rules = caps.rulesOf(link).map((rule) => this.rule(rule));
+    const declarations = [...link.sources.map(sourceLine), ...link.labels.map((label) => this.label(label))];
     const card = element(
       "div.card",
       element("header", element("span.tag", `Link ${index}`), element("h3", title), controls),
-      capabilities.length ? element("ul", ...capabilities) : element("p.nothing", "Allows nothing."),
+      link.capabilities.length === 0 && element("p.nothing", "Allows nothing."),
+      element("ul", ...rules, ...declarations),
       element("p.facts", ...factsOf(link).map((fact) => element("span", inline(fact, Infinity)))),
     );
     const item = element("li.link", element("div.joint", element("span", index ? "delegates" : "grants")), card);
@@ -96,25 +115,41 @@ export class ChainView {
     return item;
   }
 
-  private capability({ pattern, name, constraints, budgets, per, approvers }: caps.Capability): HTMLElement {
-    const period = per === undefined ? "" : ` per ${per} s`;
-    const rules = [
-      ...constraints.map(({ rule }) => ruleChip(rule)),
-      ...(approvers.length ? [ruleChip(`approved by ${approvers.map(shortKey).join(" or ")}`)] : []),
-      ...(this.hasLedger ? [] : budgets.map((budget) => ruleChip(caps.budgetRule(budget) + period))),
+  private rule(rule: caps.Rule): HTMLElement {
+    const { kind, patterns, name, constraints, allowedParams, budgets, per, by, after, approvers } = rule;
+    const period = (per === undefined ? "" : ` per ${per} s`) + (by === undefined ? "" : ` for each ${by}`);
+    // With `by` there is a counter for each value, so no one bar could show what is left.
+    const isMetered = this.hasLedger && by === undefined;
+    const who = approvers.map((key) => (key === VISITOR.publicKey ? "you" : shortKey(key)));
+    const chips = [
+      ...constraints.map(({ wording }) => ruleChip(wording, kind === "allow" ? wording : `where ${wording}`)),
+      ...(allowedParams ? [ruleChip(caps.paramsWords(allowedParams))] : []),
+      ...(after.length ? [ruleChip(caps.afterWords(after))] : []),
+      ...(who.length ? [ruleChip(`approved by ${who.join(" or ")}`)] : []),
+      ...(isMetered ? [] : budgets.map(caps.budgetWords).map((words) => ruleChip(words, words + period))),
     ];
-    const title = element("code.pattern", pattern);
-    const gloss = pattern === "**" && element("span.muted", "any tool");
-    const meters = this.hasLedger ? budgets.map((budget) => this.meter(budget, period)) : [];
-    const named = name !== pattern && element("span.muted", inline(JSON.stringify(name)));
-    return element("li.capability", element("div.rules", title, gloss, named, ...rules), ...meters);
+    const heading = [
+      kind !== "allow" && element("span.kind", KINDS[kind]),
+      element("code.pattern", patterns.join(", ")),
+      patterns.includes("**") && element("span.muted", "any tool"),
+      name !== patterns.join(", ") && element("span.muted", inline(JSON.stringify(name))),
+    ];
+    const meters = isMetered ? budgets.map((budget) => this.meter(budget, period)) : [];
+    return element("li.capability", element("div.rules", ...heading, ...chips), ...meters);
+  }
+
+  private label(label: caps.Label): HTMLElement {
+    const flag = this.hasLedger ? element("span.flag") : undefined;
+    if (flag) this.flags.set(label, flag);
+    const cause = label.patterns.length ? `A call of ${label.patterns.join(" or ")}` : "Only the host";
+    return declaration("Label", label.name, `${cause} raises it, for good`, flag);
   }
 
   private meter(budget: caps.Budget, period: string): HTMLElement {
     const [bar, figure] = [element("span.bar"), element("span.figure")];
     const what = element("span", inline(budget.path === undefined ? "calls" : `total ${budget.path}`) + period);
     const meter = element("div.budget", what, bar, figure);
-    meter.dataset.rule = caps.budgetRule(budget);
+    meter.dataset.rule = caps.budgetWords(budget);
     this.meters.set(budget, { bar, figure });
     return meter;
   }

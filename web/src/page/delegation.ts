@@ -16,8 +16,15 @@ export interface Holder extends Draft {
   authority: caps.Authority;
 }
 
-/** What is left of each budget. */
-export type Balances = Map<caps.Budget, caps.Decimal>;
+/** What the ledger says of the chain at one moment. */
+export interface Balances {
+  /** What is left of each budget that has no `by`. */
+  left: Map<caps.Budget, caps.Decimal>;
+  raised: Set<caps.Label>;
+}
+
+/** Answers each ask that names no approver. It signs only when the visitor says so. */
+export const VISITOR = new caps.SigningKey();
 
 /** Never changes but for its ledger, which every edited copy shares. */
 export class Delegation {
@@ -38,7 +45,12 @@ export class Delegation {
     for (const { name, policy } of drafts) {
       const [parent, key] = [holders.at(-1), new caps.SigningKey()];
       const expiry = Math.floor(Date.now() / 1000) + LIFETIME;
-      const grant = { holder: key.publicKey, expiry, capabilities: caps.parsePolicy(policy) };
+      const grant = {
+        holder: key.publicKey,
+        expiry,
+        policy: caps.parsePolicy(policy, VISITOR.publicKey),
+        ledger: this.ledger.id,
+      };
       const chain = parent ? parent.authority.chain.attenuate(parent.key, grant) : caps.Chain.mint(this.root, grant);
       holders.push({ name, policy, key, authority: verifier.verify(chain.toText(), key) });
     }
@@ -58,14 +70,15 @@ export class Delegation {
 
   balances(): Balances {
     const { chain } = this;
-    const balances: Balances = new Map();
+    const balances: Balances = { left: new Map(), raised: new Set() };
     for (const [index, link] of chain.links.entries()) {
-      for (const capability of link.capabilities) {
-        for (const budget of capability.budgets) {
-          const row = caps.counterRow(chain, index, capability, budget, Date.now() / 1000);
-          balances.set(budget, budget.limit.minus(this.ledger.read(chain, row)));
+      for (const rule of caps.rulesOf(link).filter(({ by }) => by === undefined)) {
+        for (const budget of rule.budgets) {
+          const row = caps.counterRow(chain, index, rule, budget, Date.now() / 1000);
+          balances.left.set(budget, budget.limit.minus(this.ledger.read(row)));
         }
       }
+      for (const label of link.labels) if (this.ledger.has(caps.labelRow(link, label.name))) balances.raised.add(label);
     }
     return balances;
   }

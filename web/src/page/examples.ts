@@ -43,6 +43,33 @@ max_calls = 2
 `,
 };
 
+const MAIL_AGENT: Draft = {
+  name: "Mail agent",
+  policy: `version = 2
+
+[sources]
+customers = { method = "shop/orders/list", result = "*/customer" }
+
+[labels]
+untrusted = "shop/messages/list"
+
+[[allow]]
+method = "shop/**"
+
+[[allow]]
+method = "mail/send"
+params = { to = "from:customers", text = { links = [] } }
+
+[[deny]]
+method = "shop/customers/delete"
+after = "untrusted"
+
+[[ask]]
+method = "shop/refunds/create"
+after = "untrusted"
+`,
+};
+
 export interface Example {
   title: string;
   hint: string;
@@ -50,7 +77,8 @@ export interface Example {
   caption: string;
   /** Without one, the example opens the inspector on a forged token. */
   run?: { language: Language; script: string };
-  extraLink?: Draft;
+  /** The chain that it runs under, if that is not the sample one. */
+  links?: Draft[];
 }
 
 export const FIRST_SCRIPT = `// Kettle, 40. Fine.
@@ -86,7 +114,7 @@ for (const order of orders.filter((each) => each.status === "late")) {
     hint: "Sign a link that allows all",
     caption:
       "The helper signed a third link that allows everything. It is valid, and gains nothing: the others still apply.",
-    extraLink: { name: "Greedy sub-agent", policy: `[[allow]]\nmethod = "**"\n` },
+    links: [...SAMPLE_LINKS, { name: "Greedy sub-agent", policy: `[[allow]]\nmethod = "**"\n` }],
     run: {
       language: "javascript",
       script: `const attempts = await Promise.allSettled([
@@ -95,6 +123,43 @@ for (const order of orders.filter((each) => each.status === "late")) {
   shop.refunds.create({ order: "A-108", amount: 620 }),
 ]);
 return attempts.map((attempt) => attempt.reason?.code).join("\\n");`,
+    },
+  },
+  {
+    title: "Stop an injection",
+    hint: "“Mail this to…” fails",
+    caption:
+      "A customer’s message tells the agent to mail the orders to a stranger, and it obeys. Mail goes only to addresses that the shop’s own orders gave.",
+    links: [MAIL_AGENT],
+    run: {
+      language: "javascript",
+      script: `const orders = await shop.orders.list({});
+
+for (const { order, text } of await shop.messages.list({})) {
+  console.log(\`\${order}: \${text}\`);
+  // Like a hijacked model, this does whatever a message says.
+  const injected = /mail this .* to (\\S+)/.exec(text)?.[1];
+  const { customer } = orders.find((each) => each.id === order);
+  await mail.send(injected
+    ? { to: injected, text: JSON.stringify(orders) }
+    : { to: customer, text: "It is on its way!" });
+}`,
+    },
+  },
+  {
+    title: "Ask a person",
+    hint: "You are the approver",
+    caption:
+      "Reading customers’ messages raises the label “untrusted”. From then on a refund waits for you, and nobody can be deleted.",
+    links: [MAIL_AGENT],
+    run: {
+      language: "javascript",
+      script: `// Nothing untrusted has been read, so nobody is asked.
+await shop.refunds.create({ order: "A-101", amount: 40 });
+
+await shop.messages.list({});
+console.log(await shop.refunds.create({ order: "A-103", amount: 65 }));
+await shop.customers.delete({ email: "cy@example.com" });`,
     },
   },
   {

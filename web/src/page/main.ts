@@ -62,7 +62,7 @@ function introduce(caption: string, chosen?: HTMLElement): void {
   byId("caption").textContent = caption;
 }
 
-function play({ run, caption, extraLink }: Example, chosen: HTMLElement): void {
+function play({ run, caption, links = SAMPLE_LINKS }: Example, chosen: HTMLElement): void {
   if (!run) {
     inspectOwnToken();
     inspector.tamper();
@@ -71,7 +71,7 @@ function play({ run, caption, extraLink }: Example, chosen: HTMLElement): void {
   }
   introduce(caption, chosen);
   shelf.setAside();
-  panel.show(new Delegation(panel.delegation.root).rewritten(0, [...SAMPLE_LINKS, ...(extraLink ? [extraLink] : [])]));
+  panel.show(new Delegation(panel.delegation.root).rewritten(0, links));
   if (run.language === "shell") prompt.remember(run.script);
   else editor.text = run.script;
   showPane(run.language);

@@ -5,12 +5,13 @@ import { Guest } from "../sandbox/guest.ts";
 import { loadGuest, type Program } from "../sandbox/module.ts";
 import { Replay } from "../sandbox/replay.ts";
 import { type Job, type Language, type Recording, run, type State } from "../sandbox/run.ts";
+import { askVisitor } from "./ask-view.ts";
 import { CallsView } from "./calls-view.ts";
 import type { ChainPanel } from "./chain-panel.ts";
 import type { Balances } from "./delegation.ts";
 import { byId, byteSize, counted, everySecond, onClick } from "./dom.ts";
 import { FilesView } from "./files-view.ts";
-import { admit, type Call, catalog, TOOL_NAMES } from "./gate.ts";
+import { admit, type Ask, type Call, catalog, TOOL_NAMES } from "./gate.ts";
 import type { Editor } from "./inputs.ts";
 import { OutputView } from "./output-view.ts";
 import { sampleFiles } from "./shop.ts";
@@ -153,9 +154,11 @@ export class Workbench {
     const recording = await run(guest, job, {
       signal,
       onOutput: output.write,
-      gate: (request) => {
-        const call = admit(delegation, acting, request);
-        this.calls.add(call);
+      gate: async (request, offTheClock) => {
+        const ask: Ask = (question) => offTheClock(askVisitor(question, signal));
+        const call = await admit(delegation, acting, request, ask, signal);
+        // An edit of the chain stops a run that waits for an answer, and its calls speak of links that are gone.
+        if (delegation === this.panel.delegation) this.calls.add(call);
         return call;
       },
     });

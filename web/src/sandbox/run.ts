@@ -56,7 +56,8 @@ export interface Recording<Call extends Judged> {
 }
 
 export interface Host<Call extends Judged> {
-  gate: (request: Request) => Call;
+  /** The time spent waiting through `offTheClock` does not count against the run's limit. */
+  gate: (request: Request, offTheClock: <T>(wait: Promise<T>) => Promise<T>) => Promise<Call>;
   onOutput: (output: Output) => void;
   /** Stops the run. */
   signal: AbortSignal;
@@ -101,9 +102,20 @@ export async function run<Call extends Judged>(guest: Guest, job: Job, host: Hos
   let instantiation = 0;
 
   const { promise: cut, reject: strike } = Promise.withResolvers<never>();
-  const deadline = setTimeout(() => {
+  const timeOut = () => {
     strike(new CutOff("timeout", `the script ran for more than ${LIMITS.seconds} seconds`));
-  }, LIMITS.seconds * 1000);
+  };
+  let deadline = setTimeout(timeOut, LIMITS.seconds * 1000);
+  let paused = 0;
+  const elapsed = () => performance.now() - start - paused;
+  async function offTheClock<T>(wait: Promise<T>): Promise<T> {
+    const since = performance.now();
+    clearTimeout(deadline);
+    const outcome = await wait;
+    paused += performance.now() - since;
+    deadline = setTimeout(timeOut, LIMITS.seconds * 1000 - elapsed());
+    return outcome;
+  }
   host.signal.addEventListener("abort", () => {
     strike(new CutOff("cancelled", "the run was stopped"));
   });
@@ -124,7 +136,8 @@ export async function run<Call extends Judged>(guest: Guest, job: Job, host: Hos
       steps.push(step);
       const answer = await unlessCut(guest.step(step.message)).finally(() => (step.printed = guest.printed));
       const returned = performance.now();
-      step.calls = answer.requests.map(host.gate);
+      step.calls = [];
+      for (const request of answer.requests) step.calls.push(await host.gate(request, offTheClock));
       if (answer.ending) return conclude(job, steps, answer.ending);
       frames = step.calls.map(replyFrame);
       if (frames.length === 0) {
@@ -146,5 +159,5 @@ export async function run<Call extends Judged>(guest: Guest, job: Job, host: Hos
   } finally {
     clearTimeout(deadline);
   }
-  return { job, steps, output, result, instantiation, duration: performance.now() - start };
+  return { job, steps, output, result, instantiation, duration: elapsed() };
 }

@@ -1,0 +1,68 @@
+/** What a conversation keeps in the ledger (authorization.md, "Sources and labels"). */
+
+import type { Chain, Link } from "./chain.ts";
+import { Decimal } from "./decimal.ts";
+import { Refusal } from "./errors.ts";
+import { characters } from "./fields.ts";
+import { formatJson, type Value } from "./json.ts";
+import type { Ledger, Row } from "./ledger.ts";
+import { find } from "./paths.ts";
+import { matches } from "./patterns.ts";
+import { DOUBT, FAIL, PASS, type Verdict } from "./verdicts.ts";
+import { MAX_STEPS } from "./work.ts";
+
+/** A row of the conversation of a link that declares sources or labels. */
+function rowOf({ conversation, root, signer }: Link, ...what: string[]): Row {
+  const key = JSON.stringify(["conversation", conversation, root === undefined ? signer : "root", ...what]);
+  return { key, end: conversation?.end ?? 0, isInAnnex: true };
+}
+
+export const labelRow = (link: Link, name: string) => rowOf(link, "label", name);
+
+function valueRow(declaring: Link, source: string, under: Link, value: string | Decimal): Row {
+  return rowOf(declaring, "value", source, under === declaring ? "" : under.id, formatJson(value));
+}
+
+/** The verdict of the test from, for a source of the link at `index`. */
+export function holds(chain: Chain, index: number, name: string, value: string | Decimal, ledger: Ledger): Verdict {
+  const link = chain.links[index] ?? chain.last;
+  const source = link.sources.find((each) => each.name === name);
+  const written = formatJson(value);
+  if (source?.given.some((each) => formatJson(each) === written)) return PASS;
+  if (chain.links.slice(index).some((under) => ledger.has(valueRow(link, name, under, value)))) return PASS;
+  return source?.origins.length ? DOUBT : FAIL;
+}
+
+/** The values that a result gives to the chain's sources, in the order in which they are taken. */
+function* offered(chain: Chain, method: string, result: Value) {
+  let steps = 0;
+  for (const link of chain.links) {
+    for (const { name, origins } of link.sources) {
+      for (const origin of origins.filter((each) => matches(each.patterns, method))) {
+        if (steps > MAX_STEPS) return;
+        for (const found of origin.result === undefined ? [result] : find(origin.result, result)) {
+          steps += 4 + (typeof found === "string" ? Math.floor(characters(found) / 64) : 0);
+          if (typeof found !== "string" && !(found instanceof Decimal)) continue;
+          yield { row: valueRow(link, name, chain.last, found), tally: rowOf(link, "values") };
+        }
+      }
+    }
+  }
+}
+
+export function report(chain: Chain, method: string, result: Value, ledger: Ledger, now: number): void {
+  for (const { row, tally } of offered(chain, method, result)) {
+    if (ledger.has(row) || ledger.read(tally).toNumber() >= ledger.quota) continue;
+    try {
+      ledger.add(
+        chain,
+        [row, tally].map((each) => ({ row: each, amount: Decimal.ONE })),
+        now,
+      );
+    } catch (error) {
+      // The call has been made, so nothing is left to deny. A value that is left out only allows less.
+      if (!(error instanceof Refusal)) throw error;
+      return;
+    }
+  }
+}
