@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
+import unicodedata
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -26,13 +27,26 @@ def no_symlinks(path: object) -> bool | None:
         try:
             found = os.lstat("/".join(names[:count]))
         except FileNotFoundError:
-            return True
+            return _is_new("/".join(names[: count - 1]) + "/", names[count - 1]) or None
         except OSError:
             return None
         # On Windows a junction is a link too.
         if stat.S_ISLNK(found.st_mode) or getattr(found, "st_reparse_tag", False):
             return False
     return True
+
+
+def _is_new(folder: str, name: str) -> bool:
+    """Whether a tool that does not find `name` has no other entry to take for it, which might be a link.
+
+    The MCP filesystem server takes one that is the same in another Unicode form, and many tools trim white space.
+    """
+    try:
+        entries = os.listdir(folder)
+    except OSError:
+        return False
+    wanted = unicodedata.normalize("NFC", name).strip()
+    return all(unicodedata.normalize("NFC", entry).strip() != wanted for entry in entries)
 
 
 BUILT_IN: Mapping[str, Check] = {"no_symlinks": no_symlinks, "read_only_sql": read_only_sql}
