@@ -9,6 +9,7 @@ LOWEST_TESTS := tests/tools -k 'not gigabyte or typed' \
 	$(patsubst %,tests/caps/test_%.py,vectors samples guard ledgers ledger_faults) \
 	$(patsubst %,tests/issuer/test_%.py,issuing oidc http client) \
 	$(patsubst %,tests/adapters/test_%.py,langchain mcp)
+MCP_SERVERS := $(patsubst %,.tools/mcp-%/installed,filesystem git sqlite)
 
 .PHONY: demo test test-all test-full test-lowest lint guest check-guest check-wheel reference bench
 
@@ -22,7 +23,7 @@ test: .venv/test
 test-all: test test-full test-lowest check-guest check-wheel
 
 # These also need PostgreSQL's server programs and Chromium, on Linux. .ci/run shows how to install them.
-test-full: .venv/dev .tools/crewai/installed web/node_modules/installed
+test-full: .venv/dev .tools/crewai/installed web/node_modules/installed $(MCP_SERVERS)
 	$(BIN)/amla precompile
 	$(BIN)/python -m pytest -q -m full --durations=5
 
@@ -96,6 +97,17 @@ bench: .venv/dev .tools/bench/installed reference
 .tools/bench/installed: pyproject.toml benchmarks/peers.txt $(PINS)
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python $(INSTALL) -c $(PINS) -e . -r benchmarks/peers.txt
+	@touch $@
+
+# The real MCP servers, against which the recipes are held.
+.tools/mcp-filesystem/installed: tests/recipes/servers/package-lock.json | reference
+	mkdir -p $(@D) && cp $(<D)/package*.json $(@D)
+	cd $(@D) && $(WITH_NODE) npm ci --silent --ignore-scripts
+	@touch $@
+
+.tools/mcp-%/installed: tests/recipes/servers/%.txt
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python $(INSTALL) -r $<
 	@touch $@
 
 web/node_modules/installed: web/package-lock.json | reference
