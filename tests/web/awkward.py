@@ -199,7 +199,7 @@ WORDS += [
     "#",
 ]
 WORDS += [
-    "http:",
+    "www.", "WwW.", "@a.example", "http:",
     "HTTPS:",
     "javascript:",
     "data:",

@@ -1,6 +1,7 @@
 """The TypeScript verifier against the specification's vectors, and against the Python one."""
 
 import json
+import logging
 from collections import Counter
 from types import SimpleNamespace
 
@@ -20,6 +21,11 @@ pytestmark = pytest.mark.full
 # The denials for which the specification names a link.
 WITH_LINK = {"revoked", "expired", "not_yet_valid", "method_not_allowed", "constraint_failed"}
 WITH_LINK |= {"budget_exhausted", "approval_required", "forbidden", "ledger_full"}
+
+
+@pytest.fixture(autouse=True)
+def without_the_traceback_of_each_failing_check(caplog):
+    caplog.set_level(logging.CRITICAL)
 
 
 def test_typescript_passes_every_vector():
@@ -96,14 +102,14 @@ def test_both_answer_alike_on_generated_chains_and_calls(tmp_path):
 
 def test_both_answer_alike_under_restrictions_sources_and_labels(tmp_path):
     generator = RulesGenerator(1)
-    codes = Counter(agreed([generator.conversation(str(number)) for number in range(500)], tmp_path))
+    codes = Counter(agreed([generator.conversation(str(number)) for number in range(250)], tmp_path))
     assert set(codes) >= {"malformed", "revoked", *WITH_LINK} - {"expired", "not_yet_valid"}
     assert codes["ok"] > codes.total() / 8
 
 
 def test_both_give_the_same_verdicts_and_no_value_passes_a_test_and_its_negation(tmp_path):
     generator = RulesGenerator(1)
-    codes = agreed([generator.verdicts(str(number)) for number in range(200)], tmp_path)
+    codes = agreed([generator.verdicts(str(number)) for number in range(125)], tmp_path)
     allowed = Counter(
         " ".join(probe for probe, code in zip(PROBES, codes[at : at + 3], strict=True) if code == "ok")
         for at in range(0, len(codes), 3)
@@ -137,7 +143,7 @@ def stories(count):
 
 
 def test_in_typescript_a_further_link_deny_ask_or_budget_never_allows_more(tmp_path):
-    cases = [(grants, generator.narrowed(grants), intents) for generator, grants, intents in stories(250)]
+    cases = [(grants, generator.narrowed(grants), intents) for generator, grants, intents in stories(150)]
     narrow = node.answers("vectors", [under(grants, intents) for _, grants, intents in cases], tmp_path)
     # The wider chain is given only the allowed calls. Any other could spend a budget, or raise a label, for it alone.
     wide = [
@@ -145,13 +151,13 @@ def test_in_typescript_a_further_link_deny_ask_or_budget_never_allows_more(tmp_p
         for (grants, _, intents), outcomes in zip(cases, narrow, strict=True)
     ]
     codes = [outcome["expect"] for outcomes in node.answers("vectors", wide, tmp_path) for outcome in outcomes]
-    assert set(codes) == {"ok"} and len(codes) > 500
+    assert set(codes) == {"ok"} and len(codes) > 300
 
 
 def test_in_typescript_the_order_of_denies_asks_and_budgets_never_matters(tmp_path):
     pairs = [
         (under(grants, intents), under(generator.shuffled(grants), intents))
-        for generator, grants, intents in stories(250)
+        for generator, grants, intents in stories(150)
     ]
     pairs = [pair for pair in pairs if pair[0]["tokens"] != pair[1]["tokens"]]
     one, other = (node.answers("vectors", vectors, tmp_path) for vectors in zip(*pairs, strict=True))

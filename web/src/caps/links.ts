@@ -18,7 +18,7 @@ const TRAILING = ".,;:!?'`*_~)]}|\xbb\u2019\u201d\u2026\u3002\uff09\uff0c";
 const NEXT = new RegExp(
   raw`(?:${OPENING})(?<authority>[^${SPACE}<>"/?#]*)(?<tail>${TAIL})` +
     raw`|&(?:period;|colon;|sol;|#[0-9xX])` +
-    raw`|(?<run>(?:${NAME}|${DOT})+)(?=(?<mail>@${NAME}+\.)?)`,
+    raw`|(?<run>(?:${NAME}|${DOT})+)(?=(?:@(?<domain>${NAME}+(?:\.${NAME}+)+))?)`,
   "g",
 );
 const AFTER_HOST = new RegExp(`(?::[0-9]+)?${TAIL}`, "y");
@@ -35,12 +35,12 @@ export function linksIn(text: string): string[] {
   const links = [];
   NEXT.lastIndex = 0;
   for (let found; (found = NEXT.exec(text));) {
-    const { authority, tail, run, mail } = found.groups ?? {};
+    const { authority, tail, run, domain = "" } = found.groups ?? {};
     if (authority !== undefined) {
       if (tail !== "" || trimEnd(authority, TRAILING) !== "") links.push(trimEnd(found[0], TRAILING));
     } else if (run === undefined) {
       links.push(found[0]);
-    } else if (mail === undefined) {
+    } else if (/www\./i.test(run) || !isHostLike(domain)) {
       const pieces = run.split(/\.{2,}/).map((piece) => piece.replace(/^\./, ""));
       const last = pieces.pop() ?? "";
       for (const piece of pieces) if (isHostLike(piece)) links.push(trimEnd(piece, "."));
