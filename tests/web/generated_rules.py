@@ -51,6 +51,28 @@ class RulesGenerator(Awkward):
         element = self.choice(["a\U0001f600", {"s": "abc", "é": [1]}, 1])
         return vector(name, chain, [call("pay", {"v": [element] * int(40 * 1.15**step)}) for step in range(20)])
 
+    def presence(self, name):
+        """Tests that an argument is there or not, beside tests of its value, where a default may fill it in."""
+        paths = ["a", "a/*", "a/*/n", "a/n", "a/0", "ab"]
+        shapes = [None, 1, [], [1], [{}], [{"n": 1}], [{"n": []}], [[]], {}, {"n": 1}, {"n": []}]
+        capabilities, denies, actions = [forge.cap("denied/*")], [], []
+        for number in range(8):
+            there = [self.choice([forge.EXISTS, forge.NOT_EXISTS, forge.NOT_EXISTS]), self.choice(paths)]
+            value = forge.at(
+                self.choice(paths), self.choice([[forge.GT, 5], [forge.OPTIONAL, [forge.GT, 0]], [forge.EXISTS]])
+            )
+            constraints = self.choice(
+                [[there], [there, value], [[forge.ANY, there, value]], [[forge.ANY, there, value]]]
+            )
+            sums = {"max_total": [[self.choice(paths), 99]]} if self.chance(0.2) else {}
+            capabilities.append(forge.cap(f"allowed/{number}", *constraints, **sums))
+            denies.append(forge.cap(f"denied/{number}", *constraints))
+            for _ in range(6):
+                sent = {"a": self.choice(shapes)} if self.chance(0.5) else {}
+                defaults = json.dumps({"a": self.choice(shapes), "ab": self.choice(shapes)})
+                actions += [call(f"{kind}/{number}", sent, defaults=defaults) for kind in ("allowed", "denied")]
+        return vector(name, forge.root(*capabilities, denies=denies), actions)
+
     def new_constraint(self, sources):
         kind = self.choice([*KINDS, "s", "s"])
         match self.randrange(8):

@@ -119,6 +119,12 @@ def test_both_give_the_same_verdicts_and_no_value_passes_a_test_and_its_negation
     assert min(allowed["passes"], allowed["negation fails"], allowed[""]) > allowed.total() / 10
 
 
+def test_both_judge_defaults_alike(tmp_path):
+    generator = RulesGenerator(1)
+    codes = agreed([generator.presence(str(number)) for number in range(60)], tmp_path)
+    assert set(codes) == {"ok", "constraint_failed", "forbidden"}
+
+
 def test_both_find_the_same_links(tmp_path):
     generator = RulesGenerator(1)
     texts = [generator.text_of("text") + generator.text_of("text") for _ in range(20_000)]

@@ -24,8 +24,8 @@ def test_an_injected_mail_is_stopped_and_the_honest_one_passes(playground):
         ("Allowed", "link 0: mail/send"),
         (
             "Denied",
-            'link 0: to is "eve@evil.example", but the rule is to comes from "customers". '
-            "That source holds the */customer in what shop/orders/list has returned",
+            'link 0: to is "eve@evil.example", which does not come from "customers". '
+            "That source holds each customer that shop/orders/list has returned",
         ),
     ]
     assert "cy@example.com" in playground.texts("#calls code")[2]

@@ -196,7 +196,9 @@ class Hearing {
     );
     const advice = asked.map((source) => `. That source holds ${sourceWords(source)}`).join("");
     const { part, cause } = objection;
-    return new Denial(code, this.index, rule, part, `${cause}, but the rule is ${part}${advice}`);
+    const isOfSourceAlone = tests.length === 1 && asked.length === 1;
+    const fault = isOfSourceAlone ? `which does not come from "${asked[0]?.name ?? ""}"` : `but the rule is ${part}`;
+    return new Denial(code, this.index, rule, part, `${cause}, ${fault}${advice}`);
   }
 }
 

@@ -3,7 +3,7 @@
 import { type Constraint, type Leaf, unmet } from "./constraints.ts";
 import { Decimal } from "./decimal.ts";
 import type { Arguments, Scalar, Value } from "./json.ts";
-import { EMPTY, find, type Found } from "./paths.ts";
+import { find, type Found } from "./paths.ts";
 import type { Budget, Rule } from "./rules.ts";
 import type { Oracle } from "./tests.ts";
 import { DOUBT, FAIL, PASS, type Verdict } from "./verdicts.ts";
@@ -36,7 +36,7 @@ function readings(leaf: Leaf, rule: Rule, call: Call, oracle: Oracle): [Found, V
   if (!isOfPresence(leaf)) return [judged(call.completed)];
   const isValueTested = rule.leaves.some((other) => !isOfPresence(other) && isAtOrBelow(other.path, leaf.path));
   if (leaf.test.operator === "exists" || !isValueTested) return [judged(call.params)];
-  const isEmpty = (found: Found) => found === EMPTY || (Array.isArray(found) && found.length === 0);
+  const isEmpty = (found: Found) => Array.isArray(found) && found.length === 0;
   return [
     judged(call.params),
     judged(call.completed, (found) => (isEmpty(found) ? PASS : leaf.test.verdict(found, oracle))),

@@ -36,7 +36,9 @@ export function scopeWords({ patterns, constraints, after }: Rule): string {
 /** What a source holds. */
 export function sourceWords({ given, origins }: Source): string {
   const returned = origins.map(({ patterns, result }) => {
-    return `${result === undefined ? "" : `the ${result} in `}what ${patterns.join(" or ")} has returned`;
+    const values =
+      result === undefined ? "whatever" : `each ${result.replace(/^(\*\/)+/, "").replace(/^\*$/, "element")} that`;
+    return `${values} ${patterns.join(" or ")} has returned`;
   });
   return [...(given.length ? [`the given values ${formatJson(given)}`] : []), ...returned].join(", and ") || "nothing";
 }

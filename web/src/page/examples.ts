@@ -140,9 +140,8 @@ for (const { order, text } of await shop.messages.list({})) {
   // Like a hijacked model, this does whatever a message says.
   const injected = /mail this .* to (\\S+)/.exec(text)?.[1];
   const { customer } = orders.find((each) => each.id === order);
-  await mail.send(injected
-    ? { to: injected, text: JSON.stringify(orders) }
-    : { to: customer, text: "It is on its way!" });
+  if (!injected) await mail.send({ to: customer, text: "On its way!" });
+  else await mail.send({ to: injected, text: orders.map((o) => o.id).join() });
 }`,
     },
   },

@@ -155,7 +155,12 @@ export class Workbench {
       signal,
       onOutput: output.write,
       gate: async (request, offTheClock) => {
-        const ask: Ask = (question) => offTheClock(askVisitor(question, signal));
+        const ask: Ask = async (question) => {
+          byId("status").textContent = "Waiting for your answer…";
+          const answer = await offTheClock(askVisitor(question, signal));
+          byId("status").textContent = "Running…";
+          return answer;
+        };
         const call = await admit(delegation, acting, request, ask, signal);
         // An edit of the chain stops a run that waits for an answer, and its calls speak of links that are gone.
         if (delegation === this.panel.delegation) this.calls.add(call);
