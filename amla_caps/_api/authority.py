@@ -6,7 +6,9 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from .._author.entries import Policy
+from .._author.entries import Policy, as_entries
+from .._author.given import Clock
+from .._author.rules import Entry
 from .._author.signing import MAX_BYTES_IN_PROCESS, counts_anything, identity_field, link_fields
 from .._decide.constraints import conditions, valued_paths
 from .._decide.facts import Trust
@@ -38,7 +40,7 @@ _A_CENTURY = 100 * 365 * 86400
 class Authority:
     """What `Verifier.verify` returns: the only thing that can authorize a call in this process. Thread-safe."""
 
-    __slots__ = ("__weakref__", "_judge", "_key", "_root", "_verified")
+    __slots__ = ("__weakref__", "_judge", "_key", "_root", "_verified", "_written")
 
     def __init__(self, verifier: Judge, verified: Verified, key: SigningKey) -> None:
         self._judge = verifier
@@ -46,6 +48,8 @@ class Authority:
         self._key = key
         self._root: SigningKey | None = None
         """The signer of the one link, if that was made in this process and has a conversation."""
+        self._written: Mapping[int, list[Entry]] = {}
+        """The policies of the links that were made in this process, as they were written, by the links' numbers."""
 
     @classmethod
     def for_capabilities(cls, capabilities: Policy, *, checks: Mapping[str, Check] | None = None) -> Authority:
@@ -53,14 +57,7 @@ class Authority:
 
         `checks` is as for `Verifier`.
         """
-        root, holder, ledger = SigningKey.generate(), SigningKey.generate(), MemoryLedger()
-        roots = frozenset([root.public_key.to_bytes()])
-        trust = Trust(roots, None, ledger.id, ledger.quota, require_revocations=False, lists={}, revoked=frozenset())
-        judge = Judge(trust, ledger, time.time, with_built_in(checks))
-        fields = link_fields(
-            holder.public_key, capabilities, _A_CENTURY, time.time, ledger=ledger.id, host=_host(judge)
-        )
-        return _minted(judge, root, holder, fields)
+        return in_process(capabilities, checks, time.time)
 
     @property
     def chain(self) -> Chain:
@@ -147,7 +144,7 @@ class Authority:
             holder.public_key, self.chain.links[0].capabilities, ttl, judge.clock, ledger=judge.trust.ledger_id
         )
         fields |= {EXPIRES: min(fields[EXPIRES], original.end), ORIGINAL: identity_field(original)}
-        return _minted(judge, self._root, holder, fields)
+        return _minted(judge, self._root, holder, fields, self._written[0])
 
     def remaining(self) -> list[Budget]:
         """What is left of each budget that has no `by`. Raises `LedgerError` if the ledger cannot be read."""
@@ -172,9 +169,11 @@ class Authority:
         max_depth: int | None = None,
     ) -> Authority:
         """A narrower authority in this process, under a fresh key. It shares this one's budgets and ends with it."""
-        key = SigningKey.generate()
-        chain = self._extend(key.public_key, capabilities, ttl, None, max_depth, in_process=True)
-        return Authority(self._judge, self._judge.verify(chain, key), key)
+        key, entries = SigningKey.generate(), as_entries(capabilities)
+        chain = self._extend(key.public_key, entries, ttl, None, max_depth, in_process=True)
+        child = Authority(self._judge, self._judge.verify(chain, key), key)
+        child._written = {**self._written, len(chain.links) - 1: entries}
+        return child
 
     def delegate_to(
         self,
@@ -223,10 +222,21 @@ def _host(judge: Judge) -> Callable[[], bytes]:
     return lambda: judge.host_key().public_key.to_bytes()
 
 
-def _minted(judge: Judge, root: SigningKey, holder: SigningKey, fields: Fields) -> Authority:
+def in_process(policy: Policy, checks: Mapping[str, Check] | None, clock: Clock) -> Authority:
+    """`Authority.for_capabilities` by any clock, such as that of an audit log."""
+    root, holder, ledger = SigningKey.generate(), SigningKey.generate(), MemoryLedger()
+    roots = frozenset([root.public_key.to_bytes()])
+    trust = Trust(roots, None, ledger.id, ledger.quota, require_revocations=False, lists={}, revoked=frozenset())
+    judge, entries = Judge(trust, ledger, clock, with_built_in(checks)), as_entries(policy)
+    fields = link_fields(holder.public_key, entries, _A_CENTURY, clock, ledger=ledger.id, host=_host(judge))
+    return _minted(judge, root, holder, fields, entries)
+
+
+def _minted(judge: Judge, root: SigningKey, holder: SigningKey, fields: Fields, written: list[Entry]) -> Authority:
     """The authority of a chain of one link that stays in this process."""
     verified = judge.verify(extend(None, root, fields, judge.clock, MAX_BYTES_IN_PROCESS), holder)
     authority = Authority(judge, verified, holder)
+    authority._written = {0: written}
     if verified.admitted.links[0].grant.conversation is not None:
         authority._root = root
     return authority
@@ -258,6 +268,11 @@ def most_approvals(authority: Authority, method: str) -> int:
     """How many approvals one call can need: one for each link's capability, and one for each ask that matches."""
     plan = authority._verified.plans.get(method)
     return len(plan.capabilities) + sum(clause.rule.kind == ASK for clause in plan.restrictions)
+
+
+def written_here(authority: Authority) -> Mapping[int, list[Entry]]:
+    """The entries of each link that this process made for itself. Unlike a token's, they know their place in a file."""
+    return authority._written
 
 
 def checks_of(authority: Authority) -> Mapping[str, Check]:

@@ -27,6 +27,7 @@ from .._guest.exchange import OutputCallback
 from .._guest.loop import Guest
 from .._guest.protocol import language_name
 from .._limits import DEFAULT_LIMITS, Limits
+from .._policy.start import check_at_start
 from .._result import Result
 from ..tools._toolbox import Toolbox
 from .config import Config
@@ -78,6 +79,7 @@ class Sandbox:
         if limits is not None and not isinstance(limits, Limits):
             raise TypeError(f"limits= takes a Limits, not a {type(limits).__name__}")
         toolbox = Toolbox(tools, tool_handler)
+        check_at_start(authority, toolbox)
         hidden = frozenset([redact] if isinstance(redact, str) else redact)
         if any(not name or "/" in name for name in hidden):
             raise PolicyError("redact= takes arguments' own names, such as 'password', which it hides at any depth")

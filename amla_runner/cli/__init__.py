@@ -18,6 +18,7 @@ from ._terminal import UsageError, complain
 _COMMANDS = {
     "demo": "watch a chain narrow, allow, deny and run out of budget",
     "key": "make a signing key, or show its public half",
+    "policy": "check a policy against its tools, draft one, or try one on an audit log",
     "mint": "sign a new chain from a policy file",
     "attenuate": "append a narrower link to a chain",
     "inspect": "show what a chain allows",

@@ -42,6 +42,7 @@ async def from_mcp(client: Client | ClientSession, *, prefix: str | None = None)
             ForeignTool(
                 call,
                 SchemaParameters(definition["inputSchema"], Callee(call), json_only=True),
+                read_only=definition.get("annotations", {}).get("readOnlyHint"),
                 name=name if prefix is None else f"{prefix}.{name}",
                 description=definition.get("description") or definition.get("title") or "",
                 schema=definition["inputSchema"],

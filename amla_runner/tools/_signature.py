@@ -76,15 +76,19 @@ class Signature:
                 self.parameters[name] = parameter.replace(annotation=annotation)
         self.reserved = {*fixed, *self._contexts, *self.parameters}
         """Names that `**kwargs` must not bring."""
-        self._result = Any
+        self.result = Any
         with suppress(Exception):  # The result's type only informs the model.
-            self._result = resolved(signature.return_annotation, inner)
+            self.result = resolved(signature.return_annotation, inner)
         self._positional = [each for each in signature.parameters.values() if each.kind is Parameter.POSITIONAL_ONLY]
         self._required = {name for name, each in self.parameters.items() if each.default is Parameter.empty}
         self._optional = {name: each.default for name, each in self.parameters.items() if name not in self._required}
         self._plain = {name: _plain_types(each.annotation) for name, each in self.parameters.items()}
         self._is_direct = not self._contexts and not self._positional
         self._needs_model = any(hasattr(each.default, "default_factory") for each in self.parameters.values())
+
+    @property
+    def takes_others(self) -> bool:
+        return self.rest is not Parameter.empty
 
     @cached_property
     def _model(self) -> FunctionModel:
@@ -101,7 +105,7 @@ class Signature:
     def returns(self) -> Schema:
         from ._typed import result_schema
 
-        return result_schema(self._result)
+        return result_schema(self.result)
 
     def bind(self, function: Callable[..., Any], params: Params) -> Prepared:
         arguments, defaults = self._as_they_are(params), None

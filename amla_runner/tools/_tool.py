@@ -115,11 +115,15 @@ class Tool:
 class ForeignTool(Tool):
     """Another library's tool. Its function only passes the call on, so its parameters are read from elsewhere."""
 
-    __slots__ = ()
+    __slots__ = ("read_only",)
 
-    def __init__(self, function: Callable[..., Any], parameters: Parameters, **described: Any) -> None:
+    def __init__(
+        self, function: Callable[..., Any], parameters: Parameters, read_only: bool | None = None, **described: Any
+    ) -> None:
         super().__init__(function, **described)
         self._parameters = parameters
+        self.read_only = read_only
+        """What the tool says of itself, if anything. It informs whoever writes a policy, and never a decision."""
 
 
 def with_handler(tool: Tool, handler: Callable[[str, Params], Any], method: str) -> Tool:
