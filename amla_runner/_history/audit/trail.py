@@ -30,8 +30,8 @@ _MAX_DENIED_PARAMS = 2048
 _START_KEPT = 256
 # The most that the file adds to an entry: the version, the place and the hash.
 _FRAME = len(OPENING) + CLOSING_SIZE
-# The members of `Decision.to_dict` that an entry holds.
-_OF_ALLOWED = ("allowed", "code", "rule", "paid_by", "charges")
+# The members that an entry's decision can have.
+_OF_ALLOWED = ("allowed", "code", "rule", "paid_by", "charges", "defaults", "labels")
 _OF_DENIED = ("allowed", "code", "link", "rule", "reason")
 
 
@@ -120,6 +120,7 @@ class Trail:
         self._digest = hashlib.sha256()
         self._hashes: list[bytes] = []
         """The hashes of the entries that have been written since `_digest` was last brought up to date."""
+        self._last_allowed: tuple[object, str] = None, ""
         self._ended = False
 
     def _entry(self, event: str, members: str) -> str:
@@ -135,29 +136,36 @@ class Trail:
         if self._size > self._limit:
             raise CutOff("limit", f"a run may add {self._limit:,} bytes to the audit log (Limits.audit)")
 
-    def _call(self, request: Request, method: str, params: Any, decision: dict[str, Any]) -> None:
-        if self._redact:
-            params = _hidden(params, self._redact)
-        facts = {"method": method, "params": params, "decision": decision}
-        if not decision["allowed"] and len(text := _encode(params)) > _MAX_DENIED_PARAMS:
-            digest = hashlib.sha256(text.encode()).hexdigest()
-            facts |= {
-                "params": None,
-                "params_summary": {"bytes": len(text), "start": text[:_START_KEPT], "sha256": digest},
-            }
-        members = _encode(facts)[1:-1]
+    def _call(self, request: Request, method: str, params: Any, decision: str, is_allowed: bool) -> None:
+        text = _encode(_hidden(params, self._redact) if self._redact else params)
+        summary = ""
+        if not is_allowed and len(text) > _MAX_DENIED_PARAMS:
+            facts = {"bytes": len(text), "start": text[:_START_KEPT], "sha256": hashlib.sha256(text.encode()).hexdigest()}
+            text, summary = "null", f',"params_summary":{_encode(facts)}'
+        members = f'"method":{quoted(method)},"params":{text},"decision":{decision}{summary}'
         self.add("call", f'"call":{request.id},{self.chain},{members}')
 
     def refused(self, request: Request, method: str, params: Any, code: str) -> None:
         # The message is left out, because a validator's message can repeat a value that is to be redacted.
-        self._call(request, method, params if isinstance(params, dict) else None, {"allowed": False, "code": code})
+        decision = _encode({"allowed": False, "code": code})
+        self._call(request, method, params if isinstance(params, dict) else None, decision, False)
 
     def decided(self, request: Request, method: str, params: Any, decision: Decision, defaults: Any = None) -> None:
+        if decision.allowed and not defaults:
+            # The calls of a loop are mostly paid for alike, and encoding that anew would take as long as judging.
+            if (facts := (decision.paid_by, decision.charges, decision.labels)) != self._last_allowed[0]:
+                self._last_allowed = facts, self._as_json(decision, None)
+            text = self._last_allowed[1]
+        else:
+            text = self._as_json(decision, defaults)
+        self._call(request, method, params, text, decision.allowed)
+
+    def _as_json(self, decision: Decision, defaults: Any) -> str:
         facts = decision.to_dict(self._redact)
+        if defaults:
+            facts["defaults"] = _hidden(defaults, self._redact)
         names = _OF_ALLOWED if decision.allowed else _OF_DENIED
-        judged = {"defaults": _hidden(defaults, self._redact)} if defaults else {}
-        labels = {"labels": facts["labels"]} if "labels" in facts else {}
-        self._call(request, method, params, {name: facts[name] for name in names} | judged | labels)
+        return _encode({name: facts[name] for name in names if name in facts})
 
     def labelled(self, labels: list[str], origin: str, mount: str | None = None) -> None:
         """Labels were raised by something other than a call."""
