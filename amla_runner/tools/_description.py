@@ -6,6 +6,8 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from amla_caps import PolicyError
+from amla_caps._api.chain import signed_links
+from amla_caps._wire.patterns import covers
 
 from ._names import example_of, javascript_name
 from ._typescript import clipped, comment, listed, properties_of, type_of
@@ -25,12 +27,20 @@ def declaration(method: str, tool: Tool, authority: Authority, *, room: int) -> 
     words = [clipped(tool.description, room)] if room and tool.description else []
     if limits := authority.explain(method):
         words.append(f"Limits: {limits}.")
+    if labels := _labels_raised_by(method, authority):
+        words.append(f"A call labels the conversation {' and '.join(labels)}.")
     schema = tool.schema
     arguments = type_of(schema, notes=room // 4)
     arguments = "" if arguments == "{}" else f"args: {arguments}"
     result = type_of(tool.returns, notes=room // 4)
     heading = f"/** {comment(' '.join(words))} */\n" if words else ""
     return f"{heading}{javascript_name(method)}({arguments}): Promise<{result}>"
+
+
+def _labels_raised_by(method: str, authority: Authority) -> list[str]:
+    """A model that knows what closes a door can go through it first."""
+    labels = (label for link in signed_links(authority.chain) for label in link.grant.labels)
+    return sorted({label.name for label in labels if any(covers(pattern, method) for pattern in label.method)})
 
 
 def catalog_entries(tools: dict[str, Tool], patterns: list[str], authority: Authority) -> list[dict[str, Any]]:

@@ -30,7 +30,8 @@ def clipped(text: str, size: int) -> str:
 
 
 def comment(text: str) -> str:
-    return text.replace("*/", "* /")
+    # Paths and globs hold this pair too. Copied into a script's string, the escaped form means the same.
+    return text.replace("*/", "*\\/")
 
 
 def listed(value: Any) -> list[Any]:

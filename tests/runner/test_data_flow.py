@@ -137,6 +137,14 @@ def test_limits_by_name_keep_the_policys_restrictions():
     assert tool.sandbox.execute(f"await read(); {SEND}").calls[1].code == "forbidden"
 
 
+def test_the_description_says_what_raises_a_label_and_keeps_a_globs_meaning():
+    policy = [*MAIL, Deny("send", after="untrusted"), Deny("send", [Param("to").glob("**/.env")])]
+    tool = create_sandbox_tool(TOOLS, capabilities=policy)
+    assert "/** A call labels the conversation untrusted. */\nread(" in tool.description
+    assert "forbidden once the conversation is labelled untrusted" in tool.description
+    assert r"**\/.env" in tool.description
+
+
 def test_a_handler_is_offered_each_allowed_method_and_no_forbidden_one():
     policy = [MethodCapability(["mail/send", "crm/find", "crm/wipe"]), Deny("crm/wipe"), Ask("mail/send"), Label("x")]
     tool = create_sandbox_tool(capabilities=policy, tool_handler=lambda method, params: method)

@@ -132,6 +132,12 @@ def test_the_audit_log_says_what_raised_each_label(inbox, tmp_path):
     assert amla("audit", log, "--verify").returncode == 0
 
 
+def test_each_call_in_the_log_has_its_own_labels():
+    entries = []
+    output(sandbox(TOOLS, GUARDED, audit=entries.append), "for (const tool of [search, read, search]) await tool()")
+    assert [each["decision"].get("labels") for each in entries if "decision" in each] == [None, ["untrusted"], None]
+
+
 def test_the_command_line_labels_a_mount(inbox, tmp_path):
     policy = tmp_path / "policy.toml"
     policy.write_text("version = 2\nallow = []\nlabels.untrusted = []")

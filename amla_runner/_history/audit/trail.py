@@ -140,7 +140,11 @@ class Trail:
         text = _encode(_hidden(params, self._redact) if self._redact else params)
         summary = ""
         if not is_allowed and len(text) > _MAX_DENIED_PARAMS:
-            facts = {"bytes": len(text), "start": text[:_START_KEPT], "sha256": hashlib.sha256(text.encode()).hexdigest()}
+            facts = {
+                "bytes": len(text),
+                "start": text[:_START_KEPT],
+                "sha256": hashlib.sha256(text.encode()).hexdigest(),
+            }
             text, summary = "null", f',"params_summary":{_encode(facts)}'
         members = f'"method":{quoted(method)},"params":{text},"decision":{decision}{summary}'
         self.add("call", f'"call":{request.id},{self.chain},{members}')
