@@ -249,9 +249,12 @@ class Sandbox:
         return child
 
     def _child(self, config: Config, record: StrPath | None = None) -> Sandbox:
+        grant = signed_links(config.gate.authority.chain)[-1].grant
+        # A capability that matches no tool allows nothing, but such a restriction would let calls through unnoticed.
+        if grant.denies or grant.asks or grant.budgets or grant.labels:
+            check_at_start(config.gate.authority, config.gate.toolbox)
         # Its task was written here. So a label that its own link declares is raised if one of that name is raised here.
-        declares_labels = signed_links(config.gate.authority.chain)[-1].grant.labels
-        labels = self._labels() if declares_labels else self._guest.labels
+        labels = self._labels() if grant.labels else self._guest.labels
         child = self._relative(config, self, record)
         child._inherit(labels, "parent")
         return self._adopt(child)
@@ -279,7 +282,9 @@ class Sandbox:
                 f"a task's link must be written before anything untrusted is read, but {', '.join(sorted(labels))} "
                 f"is raised already. If that cannot have shaped the link, pass despite={sorted(labels)!r}"
             )
-        return self._copy(self.authority.delegate(read_task(policy, given), ttl), self)
+        authority = self.authority.delegate(read_task(policy, given), ttl)
+        check_at_start(authority, self._config.gate.toolbox)
+        return self._copy(authority, self)
 
     def _copy(self, authority: Authority, parent: Sandbox | None) -> Sandbox:
         self._require_open()
@@ -362,6 +367,8 @@ def config_of(sandbox: Sandbox) -> Config:
 
 
 def fork_under(sandbox: Sandbox, authority: Authority) -> Sandbox:
+    if authority is not sandbox.authority:
+        check_at_start(authority, sandbox._config.gate.toolbox)
     return sandbox._copy(authority, sandbox._parent)
 
 

@@ -165,6 +165,14 @@ def test_a_task_keeps_files_mounts_and_conversation(inbox, policy):
         task.execute("1")
 
 
+def test_a_misspelt_restriction_in_a_further_link_is_refused():
+    box = sandbox(TOOLS)
+    for narrow in (box.delegate, box.for_task):
+        with pytest.raises(PolicyError, match="sned"):
+            narrow([*EVERYTHING, Deny("sned")])
+        assert narrow([*EVERYTHING, Deny("send")]).execute(SEND).calls[0].code == "forbidden"
+
+
 def test_a_task_is_refused_once_a_label_is_raised():
     box = tainted()
     for despite in ((), ["private"]):
@@ -179,6 +187,7 @@ def test_a_task_is_refused_once_a_label_is_raised():
         ('allow = [{ method = "send" }]\ndeny = [{ method = "read" }]', "needs version = 2"),
         ('version = 2\n[[allow]]\nmethod = "send"\nparms.to = "x"', 'line 2: unknown key "parms"; did you mean'),
         ('allow = [{ method = "sned" }]', "which allows search, read, send"),
+        ('version = 2\nallow = [{ method = "send", params.too = "a" }]', 'send has no argument "too"'),
         ("Here is the policy!", "line 1"),
     ],
 )
