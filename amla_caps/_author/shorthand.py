@@ -75,6 +75,13 @@ _PREFIXES_2 = _PREFIXES | {
     "from": Param.from_source,
     "pathunder": _path_under_2,
 }
+# Operands that were meant as several values or as a pattern. Read as one text, they would void a deny.
+_MISTAKEN_OPERANDS_2 = {
+    "glob": r"[,;|]",
+    "pathunder": r"[,;|] */",
+    "startswith": r"[A-Za-z0-9_]/?\*\*?\Z",
+    "endswith": r"\A\*+\.|\A\..*[,;|] *\.",
+}
 _OPERATORS = "startswith:, endswith:, contains:, path_under:, url_under:, email_domain:, max_length: and exists:"
 _TABLE_KEYS = ("any", "all", "not", "optional", "links", "in")
 
@@ -109,6 +116,11 @@ def _read(param: Param, rule: Any, version: int, depth: int = 1) -> list[Constra
                 )
                 raise PolicyError(
                     f"a list holds the allowed values, and {show(member)} looks like a rule: write {advice}"
+                )
+            if version == 2 and isinstance(member, str) and _looks_like_pattern(member):
+                raise PolicyError(
+                    f"a list holds exact values, and {show(member)} looks like a pattern: "
+                    'write { any = ["glob:...", ...] }, or { in = [...] } for that very text'
                 )
         return [param.is_in(rule)]
     if isinstance(rule, Mapping):
@@ -165,7 +177,13 @@ def _read_prefixed(param: Param, prefix: str, operand: str, version: int) -> Con
         raise PolicyError(f"it is unclear whether the white space around {show(operand)} belongs to it")
     if any(_looks_like_rule(part, version) for part in operand.split(",")[1:]):
         raise PolicyError(f"it is unclear whether {show(operand)} is one text or holds a second rule")
-    return build(param, operand)
+    constraint = build(param, operand)
+    if version == 2 and name in _MISTAKEN_OPERANDS_2 and re.search(_MISTAKEN_OPERANDS_2[name], operand):
+        raise PolicyError(
+            f"{show(operand)} would be read as one {'pattern' if name == 'glob' else 'exact text'}. "
+            'For alternatives write { any = [...] }, and for a wildcard "glob:"'
+        )
+    return constraint
 
 
 def _read_comparison(param: Param, part: str, rule: str, version: int) -> Constraint:
@@ -196,6 +214,10 @@ def _read_comparison(param: Param, part: str, rule: str, version: int) -> Constr
 
 def _is_word(text: str) -> bool:
     return re.fullmatch(_WORD, text) is not None and text.lower() not in _UNCERTAIN
+
+
+def _looks_like_pattern(text: str) -> bool:
+    return "*" in text and text != "*" and " " not in text
 
 
 def _looks_like_rule(text: str, version: int) -> bool:
