@@ -213,3 +213,21 @@ def under(grants, intents):
     for grant in grants:
         chain = signed(chain, grant)
     return vector("", chain, [bound(intent, chain) for intent in intents])
+
+
+def crowded(labels):
+    """More conversations in one tree than its annex has room for. So many of them also raise a label."""
+    trunk, chains, actions = forge.root(forge.cap("**")), [], []
+    for number in range(17):
+        declared = {
+            "sources": [forge.source("p", ("get", "*"))],
+            "labels": [forge.label("l", "get" if number < labels else None)],
+        }
+        chains.append(
+            trunk.then(forge.cap("get"), forge.cap("use", [forge.FROM, "v", "p"]), **declared, **forge.talk(number))
+        )
+        actions += [
+            call("get", {}, number, result='["a", "b", "c", "d"]'),
+            *(call("use", {"v": v}, number) for v in "acd"),
+        ]
+    return vector(f"crowded {labels}", chains, actions, quota=3)

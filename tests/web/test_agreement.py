@@ -14,7 +14,7 @@ from tests.caps.test_vectors import KEYS, answering, defaults_of
 from tests.caps.vectors_base import STEPS
 from tests.web import node
 from tests.web.generated import Generator
-from tests.web.generated_rules import PROBES, RulesGenerator, under
+from tests.web.generated_rules import PROBES, RulesGenerator, crowded, under
 
 pytestmark = pytest.mark.full
 
@@ -76,7 +76,7 @@ def play(vector):
         try:
             yield {"expect": "ok", **act(action)}
         except AmlaError as error:
-            link = error.link if error.code in WITH_LINK else None
+            link = getattr(error, "link", None) if error.code in WITH_LINK else None
             yield {"expect": error.code} | ({} if link is None else {"link": link})
 
 
@@ -123,6 +123,11 @@ def test_both_judge_defaults_alike(tmp_path):
     generator = RulesGenerator(1)
     codes = agreed([generator.presence(str(number)) for number in range(60)], tmp_path)
     assert set(codes) == {"ok", "constraint_failed", "forbidden"}
+
+
+def test_both_store_nothing_of_a_result_for_which_the_annex_has_no_room(tmp_path):
+    codes = agreed([crowded(labels) for labels in range(1, 4)], tmp_path)
+    assert codes.count("ledger_full") >= 6 and codes[:4] == ["ok", "ok", "ok", "constraint_failed"]
 
 
 def test_both_find_the_same_links(tmp_path):

@@ -2,7 +2,6 @@
 
 import type { Chain, Link } from "./chain.ts";
 import { Decimal } from "./decimal.ts";
-import { Refusal } from "./errors.ts";
 import { characters } from "./fields.ts";
 import { formatJson, type Value } from "./json.ts";
 import type { Ledger, Row } from "./ledger.ts";
@@ -50,19 +49,16 @@ function* offered(chain: Chain, method: string, result: Value) {
   }
 }
 
+/** Stores the values for which their conversations have room. If the annex has none for them, it stores none. */
 export function report(chain: Chain, method: string, result: Value, ledger: Ledger, now: number): void {
+  const taken = new Map<string, Row[]>();
+  const tallies = new Map<string, number>();
   for (const { row, tally } of offered(chain, method, result)) {
-    if (ledger.has(row) || ledger.read(tally).toNumber() >= ledger.quota) continue;
-    try {
-      ledger.add(
-        chain,
-        [row, tally].map((each) => ({ row: each, amount: Decimal.ONE })),
-        now,
-      );
-    } catch (error) {
-      // The call has been made, so nothing is left to deny. A value that is left out only allows less.
-      if (!(error instanceof Refusal)) throw error;
-      return;
-    }
+    const stored = tallies.get(tally.key) ?? ledger.read(tally).toNumber();
+    if (ledger.has(row) || taken.has(row.key) || stored >= ledger.quota) continue;
+    taken.set(row.key, [row, tally]);
+    tallies.set(tally.key, stored + 1);
   }
+  const additions = [...taken.values()].flat().map((row) => ({ row, amount: Decimal.ONE }));
+  ledger.add(chain, additions, now);
 }
