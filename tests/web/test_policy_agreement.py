@@ -76,6 +76,14 @@ BAD_NEW_RULES += [
     "{ not = 1, in = [1] }",
     "[2027-01-15]",
 ]
+VOIDING_RULES = [
+    '"glob:*.a,*.b"',
+    '"path_under:/a; /b"',
+    '"startswith:a/*"',
+    '"endswith:*.a"',
+    '"endswith:.a|.b"',
+    '["*.a"]',
+]
 NEW_LINES = [
     'free = ["b", "a"]',
     "free = []",
@@ -179,13 +187,19 @@ def test_a_policy_means_the_same_in_both_and_python_accepts_what_typescript_sign
     assert accepted_by_both(good + bad, tmp_path) == [True] * len(good) + [False] * len(bad)
 
 
-def test_so_do_the_policies_of_the_manual(tmp_path):
+def test_both_refuse_in_version_2_a_pattern_that_would_be_read_as_one_text(tmp_path):
+    sound = ['["*"]', '["2 * 3"]', '{ in = ["*.a"] }', '"startswith:*"', '"endswith:a,b"', '"path_under:/a,b"']
+    texts = [f"version = 2\n{text}" for text in policies(sound + VOIDING_RULES, [], [])]
+    assert accepted_by_both(texts, tmp_path) == [True] * len(sound) + [False] * len(VOIDING_RULES)
+
+
+def test_both_read_the_policies_of_the_manual_alike(tmp_path):
     pages = "".join(path.read_text("utf-8") for path in sorted((node.ROOT / "docs").glob("*.md")))
     texts = [text for text in re.findall(r"```toml[^\n]*\n(.*?)```", pages, re.S) if "[[allow]]" in text]
     assert sum(accepted_by_both(texts, tmp_path)) >= 3
 
 
-def test_so_do_generated_policies_of_version_2(tmp_path):
+def test_both_read_generated_policies_of_version_2_alike(tmp_path):
     chooser = random.Random(1)
     verdicts = accepted_by_both([drawn_policy(chooser) for _ in range(600)], tmp_path)
     assert 150 < sum(verdicts) < 450

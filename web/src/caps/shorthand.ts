@@ -31,6 +31,13 @@ const PREFIXES: Record<Version, Operator[]> = {
   1: FIRST_PREFIXES,
   2: [...FIRST_PREFIXES, "glob", "host", "check", "from"],
 };
+/** Operands that were meant as several values, or as a pattern. Read as one text, they would void a deny. */
+const MISTAKEN: Partial<Record<Operator, RegExp>> = {
+  glob: /[,;|]/,
+  path_under: /[,;|] *\//,
+  starts_with: /\w\/?\*\*?$/,
+  ends_with: /^\*+\.|^\.[^\n]*[,;|] *\./,
+};
 const TABLE_KEYS = ["any", "all", "not", "optional", "links", "in"];
 const BY_PATH = 'name an inner argument as "address/zip"';
 export const NEEDS_VERSION_2 = "needs version = 2 at the top of the policy";
@@ -91,6 +98,8 @@ const isWord = (text: string) => WORD.test(text) && !UNCERTAIN.test(text);
 const operatorOf = (prefix: string, version: Version) =>
   PREFIXES[version].find((each) => each.replace("_", "") === prefix.replaceAll("_", ""));
 
+const looksLikePattern = (text: string) => text.includes("*") && text !== "*" && !text.includes(" ");
+
 function looksLikeRule(text: string, version: Version): boolean {
   if (operatorOf(/^\s*([a-z_]+):/.exec(text)?.[1] ?? "", version)) return true;
   return /^\s*([=!]=\s*[\p{L}\p{N}_]|[<>]=?\s*-?[0-9])/u.test(text) || (version === 2 && /^\s*!=/.test(text));
@@ -116,6 +125,11 @@ function prefixed(path: string, prefix: string, operand: string, version: Versio
   }
   if (operator === "path_under" && version === 2 && operand.includes("*")) {
     invalid('path_under takes a folder; for a pattern, write "glob:"');
+  }
+  if (version === 2 && MISTAKEN[operator]?.test(operand)) {
+    invalid(
+      `${JSON.stringify(operand)} would be read as one; for alternatives write { any = [...] }, for a wildcard "glob:"`,
+    );
   }
   return test(operator, tidied(operator, operand));
 }
@@ -163,6 +177,11 @@ export function readTests(path: string, rule: unknown, version: Version, depth =
   if (Array.isArray(rule)) {
     if (rule.some((member) => typeof member === "string" && looksLikeRule(member, version))) {
       invalid(`a list holds the allowed values, not rules: write ${version === 1 ? '">0, <=9"' : "{ any = [...] }"}`);
+    }
+    if (version === 2 && rule.some((member) => typeof member === "string" && looksLikePattern(member))) {
+      invalid(
+        'a list holds exact values, not patterns: write { any = ["glob:..."] }, or { in = [...] } for that very text',
+      );
     }
     return [oneOf(rule)];
   }
