@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from amla_caps import Label, PublicKey
 from amla_caps._author.review.subject import passes_absence
@@ -20,15 +20,25 @@ from amla_caps._wire.patterns import covers
 from amla_caps._wire.showing import plain
 
 
+class Unknown(NamedTuple):
+    """A test that a check stands in for."""
+
+    wanted: bool
+    """The answer that goes the call's way."""
+    why: str
+    written: str
+    kind: str
+
+
 class BlindPolicy:
     def __init__(self, policy: Iterable[Entry], hidden: Collection[str], approver: PublicKey) -> None:
         """`hidden` names the arguments whose values the log lacks. `approver` stands in for every approver."""
         self._hidden, self._approver = hidden, approver
-        self.checks: dict[str, tuple[bool, str]] = {}
-        """For each check that stands in for a test: the answer that goes the call's way, and what is not known."""
+        self.checks: dict[str, Unknown] = {}
         self.uncounted: list[tuple[wire.Rule, str]] = []
         """The rules with a budget that cannot be replayed, and why."""
-        self._written: dict[str, str] = {}
+        self._kind = wire.ALLOW
+        """The kind of the rule that is being rewritten."""
         self.entries: list[Entry] = []
         for entry in policy:
             if isinstance(entry, Label):
@@ -38,6 +48,7 @@ class BlindPolicy:
 
     def _rule(self, entry: RuleEntry) -> RuleEntry | None:
         rule, fields = rule_of(entry), dict(fields_of(entry))
+        self._kind = rule.kind
         if rule.approvers or rule.kind == wire.ASK:
             fields[wire.APPROVERS] = [self._approver.to_bytes()]
         if rule.constraints:
@@ -84,13 +95,16 @@ class BlindPolicy:
 
     def _check(self, wanted: bool, unknown: str, written: str = "its test") -> str:
         name = f"unknown-{len(self.checks)}-"
-        self.checks[name] = wanted, unknown
-        self._written[name] = written
+        self.checks[name] = Unknown(wanted, unknown, written, self._kind)
         return name
 
     def as_written(self, words: str) -> str:
         """A rule's words, with the names that its author used."""
-        return re.sub(r"the check (unknown-\d+-)", lambda found: self._written.get(found[1], found[0]), words)
+
+        def written(found: re.Match[str]) -> str:
+            return self.checks[found[1]].written if found[1] in self.checks else found[0]
+
+        return re.sub(r"the check (unknown-\d+-)", written, words)
 
     def labels_raised_by(self, method: str) -> list[str]:
         labels = (entry for entry in self.entries if isinstance(entry, Label))

@@ -31,10 +31,11 @@ def draft_from_tools(tools: Mapping[str, Tool]) -> str:
     blocks, asked = [[*toml.comment(_HEAD), "version = 2"]], []
     for method, tool in sorted(tools.items()):
         facts = Facts(tool)
-        reads, why = _reads(method, facts)
+        roles = _roles(method, tool)
+        reads, why = _reads(method, facts, roles)
         about = f"{method}: {toml.quoted(tool.description)}" if tool.description else method
         allow = toml.table("allow", {"method": method})
-        blocks.append([*toml.comment(about), *toml.comment(why), *allow, *_examples(method, facts)])
+        blocks.append([*toml.comment(about), *toml.comment(why), *allow, *_examples(facts, roles)])
         asked += [] if reads else [method]
     if asked:
         methods = ["method = [", *(f"    {toml.value(method)}," for method in asked), "]"]
@@ -42,24 +43,29 @@ def draft_from_tools(tools: Mapping[str, Tool]) -> str:
     return toml.document(blocks)
 
 
-def _reads(method: str, facts: Facts) -> tuple[bool, str]:
+def _roles(method: str, tool: Tool) -> dict[str, str | None]:
+    roles = {name: role_of(name, method) for name in locate(tool.schema, "").members}
+    # A query is words to search for, unless the tool speaks of SQL.
+    return roles | {"query": SQL} if "query" in roles and "SQL" in tool.description else roles
+
+
+def _reads(method: str, facts: Facts, roles: dict[str, str | None]) -> tuple[bool, str]:
     if facts.read_only is not None:
         said = "It says that it only reads." if facts.read_only else "It says that it changes things, so it asks."
         return facts.read_only, said
-    roles = {role_of(name, method) for name in locate(facts.schema, "").members}
-    if seems_to_read(method) and roles.isdisjoint((SQL, URL, RECIPIENT, AMOUNT)):
+    if seems_to_read(method) and {SQL, URL, RECIPIENT, AMOUNT}.isdisjoint(roles.values()):
         return True, "Only its name suggests that it reads. If it does more, add it to an [[ask]]."
     return False, "Nothing shows that it only reads, so it asks."
 
 
-def _examples(method: str, facts: Facts) -> list[str]:
+def _examples(facts: Facts, roles: dict[str, str | None]) -> list[str]:
     """Tests for the arguments whose names tell what they hold, as comments that are valid once uncommented."""
     top = locate(facts.schema, "")
     names, required = [name for name in top.members if toml.can_be_named(name) and len(name) < 250], top.required
     tests, free = {}, []
     for name in names:
         path = f"{name}/*" if locate(facts.schema, name).types == {"array"} else name
-        wanted, test = _EXAMPLES.get(role_of(name, method), ("", None))
+        wanted, test = _EXAMPLES.get(roles[name], ("", None))
         if wanted in locate(facts.schema, path).types:
             tests[path] = test if name in required else {"optional": test}
         else:

@@ -86,9 +86,8 @@ def _origin(tool: Tool) -> object:
         return tool._schema
     if isinstance(function, MethodType):
         return function.__func__
-    return (
-        function if isinstance(function, FunctionType | partial) or hasattr(function, "__wrapped__") else type(function)
-    )
+    is_its_own = isinstance(function, (FunctionType, partial)) or hasattr(function, "__wrapped__")
+    return function if is_its_own else type(function)
 
 
 def _held(origin: object) -> Callable[[], object]:

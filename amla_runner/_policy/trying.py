@@ -17,12 +17,12 @@ from amla_caps._api.authority import in_process, tested_paths
 from amla_caps._author.review.subject import named_paths
 from amla_caps._author.rules import Entry, RuleEntry, rule_of
 from amla_caps._decide.arguments import completed, find
-from amla_caps._wire.rules import ASK, Rules
+from amla_caps._wire.rules import ALLOW, ASK, BUDGET, Rules
 from amla_caps._wire.showing import plain
 
 from ..tools._schema_values import SchemaValues
 from ..tools._tool import Tool
-from .blind import BlindPolicy
+from .blind import BlindPolicy, Unknown
 from .calls import ALLOWED, APPROVED, ASKED, DENIED, UNJUDGED, Call, Raising, hidden_names
 
 UNKNOWN = "unknown"
@@ -46,10 +46,10 @@ class Trial:
         self._approver = SigningKey.generate()
         self._worlds: dict[str, tuple[Authority, Authority]] = {}
         """For each chain in the logs: the authority at best, and the one at worst."""
-        self._overdrawn: set[str] = set()
-        """The chains for which a call that may have passed could not be charged at worst."""
+        self._unsure: set[tuple[str, int]] = set()
+        """The budgets whose true count may no longer lie between the two."""
         self._now, self._hopeful = 0.0, True
-        self._consulted: dict[str, None] = {}
+        self._consulted: dict[Unknown, None] = {}
         self.changes: list[Change] = []
         self.judged = self.unjudged = self.delegated = 0
         self.assumed: Counter[tuple[str, str]] = Counter()
@@ -75,9 +75,14 @@ class Trial:
                 if now != (ASKED if event.outcome == APPROVED else event.outcome):
                     self.changes.append(Change(event, now, self._blind.as_written(why)))
 
+    @property
+    def separate_budgets(self) -> int:
+        """How many times over the policy's budgets were granted."""
+        return len(self._worlds) if not self._shared and any(rule.limits for rule in self._rules) else 1
+
     def _world(self, root: str) -> tuple[Authority, Authority]:
         if root not in self._worlds:
-            checks = {name: partial(self._answer, *each) for name, each in self._blind.checks.items()}
+            checks = {name: partial(self._answer, each) for name, each in self._blind.checks.items()}
             if self._shared and self._worlds:
                 best, worst = (each.new_conversation(_A_CENTURY) for each in next(iter(self._worlds.values())))
             else:
@@ -85,9 +90,9 @@ class Trial:
             self._worlds[root] = best, worst
         return self._worlds[root]
 
-    def _answer(self, wanted: bool, unknown: str, value: object) -> bool | None:
+    def _answer(self, unknown: Unknown, value: object) -> bool | None:
         self._consulted[unknown] = None
-        return wanted if self._hopeful else None
+        return unknown.wanted if self._hopeful else None
 
     def _judge_summary(self, call: Call) -> tuple[str, str]:
         rules = self._rules.matching(call.method)
@@ -104,32 +109,37 @@ class Trial:
         at_worst = worst.check(call.method, params, defaults=defaults)
         self._hopeful = True
         at_best = best.check(call.method, params, defaults=defaults)
-        verdict, unknowns = _verdict(at_best), []
+        verdict, unknowns, consulted = _verdict(at_best), [], list(self._consulted)
         if verdict != _verdict(at_worst):
             is_by_earlier = _verdict(worst.check(call.method, params, defaults=defaults)) != verdict
-            unknowns = [_EARLIER] if is_by_earlier else list(self._consulted)
-        elif verdict != DENIED:
+            unknowns = [_EARLIER] if is_by_earlier else list(dict.fromkeys(each.why for each in consulted))
+        elif verdict != DENIED or at_best.code == "budget_exhausted":
             unknowns = [self._blind.uncounted[n][1] for n in self._uncounted.positions(call.method)]
-            is_counted = any(rule.limits for rule in self._rules.matching(call.method))
-            unknowns += [_EARLIER] * (is_counted and self._account(call) in self._overdrawn)
+            unknowns += [_EARLIER] * (not self._unsure.isdisjoint(self._budgets(call)))
+        # Where an unknown chooses which rule is charged, neither ledger is a bound on the true one any more.
+        kinds = {each.kind for each in consulted}
+        has_a_choice = sum(rule.kind == ALLOW for rule in self._rules.matching(call.method)) > 1
+        if verdict != DENIED and (BUDGET in kinds or (ALLOW in kinds and has_a_choice)):
+            self._unsure |= self._budgets(call)
         # The log shows what the approver said only where the old policy asked too.
         if not unknowns and (verdict == ALLOWED or (verdict, call.outcome) == (ASKED, APPROVED)):
             self._charge(best, call, defaults)
             self._charge(worst, call, defaults)
-        elif verdict != DENIED and (verdict, call.outcome) != (ASKED, ASKED):
+        elif (unknowns or verdict != DENIED) and (verdict, call.outcome) != (ASKED, ASKED):
             self._may_have_passed(call, defaults)
         if unknowns:
             return UNKNOWN, "; ".join(unknowns)
         return verdict, f"{at_best.code}: {at_best.rule}" if not at_best and at_best.rule else at_best.code
 
-    def _account(self, call: Call) -> str:
-        return "" if self._shared else call.root
+    def _budgets(self, call: Call) -> set[tuple[str, int]]:
+        """The rules with a budget that the call may draw on, each as its chain and its position."""
+        positions = self._rules.positions(call.method)
+        return {("" if self._shared else call.root, n) for n in positions if self._rules[n].limits}
 
     def _may_have_passed(self, call: Call, defaults: dict[str, Any]) -> None:
         worst = self._world(call.root)[1]
         if call.params is None or not self._charge(worst, call, defaults):
-            if any(rule.limits for rule in self._rules.matching(call.method)):
-                self._overdrawn.add(self._account(call))
+            self._unsure |= self._budgets(call)
             for label in self._blind.labels_raised_by(call.method):
                 worst.raise_label(label)
 

@@ -53,6 +53,10 @@ def _notes(trial: Trial) -> list[str]:
         "default there; pass --tools or --servers to use the real one"
         for (method, path), count in sorted(trial.assumed.items())
     ]
+    if trial.separate_budgets > 1:
+        notes.append(
+            f"Each of {trial.separate_budgets:,} chains had budgets of its own; pass --shared if they share them"
+        )
     if trial.delegated:
         notes.append(
             f"{counted(trial.delegated, 'call')} had a chain of several links, and the policy replaces them all"

@@ -76,6 +76,21 @@ WRONG = [
     ('allow fs/write_file; params.path = "path_under:/docs"', "warning symlinks", "check:no_symlinks"),
     (f'allow fs/* | allow fs/delete; approvers = ["{KEY}"]', "mistake voided", "[[ask]]"),
     (f'allow fs/*; max_calls = 9 | allow fs/delete; approvers = ["{KEY}"]', "mistake voided", "[[ask]]"),
+    (
+        f'allow fs/read_*; params.path = "path_under:docs" | allow fs/read_file; approvers = ["{KEY}"]',
+        "warning voided",
+        "[[ask]]",
+    ),
+    (
+        ALL + 'deny fs/read_*; params.path = "glob:**/.env*"; params."paths/*" = "glob:**/.env*"',
+        "mistake joined_tests",
+        "a table of its own",
+    ),
+    (
+        ALL + 'ask mail/send; params."to/*" = "email_domain:a.com"; params."bcc/*" = "email_domain:a.com"',
+        "warning joined_tests",
+        "a table of its own",
+    ),
     ("allow shop/refund; max_calls = 5 | allow **", "mistake voided", "[[budget]]"),
     ('allow fs/read_file; params.path = "path_under:/a/b" | allow fs/read_*', "mistake voided", "[[deny]]"),
     (

@@ -63,6 +63,12 @@ def test_from_tools_it_allows_reads_and_asks_for_the_rest(policy):
     assert mistakes(text, TOOLS) == mistakes(uncommented, TOOLS) == []
 
 
+def test_a_read_that_takes_sql_asks():
+    tool = Tool(name="read_query", description="Runs SQL.", schema={"properties": {"query": {"type": "string"}}})
+    draft = draft_from_tools({"read_query": tool})
+    assert (tomllib.loads(draft)["ask"], "check:read_only_sql" in draft) == ([{"method": ["read_query"]}], True)
+
+
 @pytest.mark.parametrize("text", HOSTILE)
 def test_a_tools_words_stay_in_their_comment(text):
     schema = {"properties": {text: {"type": "string"}, f"{text} path": {"type": "string"}}}

@@ -68,6 +68,7 @@ def test_each_chain_has_its_own_labels_and_unless_shared_its_own_budgets(trial):
     assert nows(trial(labelled)) == nows(trial(labelled, "--shared")) == ["denied"]
     budget = ALL + "budget mail/*; max_calls = 2"
     assert (nows(trial(budget)), nows(trial(budget, "--shared"))) == ([], ["denied"])
+    assert "pass --shared" in trial(budget)["notes"][0]
 
 
 def test_a_logged_approval_counts_for_any_approver(trial):
@@ -107,6 +108,11 @@ def test_doubt_about_one_call_reaches_those_that_depend_on_it(trial):
     play([FETCH, POST, refund(1)])
     text = 'v2 | labels; web = ["web/*"] | allow ** | ask web/* | deny mail/*; after = ["web"]'
     assert nows(trial(text)) == ["asked", "unknown"]
+
+
+def test_a_budget_that_may_or_may_not_have_been_charged_is_not_guessed(trial):
+    play([refund(1), refund(1)], redact=["customer"])
+    assert nows(trial(ALL + 'budget shop/refund; params.customer = "a"; max_calls = 1')) == ["unknown"]
 
 
 def test_a_default_is_used_if_known_and_else_its_lack_is_said(trial):

@@ -36,6 +36,7 @@ def review_arguments(subject: Subject) -> Iterator[Finding]:
         yield from misfits
         if rule.kind != ALLOW:
             yield from _other_spellings(subject, entry, rule, methods)
+            yield from () if misfits else _joined_tests(subject, entry, rule, methods)
         # A misspelt name also leaves the right one unnamed, which is no second finding.
         elif not any(each.level == MISTAKE for each in misfits):
             yield from _refusals(subject, entry, rule, methods)
@@ -180,6 +181,23 @@ def _other_spellings(subject: Subject, entry: RuleEntry, rule: Rule, methods: li
                     )
                     mend = f"repeat the rule for {method}, with {_spelt_for_test(subject, method, other)}"
                     yield Finding(MISTAKE if is_same else WARNING, "other_spelling", entry, problem, mend)
+
+
+def _joined_tests(subject: Subject, entry: RuleEntry, rule: Rule, methods: list[str]) -> Iterator[Finding]:
+    """A restriction applies only if all its tests are met, though a list of them reads like "any of these"."""
+    firm = (each for each in op.conjuncts(rule.constraints) if isinstance(each, Leaf))
+    paths = list(dict.fromkeys(leaf.path for leaf in firm if not passes_absence(leaf)))
+    if len(paths) < 2:
+        return
+    mend = "give each argument a table of its own"
+    recipients = {path.removesuffix("/*") for path in paths if role_of(path, methods[0]) == RECIPIENT}
+    if all(any(subject.spot(method, path).fault == MISSING for path in paths) for method in methods):
+        is_sure = subject.all_tools or all(pattern in subject.tools for pattern in rule.patterns)
+        problem = f"this rule applies only to a call that has all of {listed(paths)}, and no tool has them all"
+        yield Finding(MISTAKE if is_sure else WARNING, "joined_tests", entry, problem, mend)
+    elif len(recipients) > 1:
+        problem = f"this rule applies only if the tests of {listed(sorted(recipients))} are all met, and not just one"
+        yield Finding(WARNING, "joined_tests", entry, problem, mend)
 
 
 def _refusals(subject: Subject, entry: RuleEntry, allow: Rule, methods: list[str]) -> Iterator[Finding]:

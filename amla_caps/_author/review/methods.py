@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 
 from ..._wire.patterns import covers
 from ..._wire.showing import show
 from ..declarations import Label, Source, source_of
 from ..rules import Entry, RuleEntry
-from .names import is_slip, listed, nearest
+from .names import is_near, is_slip, listed, nearest, shortenings
 from .shapes import MISSING, locate, type_words
 from .subject import ADVICE, MISTAKE, WARNING, Finding, Subject
 
@@ -16,12 +17,12 @@ from .subject import ADVICE, MISTAKE, WARNING, Finding, Subject
 def review_methods(subject: Subject) -> Iterator[Finding]:
     spelt_out = {pattern for entry in subject.entries for pattern in _patterns(entry)}
     # A policy that names both get_user and set_user has misspelt neither.
-    unnamed = [method for method in subject.tools if method not in spelt_out]
+    speller = _Speller([method for method in subject.tools if subject.all_tools or method not in spelt_out])
     for entry in subject.entries:
         for pattern in _patterns(entry):
             if subject.matched(pattern):
                 continue
-            meant = _meant(pattern, list(subject.tools) if subject.all_tools else unnamed)
+            meant = speller.meant(pattern)
             if meant is None and subject.all_tools:
                 mend = f"correct or remove it; the tools are {listed(subject.tools)}"
                 yield Finding(MISTAKE, "unknown_method", entry, f"{pattern} matches no tool", mend)
@@ -37,21 +38,35 @@ def _patterns(entry: Entry) -> list[str]:
     return list(entry.methods)
 
 
-def _meant(pattern: str, methods: list[str]) -> str | None:
-    """A pattern that is nearly this one, and matches one of `methods`."""
-    start, star, rest = pattern.partition("*")
-    starts = {method[: len(start) + more] for method in methods for more in (-1, 0, 1)} if star else set(methods)
-    # Each of these is tried against every tool, so the near ones are picked out first.
-    while near := nearest(start, sorted(starts, key=lambda each: (-len(each), each))):
-        if any(covers(near + star + rest, method) for method in methods):
-            return near + star + rest
-        starts.remove(near)
-    for method in methods:
+class _Speller:
+    """Finds what a pattern that matches no tool was meant to be. A standing policy may have thousands of those."""
+
+    def __init__(self, methods: list[str]) -> None:
+        self._methods = set(methods)
+        self._servers = sorted({method.partition("/")[0] for method in methods if "/" in method})
+
+    @cached_property
+    def _by_shortening(self) -> dict[str, list[str]]:
+        index: dict[str, list[str]] = {}
+        for method in self._methods:
+            for key in shortenings(method):
+                index.setdefault(key, []).append(method)
+        return index
+
+    def meant(self, pattern: str) -> str | None:
+        start, star, rest = pattern.partition("*")
+        if star:
+            starts = {method[: len(start) + more] for method in self._methods for more in (-1, 0, 1)}
+        else:
+            starts = {method for key in shortenings(start) for method in self._by_shortening.get(key, ())}
+        near = sorted((not is_slip(start, each), -len(each), each) for each in starts if is_near(start, each))
+        guesses = [each + star + rest for *_, each in near]
         # A server's name is easily forgotten, and so is that "*" stays within one segment.
-        for wider in (f"{method.partition('/')[0]}/{pattern}", *([f"{pattern}*"] if pattern.endswith("/*") else ())):
-            if covers(wider, method):
-                return wider
-    return None
+        guesses += [f"{server}/{pattern}" for server in self._servers] + [f"{pattern}*"] * pattern.endswith("/*")
+        return next(filter(self._matches, guesses), None)
+
+    def _matches(self, pattern: str) -> bool:
+        return any(covers(pattern, each) for each in self._methods) if "*" in pattern else pattern in self._methods
 
 
 def review_sources(subject: Subject) -> Iterator[Finding]:

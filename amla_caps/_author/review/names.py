@@ -64,11 +64,21 @@ def is_near(wrong: str, right: str) -> bool:
 
 def _differing(one: str, other: str) -> tuple[str, str]:
     """What is left of two names without their punctuation, and without the start and the end that they share."""
-    one, other = (re.sub(r"[_./-]", "", each.lower()) for each in (one, other))
+    one, other = _bare(one), _bare(other)
     for _ in range(2):
         same = next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
         one, other = one[same:][::-1], other[same:][::-1]
     return one, other
+
+
+def _bare(name: str) -> str:
+    return name.lower().replace("_", "").replace("-", "").replace(".", "").replace("/", "")
+
+
+def shortenings(name: str) -> set[str]:
+    """The bare name, and that without any one letter. Two names that are near have one of these in common."""
+    bare = _bare(name)
+    return {bare[:n] + bare[n + 1 :] for n in range(len(bare) + 1)}
 
 
 def nearest(wrong: str, names: Iterable[str]) -> str | None:

@@ -65,7 +65,11 @@ def _implies(own: Tree, test: Tree) -> bool:
 
 def _voided(subject: Subject, mine: _Allow, other: _Allow, pattern: str) -> Finding | None:
     own, theirs = mine.rule, other.rule
-    if (theirs.approvers and theirs.approvers != own.approvers) or not _takes_in(other, mine):
+    if theirs.approvers and theirs.approvers != own.approvers:
+        return None
+    is_whole = _takes_in(other, mine)
+    # Two allows that name the same method are tiers. One that takes it in by a wildcard has more likely forgotten it.
+    if not is_whole and (pattern in theirs.patterns or not _both_reach(subject, mine, other, pattern)):
         return None
     # Beside a budget for the same method, a further allow is a way to go on once that budget is spent.
     if theirs.limits and pattern in theirs.patterns:
@@ -75,16 +79,23 @@ def _voided(subject: Subject, mine: _Allow, other: _Allow, pattern: str) -> Find
         lost, table = "approval", "an [[ask]]"
     elif own.limits and not theirs.limits and BUDGET not in further:
         lost, table = "budget", "a [[budget]]"
-    elif not _takes_in(mine, other) and not (theirs.limits and own.limits):
+    elif is_whole and not _takes_in(mine, other) and not (theirs.limits and own.limits):
         lost, table = "tests", "a [[deny]]"
     else:
         return None
-    problem = f"{title_of(other.entry)} allows the same calls of {pattern} without this rule's {lost}"
+    calls = "the same calls" if is_whole else "some of the same calls"
+    problem = f"{title_of(other.entry)} allows {calls} of {pattern} without this rule's {lost}"
     mend = f"take {pattern} out of that rule, or state the {lost} as {table} (version 2), which no allow can void"
     # Two lists of grants that were joined may overlap harmlessly, with each stating limits of its own.
-    return Finding(
-        WARNING if lost == "tests" and not is_unlimited(theirs) else MISTAKE, "voided", mine.entry, problem, mend
-    )
+    is_sure = is_whole and (lost != "tests" or is_unlimited(theirs))
+    return Finding(MISTAKE if is_sure else WARNING, "voided", mine.entry, problem, mend)
+
+
+def _both_reach(subject: Subject, one: _Allow, other: _Allow, pattern: str) -> bool:
+    """Whether some call of a known tool is likely to pass both allows."""
+    if not one.rule.needs_ledger or _are_apart(one, other):
+        return False
+    return any(other.rule in subject.admitting(method) for method in subject.matched(pattern))
 
 
 def _added_up(subject: Subject, mine: _Allow, other: _Allow, pattern: str) -> Finding | None:

@@ -30,6 +30,7 @@ CODES = (
     "wrong_type",
     "wrong_result",
     "other_spelling",
+    "joined_tests",
     "unnamed_argument",
     "refused_argument",
     "empty_list",
@@ -122,7 +123,7 @@ class Subject:
         """The tools that one of `patterns` matches."""
         for pattern in patterns:
             if pattern not in self._matched:
-                candidates = self.tools if "*" in pattern else self.tools.keys() & {pattern}
+                candidates = self.tools if "*" in pattern else [pattern] * (pattern in self.tools)
                 self._matched[pattern] = [method for method in candidates if covers(pattern, method)]
         return list(dict.fromkeys(method for pattern in patterns for method in self._matched[pattern]))
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 
 from ..._wire import constraints as op
 from ..._wire.constraints import Group, Leaf
-from ..._wire.patterns import covers
 from ..._wire.rules import ALLOW, BUDGET, Rule
 from ..._wire.showing import show
 from ..rules import RuleEntry
@@ -140,12 +139,9 @@ def _no_lower_bound(subject: Subject, entry: RuleEntry, allow: Rule, path: str, 
     operators = {test.operator for test in (*tests, *sums_of(allow)) if test.path == path}
     if operators.isdisjoint((op.LT, op.LTE)) or operators & _FLOORS:
         return
-    for pattern in allow.patterns:
-        methods = [each for each in subject.reached(allow) if covers(pattern, each)]
-        unfloored = [each for each in methods if not subject.spot(each, path).has_minimum]
-        if any(
-            not _further_tests(subject, each, path) & _FLOORS for each in (unfloored if subject.tools else [pattern])
-        ):
+    unfloored = [each for each in subject.reached(allow) if not subject.spot(each, path).has_minimum]
+    for method in unfloored if subject.tools else allow.patterns:
+        if not _further_tests(subject, method, path) & _FLOORS:
             problem = f"{show(path)} has an upper bound and no lower one, so a negative value passes"
             yield Finding(ADVICE, "no_lower_bound", entry, problem, 'add one, such as ">=0"')
             return
