@@ -10,7 +10,7 @@ from decimal import Decimal
 import pytest
 
 from amla_caps import PolicyError, SigningKey, approve
-from amla_runner import MethodCapability, Param, SandboxError, current_call, replay
+from amla_runner import MethodCapability, Param, Sandbox, SandboxError, current_call, replay
 from amla_runner._history.audit.reader import verify
 from tests.runner.helpers import ENV, amla, output, python_command, sandbox
 
@@ -349,3 +349,14 @@ def test_the_command_shows_a_call_that_was_charged_but_never_started(tmp_path):
     rewrite(tmp_path / "log", written)
     assert "1 unstarted pay" in amla("audit", tmp_path / "log").stdout
     assert amla("audit", tmp_path / "log", "--calls").stdout.endswith(": unstarted\n")
+
+
+@pytest.mark.parametrize("amount", ["1e99999999", "1e-99999999", "0." + "7" * 1200], ids=["large", "small", "long"])
+def test_a_decimal_that_is_out_of_range_is_denied_and_logged(amount):
+    def pay(amount: Decimal): ...
+
+    entries = []
+    with Sandbox(capabilities=[MethodCapability("pay")], tools=[pay], audit=entries.append) as box:
+        (call,) = box.execute(f"await pay({{amount: '{amount}'}})").calls
+    (entry,) = (each for each in entries if each["event"] == "call")
+    assert (call.code, Decimal(entry["params"]["amount"])) == ("invalid_call", Decimal(amount))

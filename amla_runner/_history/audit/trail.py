@@ -13,7 +13,7 @@ from json.encoder import encode_basestring_ascii as quoted
 from typing import TYPE_CHECKING, Any
 
 from amla_caps import Decision, PolicyError, SigningKey
-from amla_caps._wire.numbers import spell
+from amla_caps._wire.numbers import number_fault, spell
 from amla_caps._words.parts import REDACTED
 
 from ..._errors import CutOff, SandboxError, log_failure
@@ -39,7 +39,7 @@ def _exactly(value: object) -> int | float | str:
     """A Decimal as a JSON number if that loses nothing, and otherwise as text."""
     if not isinstance(value, Decimal):
         raise TypeError(f"{type(value).__name__} is not JSON")
-    if not value.is_finite():
+    if number_fault(value):  # No rule accepts it, but its refusal is logged.
         return str(value)
     if Decimal(repr(float(value))) != value:
         return spell(value)
