@@ -20,9 +20,12 @@ from ._fail_fast import fail_fast_validator, refuse_if_mistakes_are_dear
 from ._json_form import Unjudgeable, json_form, public_name, refuse_rounded, whole_form
 from ._mistakes import Mistake, wrong_arguments
 from ._prepared import Params, Prepared, Schema
+from ._unions import count_repeats, has_named_union
 
 # Arguments of more bytes than this are validated in a way that keeps a refusal cheap.
 _LARGE = 64 * 1024
+# An argument that is checked over again counts as larger, because each check may give errors of its own.
+_FEW_REPEATS = 10
 # Pydantic lists its errors all together or not at all, at about a kilobyte each.
 _MOST_LISTED = 20_000
 # The field that carries a function's **kwargs through validation.
@@ -97,6 +100,7 @@ class ModelParameters:
         return judged, defaults or {}, instance
 
     def _instance(self, params: Params) -> Any:
+        repeats = count_repeats(self._model.__pydantic_core_schema__, params) if self._may_repeat else 0
         if type(params) is Marked:
             # JSON cannot hold bytes. A strict model would refuse a date as text here, so strictness is left to
             # `json_form`. The copy keeps a validator from altering what the result is compared with.
@@ -104,13 +108,18 @@ class ModelParameters:
             return self._fail_fast.validate_python(copied(params), strict=False, extra="forbid")
         # The arguments are validated as JSON, so that a strict model still reads a date from text.
         text = to_json(params)
-        if len(text) <= _LARGE:
+        if len(text) * (1 + repeats // _FEW_REPEATS) <= _LARGE:
             return self._model.model_validate_json(text, extra="forbid")
         refuse_if_mistakes_are_dear(self.schema, params)
         # An error about JSON holds its own copy of the object that it is about, and one about Python's values does
         # not. So mistakes are looked for in those first.
         self._fail_fast.validate_python(from_json(text), strict=False, extra="forbid")
         return self._fail_fast.validate_json(text, extra="forbid")
+
+    @cached_property
+    def _may_repeat(self) -> bool:
+        self._model.model_rebuild()
+        return has_named_union(self._model.__pydantic_core_schema__)
 
     @cached_property
     def _fail_fast(self) -> Any:
