@@ -13,7 +13,7 @@ from .._sandbox.sandbox import Sandbox, shell_folder
 from ._credentials import state_folder
 from ._results import show_error, show_output
 from ._sandboxes import add_sandbox_arguments, sandbox_from
-from ._terminal import complain, one_line
+from ._terminal import UsageError, complain, one_line
 
 _GREETING = "A sandboxed shell. `tools` lists the tools, `.js` and `.sh` switch language, Ctrl-D leaves."
 # Quoted text and arithmetic are matched too, to be passed over.
@@ -56,11 +56,19 @@ class _Prompt:
     def _read(self) -> str:
         folder = shell_folder(self._box)
         first = f"{one_line(folder)}$ " if self._language == "shell" else "js> "
-        command = input(first if self._interactive else "")
+        command = self._line(first)
         with contextlib.suppress(EOFError):
             while command.strip() not in (".js", ".sh") and self._is_unfinished(command):
-                command += "\n" + input("> " if self._interactive else "")
+                command += "\n" + self._line("> ")
         return command
+
+    def _line(self, prompt: str) -> str:
+        try:
+            line = input(prompt if self._interactive else "")
+            line.encode()  # Under some locales, bytes that are not UTF-8 arrive as lone surrogates.
+        except UnicodeError:
+            raise UsageError("standard input is not UTF-8; `amla run` also reads UTF-16 and UTF-32") from None
+        return line
 
     def _is_unfinished(self, command: str) -> bool:
         if self._language == "js":

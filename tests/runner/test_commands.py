@@ -171,3 +171,8 @@ def test_the_first_compile_says_what_it_is_doing(tmp_path):
     terminal.finish()
     (cached,) = tmp_path.iterdir()
     assert amla("precompile", env={**ENV, "AMLA_CACHE_DIR": str(tmp_path)}).stdout == f"{cached}\n"
+
+
+def test_the_prompt_names_the_cause_when_its_input_is_not_utf8():
+    done = amla("shell", stdin="echo é\n", encoding="latin-1")
+    assert (done.returncode, "standard input is not UTF-8" in done.stderr) == (2, True)
