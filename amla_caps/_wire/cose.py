@@ -1,7 +1,8 @@
 """The one envelope of links, proofs, approvals and revocation lists: an untagged COSE_Sign1 with Ed25519.
 
-Both headers are fixed, so an envelope is constant bytes around a payload and a signature, and is read by comparing.
-What kind of message it is, and what it hangs from, is signed as external data and never travels.
+Both headers are fixed, so an envelope is constant bytes around a payload and a signature. The reader compares those
+bytes instead of decoding them. The message's type, and the id of the link that it belongs to, are signed as COSE's
+external data. They are not sent, so a verifier supplies the ones that it expects.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ _LENGTH_WIDTHS = {b"\x58": 1, b"\x59": 2, b"\x5a": 4}
 
 
 def to_be_signed(context: bytes, payload: bytes) -> bytes:
-    """The Sig_structure of RFC 9052. `context` is a type label, followed by the id of the link that it hangs from."""
+    """The Sig_structure of RFC 9052. `context` is a type label, followed by the id of the link that it belongs to."""
     return b"".join((_SIG_STRUCTURE, _head(len(context)), context, _head(len(payload)), payload))
 
 

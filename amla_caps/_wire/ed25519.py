@@ -16,7 +16,7 @@ def sign(secret: bytes, message: bytes) -> bytes:
 
 
 def verify(public: bytes, message: bytes, signature: bytes) -> bool:
-    # The binding passes both on to C without looking at their sizes.
+    # PyNaCl passes the key and the signature on to C without checking their sizes.
     if len(public) != 32 or len(signature) != 64:
         return False
     try:

@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable
 
-# Rises in each forked child. Comparing it is cheaper than asking for the process id on every call.
+# This rises in each forked child. Comparing it is cheaper than asking for the process id on every call.
 generation = 0
 
 

@@ -123,7 +123,7 @@ class SigningKey:
                 file.flush()
                 os.fsync(file.fileno())
             except OSError:
-                # Half a key would stand in the way of the next try.
+                # A half-written file is removed, because the next `save` would refuse to overwrite it.
                 try:
                     file.close()
                 finally:
@@ -146,7 +146,10 @@ class SigningKey:
 
 
 def unchecked_key(data: bytes, *, strong: bool = False) -> PublicKey:
-    """A key out of a token. Testing a key's order is slow, so `strong_bytes` does it when the key is granted to."""
+    """A key that was read from a token, and that has not been tested for being weak.
+
+    That test is slow, so `strong_bytes` makes it only when the key is trusted as a root or is given authority.
+    """
     key = object.__new__(PublicKey)
     key._bytes = data
     key._strong = strong
@@ -159,7 +162,7 @@ def sign_bytes(key: SigningKey, message: bytes) -> bytes:
 
 
 def strong_bytes(key: object, role: str) -> bytes:
-    """The bytes of a key that is about to be trusted or granted to."""
+    """The bytes of a key that is about to be trusted or given authority. A weak key is refused."""
     if not isinstance(key, PublicKey):
         advice = "; pass its .public_key" if isinstance(key, SigningKey) else ""
         raise PolicyError(f"{role} must be a PublicKey, not {type(key).__name__}{advice}", "invalid_key")

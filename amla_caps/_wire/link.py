@@ -53,9 +53,9 @@ class Grant(NamedTuple):
     sources: tuple[Source, ...] = ()
     labels: tuple[Label, ...] = ()
     conversation: Identity | None = None
-    """It is there exactly if the link declares sources or labels."""
+    """A link has a conversation if it declares sources or labels, and otherwise has none."""
     original: Identity | None = None
-    """The first link of which this one is a copy, and whose counters and revocation it shares."""
+    """For a renewed link, the link that it was first issued as. The two share their counters and revocation."""
 
     @property
     def restrictions(self) -> tuple[Rules, Rules, Rules]:
@@ -68,7 +68,7 @@ class Grant(NamedTuple):
 
 
 class SignedLink(NamedTuple):
-    """A grant in its place in a chain. The id covers the parent's, so all of this but the signature is fixed by it."""
+    """A grant in its place in a chain. Its id hashes its parent's id too, and so fixes all but the signature."""
 
     grant: Grant
     id: bytes

@@ -16,7 +16,7 @@ _MAX_EXPONENT = 400
 _NUMBER_RANGE = f"a number has at most {MAX_DIGITS} significant digits and an exponent within ±{_MAX_EXPONENT}"
 _WIRE_NUMBER = re.compile(rb"-?[0-9]{1,100}e-?[0-9]{1,3}")
 
-# Wide enough for any sum of numbers in range. The thread's own context would round at 28 digits.
+# This is wide enough for any sum of numbers in range. The thread's own context would round at 28 digits.
 _EXACT = Context(prec=1000, traps=[Inexact])
 
 
@@ -91,6 +91,6 @@ def number_fault(value: object) -> str | None:
 
 
 def spell(number: Number) -> str:
-    """The one way in which a number is written for people and in logs."""
+    """The one way in which a number is written for people and in logs. It must have no `number_fault`."""
     decimal = _EXACT.normalize(number)
     return format(decimal, "f" if abs(decimal.adjusted()) < 30 else "e")

@@ -16,7 +16,8 @@ from collections.abc import Hashable
 from weakref import WeakSet, WeakValueDictionary
 
 MAX_SECRETS = 4096
-# A path leads to a new file each time that a credential is rotated or SQLite makes a side file again.
+# A claim remembers this many files, since its path leads to a new one each time that a credential is rotated or
+# SQLite makes a side file again.
 _MAX_FILES_PER_CLAIM = 16
 _SIDE_FILES = ("-journal", "-wal", "-shm")
 _DATABASES = object()
@@ -73,7 +74,7 @@ class Claim:
             return True
         if identity not in self._stamps:
             return False
-        # The file has left its path. Either it was renamed, or it was deleted and a stranger was given its inode.
+        # The file has left its path. Either it was renamed, or it was deleted and a new file reuses its inode.
         if self._stamps[identity] == _stamp(found) or (self not in _secrets.values() and _is_open(identity)):
             return True
         self._leave(identity)
@@ -119,7 +120,7 @@ def is_own_path(path: str | os.PathLike[str]) -> bool:
 
 
 def close_unless_locked(name: str, descriptor: int) -> None:
-    """Closes a file that was opened as a stranger, unless it has turned out to be part of a database in use.
+    """Closes a file that a mount has opened, unless it has turned out to be part of a database in use.
 
     That happens only if it was claimed or renamed between the check and now. It then stays open while the claim lasts.
     """
@@ -135,7 +136,11 @@ def close_unless_locked(name: str, descriptor: int) -> None:
 
 
 def _suspects(name: str, found: os.stat_result) -> list[Claim]:
-    """The claims that may cover a file. One that is newer than its claim's last look has its name, or a second link."""
+    """The claims that may cover a file.
+
+    A file that was made after its claim last looked is not known by its inode yet. It is then found by its name, or,
+    if it was reached through a hard link, by asking every database's claim.
+    """
     keys = (_identity(found), _folded(name), _DATABASES if found.st_nlink > 1 else None)
     return [claim for key in keys for claim in _groups.get(key, ())]
 

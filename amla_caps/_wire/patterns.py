@@ -67,7 +67,8 @@ def covers(pattern: str, other: str) -> bool:
     at, end = len(first), len(segments) - len(last)
     if at > end or not fits(first, 0) or not fits(last, end):
         return False
-    # The earliest place for each run leaves the most room for the rest, so no choice is ever taken back.
+    # A run is the segments between two "**". Each is matched at its earliest place, which leaves the most room for
+    # the later ones, so there is no need to backtrack.
     for run in middle:
         while at + len(run) <= end and not fits(run, at):
             at += 1

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from .errors import PolicyError
 from .showing import show
 
-# These stay text, so that `re` compiles each on first use. Most programs use none of them.
+# These patterns are not compiled here, because most programs use none of them. `re` compiles each on first use.
 _PATH_FAULT = r"[\x00-\x1f\x7f\\]|//|(?:\A|/)[. ]+(?:/|\Z)"
 _HOST = r"[a-z0-9-]+(?:\.[a-z0-9-]+)*"
 _HOST_NAME = r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*"
@@ -28,7 +28,7 @@ _MAILBOX = r"[A-Za-z0-9_+'-]+(?:\.[A-Za-z0-9_+'-]+)*@([A-Za-z0-9.-]+)"
 
 class Url(NamedTuple):
     origin: str
-    """All before the path, in lower case."""
+    """The part of the URL that comes before its path, in lower case."""
     path: str
 
 

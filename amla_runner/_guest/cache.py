@@ -78,7 +78,7 @@ def folder() -> Path:
 
 
 def _warn(troubles: list[str]) -> None:
-    # A handler of warnings may take a lock that a forking thread holds, so this is never called under ours.
+    # This is never called while `_lock` is held, because a warning's handler may need a lock of a forking thread.
     for trouble in troubles:
         warnings.warn(trouble, stacklevel=3)
 

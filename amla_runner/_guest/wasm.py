@@ -94,7 +94,8 @@ class _Ticker:
                 time.sleep(_TICK)
                 _engine().increment_epoch()
             with self._lock:
-                # A step joins the set before it reads the flag, so in this order one of the two notices the other.
+                # A step joins the set and then reads the flag, while this thread clears the flag and then reads the
+                # set. So at least one of the two notices the other, and no step is left without ticks.
                 self.running = False
                 if not self.stepping:
                     return
