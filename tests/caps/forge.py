@@ -1,6 +1,7 @@
 """Writes tokens straight from the specification, with none of amla_caps: well signed, and as wrong as a test likes."""
 
 import base64
+import functools
 import hashlib
 import json
 from decimal import Decimal
@@ -38,6 +39,7 @@ def seed(name):
     return sha256(f"amla test key: {name}".encode())
 
 
+@functools.cache
 def public(name):
     return name if isinstance(name, bytes) else bytes(nacl.signing.SigningKey(seed(name)).verify_key)
 
@@ -113,6 +115,9 @@ class Forged:
 
     def with_envelopes(self, envelopes):
         return Forged(envelopes, self.ids, self.holder)
+
+    def payloads(self):
+        return [cbor2.loads(each[2]) for each in self.envelopes]
 
     def to_bytes(self):
         return cbor2.dumps([1, self.envelopes])

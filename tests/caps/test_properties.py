@@ -105,7 +105,7 @@ def test_every_operator_agrees_with_the_model_on_every_kind_of_value():
     for constraint in LEAVES:
         test = params_test(constraint)
         for params in [{}, *({"x": value} for value in VALUES)]:
-            assert test(params) is model.holds(constraint, params), (constraint, params)
+            assert test(params) is model.is_met(constraint, {}, model.Call("a", params)), (constraint, params)
             outcomes.add((constraint[0], test(params)))
     assert len(outcomes) == 2 * 15
 
@@ -153,7 +153,9 @@ class DelegationTree(RuleBasedStateMachine):
 
     def _add(self, parent, above, capabilities):
         chain = parent.then(*capabilities, nonce=len(self.holders))
-        self.holders.append([chain, [*above, (chain.ids[-1], capabilities)], authority(self.verifier, chain)])
+        self.holders.append(
+            [chain, [*above, model.Link(chain.ids[-1], chain.payloads()[-1])], authority(self.verifier, chain)]
+        )
 
     @rule()
     def restart(self):
@@ -174,7 +176,7 @@ class DelegationTree(RuleBasedStateMachine):
     def call(self, who, calls):
         chain, line, held = self.holders[-1 - who % len(self.holders)]
         for method, params in calls:
-            code, link, payments = self.model.decide(line, method, params, self.now)
+            code, link = self.model.decide(line, model.Call(method, params), self.now, pay=True)
             ancestors = [each[2].check(method, params) for each in self.holders if each[0].ids[-1] in chain.ids]
             try:
                 decision = held.authorize(method, params)
@@ -182,16 +184,14 @@ class DelegationTree(RuleBasedStateMachine):
                 decision = error.decision
             assert (decision.code, decision.link) == (code, link)
             assert all(ancestors) or not decision
-            self.model.payments += payments
 
     @invariant()
     def no_budget_is_overdrawn(self):
         _, line, held = self.holders[-1]
         expected = [
-            (limit, self.model.spent(link_id, position, capability, path, self.now))
-            for link_id, capabilities in line
-            for position, capability in enumerate(capabilities)
-            for path, limit in model.limits(capability)
+            (limit, self.model.spent(self.model.counter(line, placed, path, self.now)))
+            for placed in model.rules(line, model.CAPABILITIES)
+            for path, limit in model.limits(placed.rule)
         ]
         assert [(Fraction(each.limit), Fraction(each.spent)) for each in held.remaining()] == expected
         assert all(spent <= limit for limit, spent in expected)

@@ -265,10 +265,10 @@ def _quotas():
     yield vector(
         "an origin is left out once those before it have taken too many steps",
         root(*CAPABILITIES, sources=sources, **talk()),
-        found({"many": [0] * 1249 + ["a" * 63], "first": "a", "second": "b"}),
+        found({"many": [True] * 1249 + ["a" * 63], "first": "a", "second": "b"}),
         mails("a"),
         unknown("b"),
-        found({"many": [0] * 1249 + ["a" * 64], "first": "c"}),
+        found({"many": [True] * 1249 + ["a" * 64], "first": "c"}),
         unknown("c"),
     )
 
