@@ -41,7 +41,8 @@ def glob(path: str, pattern: str) -> Verdict:
     respelt, wanted = _respelt(path), _folded(pattern)
     if respelt is None or not (anywhere or _anchor(respelt) == _anchor(wanted)):
         return DOUBT
-    return DOUBT if _matches(_bare_names(respelt), _bare_names(wanted)) else FAIL
+    # Outside Windows a colon is part of the name, and what follows it may be what the pattern is about.
+    return DOUBT if any(_matches(read(respelt), read(wanted)) for read in (_names, _bare_names)) else FAIL
 
 
 def _begins_with(names: list[str], folder: list[str]) -> bool:

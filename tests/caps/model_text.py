@@ -83,7 +83,7 @@ def glob(path, pattern):
 
     inside = len(path) <= 4096 and anchored(path, pattern) and names_match(names(pattern), names(path))
     ours, theirs = fold(path), fold(pattern)
-    outside = anchored(ours, theirs) and not names_match(bare_names(theirs), bare_names(ours))
+    outside = anchored(ours, theirs) and not any(names_match(of(theirs), of(ours)) for of in (names, bare_names))
     return verdict(is_plain_path(path) and inside, is_knowable(path) and outside)
 
 

@@ -1,6 +1,8 @@
 """The library's verdicts against the naive model's, on texts that are built from awkward pieces."""
 
 import random
+import re
+import unicodedata
 from collections import Counter
 
 import pytest
@@ -285,6 +287,32 @@ def test_each_verdict_is_the_models_and_no_value_passes_with_its_negation(kind, 
             assert verdict(value) == expected, (test, value)
             seen[expected] += 1
     assert min(seen[FAIL], seen[DOUBT], seen[PASS]) >= 10, seen
+
+
+RESPELLINGS = [
+    lambda path: path.swapcase(),
+    lambda path: unicodedata.normalize("NFD", path),
+    lambda path: path.replace(".", "%2e"),
+    lambda path: path.replace("a", "\u200ba"),
+    lambda path: path + "/",
+]
+
+
+@pytest.mark.parametrize("kind", ["path_under", "glob"])
+def test_no_other_spelling_of_a_path_that_passes_fails(kind, seed=0, count=6000):
+    """This holds the specification itself to its promise, which no comparison with the model can do."""
+    rng, tests, passed = random.Random(seed), KINDS[kind][1], 0
+    for test in tests:
+        verdict = judge_by(test)
+        # The test's own operand is the likeliest start for a path that passes.
+        paths = (
+            rng.choice([a_path(rng), re.sub(r"\*+", lambda _: spoilt(rng, ["a"], ODD), test[1])])
+            for _ in range(count // len(tests))
+        )
+        for path in {each for each in paths if model.verdict(test, each) == PASS}:
+            passed += 1
+            assert [each for respell in RESPELLINGS if verdict(each := respell(path)) == FAIL] == [], (test, path)
+    assert passed > 50
 
 
 def test_the_links_of_a_text_are_the_models(seed=0, count=4000):

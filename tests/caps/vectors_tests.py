@@ -159,6 +159,7 @@ def _paths():
         ["/a/x/B"],
         ["/a", "/a/x/bb", "/b"],
     )
+    yield verdicts("glob after a colon", [f.GLOB, "*.sql"], ["12:00.sql"], ["12:00.SQL", "12:00%2esql"], ["12:00.txt"])
     yield verdicts("glob of anything", [f.GLOB, "**"], ["a", "/a", "~"], ["", ".."], ["/"])
 
     base = "https://api.example.com"

@@ -63,7 +63,7 @@ export function glob(path: string, pattern: string): Verdict {
   if (isComparable && namesMatch(names(path), names(pattern))) return PASS;
   const [folded, wanted] = [knowable(path), fold(pattern)];
   if (folded === undefined || !anchored(folded, wanted)) return DOUBT;
-  return namesMatch(bareNames(folded), bareNames(wanted)) ? DOUBT : FAIL;
+  return [names, bareNames].some((read) => namesMatch(read(folded), read(wanted))) ? DOUBT : FAIL;
 }
 
 function isPlainHost(text: string): boolean {
