@@ -27,6 +27,8 @@ _SCHEMES = ("", "http", "https", "ws", "wss", "ftp", "ftps", "sftp", "ssh", "git
 def path_under(path: str, folder: str) -> Verdict:
     if is_plain_path(path) and (path == folder or path.startswith(folder.removesuffix("/") + "/")):
         return PASS
+    if _has_long_name(folder):  # Folding can take time with the square of a name's length.
+        return DOUBT
     respelt, wanted = _respelt(path), _folded(folder)
     if respelt is None or _anchor(respelt) != _anchor(wanted):
         return DOUBT
@@ -64,6 +66,10 @@ def _names(path: str) -> list[str]:
     return [name for name in path.split("/") if name]
 
 
+def _has_long_name(path: str) -> bool:
+    return max(map(len, path.split("/"))) > _MAX_NAME
+
+
 def _bare_names(path: str) -> list[str]:
     """Windows drops dots and spaces at the end of a name, and reads what follows a colon as a stream of that file."""
     return [name.partition(":")[0].lstrip(" ").rstrip(". ") for name in _names(path)]
@@ -77,7 +83,7 @@ def _folded(text: str) -> str:
 
 def _respelt(path: str) -> str | None:
     """`path` folded, or None if there is no telling what a tool would make of it."""
-    if not 0 < len(path) <= _MAX_PATH or max(map(len, path.split("/"))) > _MAX_NAME:
+    if not 0 < len(path) <= _MAX_PATH or _has_long_name(path):
         return None
     folded = _folded(path)
     # A tool may expand a wildcard, decode an escape that is left, or read ":" as the start of one of git's patterns.

@@ -16,7 +16,7 @@ from ..ledger.bill import Condition, Payment
 from .constraints import Tests, asks, conditions
 from .facts import Admitted
 from .rows import counters_of, label_row, tree_of
-from .work import rates
+from .work import naming, rates
 
 NOBODY = -1
 """The payer of a payment that is no rule's: one that raises labels, spends a proof or fills a source."""
@@ -60,7 +60,8 @@ class Plan:
         self.tests: Final = tuple({test for each in self.clauses for test in (*each.tests, *each.summands)})
 
         leaves = [(leaf, each.link) for each in self.clauses for leaf in op.leaves(conditions(each.rule))]
-        self.rates: Final = rates(leaf for leaf, _ in leaves)
+        named = [leaf for each in self.restrictions for leaf in naming(each.rule)]
+        self.rates: Final = rates([leaf for leaf, _ in leaves] + named)
         self.asking: Final = tuple((leaf, link) for leaf, link in leaves if asks(leaf))
         """The constraints that consult a check or a source."""
         self.labels: Final = tuple(

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from .._wire import constraints as op
 from .._wire.constraints import Leaf
+from .._wire.rules import Rule
 from .._wire.values import Params
 from .arguments import find
 
@@ -23,6 +24,11 @@ class Rate(NamedTuple):
     per_character: int
     is_checked: bool
     """A check reads the whole of an array or an object, so what those hold counts too."""
+
+
+def naming(rule: Rule) -> list[Leaf]:
+    """To name each counter, the value of `by` is hashed. That costs as much as a search of it."""
+    return [] if rule.by is None else [Leaf(op.CONTAINS, rule.by)] * len(rule.limits)
 
 
 def rates(leaves: Iterable[Leaf]) -> tuple[Rate, ...]:
@@ -52,6 +58,8 @@ def _cost(leaf: Leaf, in_links: bool) -> tuple[int, int]:
         steps, per_character = 16, _PARTS // 4
     else:
         steps, per_character = 1, int(leaf.operator == op.CONTAINS)
+    if leaf.operator in (op.PATH_UNDER, op.URL_UNDER, op.GLOB):  # These read their operand again for each result.
+        steps += 16 * (len(leaf.operand) // 64)
     if in_links:  # The test is put to each link of the text, and there may be one for every few characters.
         steps, per_character = 0, per_character + steps * _PARTS // 16
     for inner in leaf.operand if leaf.operator in op.NESTING else ():

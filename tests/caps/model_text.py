@@ -74,7 +74,8 @@ def path_under(path, folder):
     inside = path == folder or path.startswith(folder.removesuffix("/") + "/")
     ours, theirs = fold(path), fold(folder)
     outside = anchor(ours) == anchor(theirs) and not starts_with(bare_names(ours), bare_names(theirs))
-    return verdict(is_plain_path(path) and inside, is_knowable(path) and outside)
+    is_short = all(len(each) <= 255 for each in folder.split("/"))
+    return verdict(is_plain_path(path) and inside, is_short and is_knowable(path) and outside)
 
 
 def glob(path, pattern):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from amla_caps import Authority, MethodCapability, Param
+from amla_caps import Authority, Deny, MethodCapability, Param, SharedBudget
 from amla_caps._decide import call, work
 
 
@@ -15,6 +15,19 @@ def test_thousands_of_constraints_over_a_long_list_are_refused_untested(monkeypa
     decision = holding([Param("x/*") <= n for n in range(3000)]).check("a", {"x": [0] * 50_000})
     assert decision.code == "too_costly"
     assert "limit of 2,000,000 steps" in decision.reason
+
+
+@pytest.mark.parametrize(
+    ("rule", "x"),
+    [
+        (Deny("a", Param("x/*").path_under("/a" * 30_000)), ["/b"] * 1000),
+        (Deny("a", Param("x/*").url_under("https://a.example" + "/a" * 30_000)), ["https://a.example/b"] * 1000),
+        (SharedBudget("a", max_total={f"n{n}": 1 for n in range(16)}, by="x"), "a" * 8_000_000),
+    ],
+    ids=["folder", "base URL", "by"],
+)
+def test_long_operands_and_long_values_of_by_count(rule, x):
+    assert Authority.for_capabilities([MethodCapability("a"), rule]).check("a", {"x": x}).code == "too_costly"
 
 
 @pytest.mark.parametrize(

@@ -121,6 +121,8 @@ def _paths():
         ["a/out", "1:a"],
     )
     yield verdicts("path_under the top folder", [f.PATH_UNDER, "/"], ["/", "/a"], ["a", "/.."], [None])
+    yield verdicts("path_under a name of 255 characters", [f.PATH_UNDER, "/" + "a" * 255], [], [], ["/b"])
+    yield verdicts("path_under a longer name", [f.PATH_UNDER, "/" + "a" * 256], ["/" + "a" * 256], ["/b"])
     yield verdicts("path_under a drive", [f.PATH_UNDER, "C:/a"], ["C:/a/b"], ["c:/a", "D:/b", "/a"], ["c:/b"])
     folded = [
         "/cafe\u0301/stra\u00dfe",
@@ -442,15 +444,15 @@ def _defaults():
 
 def _work():
     """Each chain has ballast, whose cost is known, and a rule that takes the rest of the 2,000,000 steps."""
-    # One glob of 125 names costs 16 and 125 for a character, and not costs 1. So 15 of them cost 255 + 1,875 c.
+    # One glob of 125 names costs 64, and 125 for a character, and not costs 1. So 15 of them cost 975 + 1,875 c.
     ballast = cap("pay", [f.NOT_EXISTS, "never"], *[[f.NOT, "ballast", [f.GLOB, "/".join("a" * 125)]]] * 15)
-    room = 2_000_000 - 255 - 1875 * 1066
+    room = 2_000_000 - 975 - 1875 * 1065
 
     def edge(name, rules, x, steps, expect="ok", **more):
         # The filler costs 1 + 1 for each element, and 1 + 1/64 for each character of its text.
         filler = cap("pay", [f.EXISTS, "list/*"], [f.CONTAINS, "text", "a"])
         pairs, rest = divmod(room - steps - 2, 2)
-        params = {"ballast": "b" * 1066, "list": [0] * int(pairs), "text": "a" * int(64 * (rest + 1))} | x
+        params = {"ballast": "b" * 1065, "list": [0] * int(pairs), "text": "a" * int(64 * (rest + 1))} | x
         chain = root(cap("pay"), ballast, filler, *rules.pop("capabilities", ()), **rules)
         past = params | {"text": params["text"] + "a"}
         linked = {} if expect == "ok" else {"link": 0}
@@ -476,6 +478,15 @@ def _work():
     places = [[f.PATH_UNDER, "/a"], [f.URL_UNDER, "https://a"], [f.HOST, "a"], [f.EMAIL_DOMAIN, "a"]]
     places += [[code, "2026-01-01"] for code in (f.EARLIER, f.UNTIL, f.LATER, f.SINCE)]
     yield costing("places and times", [f.ANY_OF, "x", *places], eight, 1 + 8 * (16 + 2))
+    long = [
+        [f.PATH_UNDER, "a" * 63],
+        [f.PATH_UNDER, "\U0001f600" * 64],
+        [f.URL_UNDER, "https://" + "a" * 120],
+        [f.GLOB, "a" * 64],
+    ]
+    yield costing("long operands", [f.ANY_OF, "x", *long], 0, 1 + 16 + 32 + 48 + 32)
+    by = cap("pay", max_calls=1, max_total=[["list/0", 0]], by="x")
+    yield edge("by, for each counter", {"budgets": [by]}, {"x": "a" * 128}, 2 * (1 + 2))
     each, three = [f.EQ, "x/*", 0], {"x": [1, 2, 3]}
     yield edge("a rule of another method is free", {"capabilities": [cap("other", each)]}, three, 0)
     yield edge("a sum", {"capabilities": [cap("pay", max_total=[["x/*", 9]])]}, three, 6)
@@ -487,7 +498,7 @@ def _work():
     yield vector(
         "work: over every link, and before expiry",
         root(cap(), ballast).then(cap(), ballast),
-        call({"ballast": "b" * 533}),
-        call({"ballast": "b" * 534}, "too_costly"),
-        call({"ballast": "b" * 534}, "too_costly", now=f.NOW + 86400),
+        call({"ballast": "b" * 532}),
+        call({"ballast": "b" * 533}, "too_costly"),
+        call({"ballast": "b" * 533}, "too_costly", now=f.NOW + 86400),
     )

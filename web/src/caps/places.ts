@@ -26,6 +26,7 @@ const names = (path: string) => path.split("/").filter((segment) => segment !== 
 const anchor = (path: string) => /^([/~]|[A-Za-z]:)/.exec(path)?.[0];
 const bareNames = (path: string) =>
   names(path).map((name) => trimEnd(name.replace(/:.*/s, "").replace(/^ +/, ""), ". "));
+const hasLongName = (path: string) => path.split("/").some((segment) => characters(segment) > 255);
 const startsWith = (list: string[], start: string[]) => start.every((name, at) => list[at] === name);
 const namesMatch = (list: string[], pattern: string[]) => list.length > 0 && segmentsMatch([...pattern, "**"], list);
 
@@ -36,7 +37,7 @@ function fold(text: string): string {
 
 /** The folded form of a path that is knowable. */
 function knowable(path: string): string | undefined {
-  if (characters(path) > MAX_PATH || path.split("/").some((segment) => characters(segment) > 255)) return undefined;
+  if (characters(path) > MAX_PATH || hasLongName(path)) return undefined;
   const folded = fold(path);
   return isPlainPath(folded) && !/^$|^[: ]|[*?]|%[0-9A-F]{2}/.test(folded) ? folded : undefined;
 }
@@ -47,6 +48,7 @@ export function isFolder(text: string): boolean {
 
 export function pathUnder(path: string, folder: string): Verdict {
   if (isPlainPath(path) && (path === folder || path.startsWith(folder === "/" ? "/" : `${folder}/`))) return PASS;
+  if (hasLongName(folder)) return DOUBT;
   const [folded, base] = [knowable(path), fold(folder)];
   if (folded === undefined || anchor(folded) !== anchor(base)) return DOUBT;
   return startsWith(bareNames(folded), bareNames(base)) ? DOUBT : FAIL;
