@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any, NamedTuple
 
 from .._decide.arguments import find
@@ -20,6 +21,7 @@ from .._wire.showing import plain, show
 from .._wire.values import Params
 from .parts import Sensitive, Words, joined
 
+_MAX_TOOLS = 16  # A source may have thousands, and each of thousands of tests may name it.
 _PLAIN_PATH = 'write a path in full and as it is spelt on disk, with no "..", "//", "\\" or wildcard'
 _PLAIN_URL = "write a URL with a plain host name and no user name, port, escape or dot segment"
 _WITH_ZONE = "write a date as 2026-01-31, or a time with its zone, as 2026-01-31T09:00:00Z"
@@ -104,7 +106,8 @@ def _mends(leaf: Leaf, link: SignedLink, value: Any, seen: Seen) -> Iterator[str
                 yield from _mends(inner, link, value, seen)
     elif leaf.operator == op.FROM and question(leaf, link, value):
         source = next(each for each in link.grant.sources if each.name == leaf.operand)
-        tools = " or ".join(pattern.replace("/", ".") for origin in source.origins for pattern in origin.method)
+        patterns = islice((pattern for origin in source.origins for pattern in origin.method), _MAX_TOOLS)
+        tools = " or ".join(patterns).replace("/", ".")
         if link.number in seen.full:
             yield f"the source {source.name} has reached its quota of values, so it takes no more in this conversation"
         else:

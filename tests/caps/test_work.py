@@ -2,7 +2,7 @@
 
 import pytest
 
-from amla_caps import Authority, Deny, MethodCapability, Param, SharedBudget
+from amla_caps import Authority, Deny, MethodCapability, Param, SharedBudget, Source
 from amla_caps._decide import call, work
 
 
@@ -50,3 +50,13 @@ def test_sums_count_and_untested_arguments_do_not(monkeypatch):
     authority = holding([Param("text").starts_with("a")], max_total={"x/*": 5})
     assert authority.check("a", {"x": [0] * 50, "text": "a" * 10_000, "rows": [0] * 10_000})
     assert authority.check("a", {"x": [0] * 51, "text": "a"}).code == "too_costly"
+
+
+def test_a_denial_names_only_the_first_tools_of_a_source():
+    source = Source("s", [f"t{n}" for n in range(100)])
+    reason = (
+        Authority.for_capabilities([MethodCapability("a", Param("x").from_source("s")), source])
+        .check("a", {"x": 1})
+        .reason
+    )
+    assert "or t15 first" in reason
