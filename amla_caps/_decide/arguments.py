@@ -43,6 +43,7 @@ def completed(sent: Any, defaults: Any, depth: int = 1) -> Any:
         return sent | {
             key: completed(sent[key], default, depth + 1) if key in sent else _judgeable(default, depth + 1)
             for key, default in defaults.items()
+            if type(key) is str
         }
     if type(sent) is list and type(defaults) is list:
         return [completed(item, default, depth + 1) for item, default in zip_longest(sent, defaults[: len(sent)])]

@@ -56,3 +56,9 @@ def test_a_default_is_summed_but_is_not_signed_or_counted_as_sent():
     remote = authority.chain, authority.prove("pay"), "pay", {}, [approval]
     assert world.verifier.authorize(*remote, defaults={"amount": 7}).charges[0].amount == 7
     assert authority.check("pay", defaults={"amount": 7}).code == "budget_exhausted"
+
+
+def test_a_default_under_a_key_that_is_not_text_is_left_out():
+    rule = MethodCapability("rm", Param("opts").check("empty"))
+    authority = Authority.for_capabilities([rule], checks={"empty": lambda value: value == {}})
+    assert authority.check("rm", {"opts": {}}, defaults={"opts": {404: "gone"}})
