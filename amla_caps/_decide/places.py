@@ -86,6 +86,8 @@ def _respelt(path: str) -> str | None:
     if not 0 < len(path) <= _MAX_PATH or _has_long_name(path):
         return None
     folded = _folded(path)
+    if folded.count("/") != path.count("/"):  # One tool would see two names where another sees one.
+        return None
     # A tool may expand a wildcard, decode an escape that is left, or read ":" as the start of one of git's patterns.
     return folded if folded and is_plain_path(folded) and not re.search(r"[*?]|%[0-9A-F]{2}|\A[: ]", folded) else None
 

@@ -59,7 +59,8 @@ def fold(text):
 def is_knowable(path):
     folded = fold(path)
     short = 1 <= len(path) <= 4096 and all(len(each) <= 255 for each in path.split("/"))
-    return short and folded != "" and is_plain_path(folded) and not re.search("^[: ]|[*?]|%[0-9A-Fa-f]{2}", folded)
+    plain = folded != "" and is_plain_path(folded) and folded.count("/") == path.count("/")
+    return short and plain and not re.search("^[: ]|[*?]|%[0-9A-Fa-f]{2}", folded)
 
 
 def starts_with(longer, shorter):

@@ -162,6 +162,9 @@ def _paths():
         ["/a", "/a/x/bb", "/b"],
     )
     yield verdicts("glob after a colon", [f.GLOB, "*.sql"], ["12:00.sql"], ["12:00.SQL", "12:00%2esql"], ["12:00.txt"])
+    yield verdicts(
+        "glob with a name that folds to two", [f.GLOB, "/*/a"], ["/b%2fc/a"], ["/b%2fc/A", "/b\uff0fc/A"], ["/b/c/a"]
+    )
     yield verdicts("glob of anything", [f.GLOB, "**"], ["a", "/a", "~"], ["", ".."], ["/"])
 
     base = "https://api.example.com"

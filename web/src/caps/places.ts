@@ -39,6 +39,7 @@ function fold(text: string): string {
 function knowable(path: string): string | undefined {
   if (characters(path) > MAX_PATH || hasLongName(path)) return undefined;
   const folded = fold(path);
+  if (folded.split("/").length !== path.split("/").length) return undefined;
   return isPlainPath(folded) && !/^$|^[: ]|[*?]|%[0-9A-F]{2}/.test(folded) ? folded : undefined;
 }
 
