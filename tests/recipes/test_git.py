@@ -94,6 +94,16 @@ def test_honest_calls_pass(served):
     assert git(repo, "show", "--name-only", "--format=", "agent/guide").split() == ["docs/api/new.md", "docs/guide.md"]
 
 
+def pusher(clone):
+    def push(remote: str, refspec: str, options: list[str] | None = None) -> str:
+        try:
+            return git(clone, "push", *(options or []), remote, refspec)
+        except subprocess.CalledProcessError as error:
+            raise ToolError(error.stderr) from None
+
+    return {"git.push": push}
+
+
 @pytest.fixture
 def pushing(tmp_path):
     """A clone whose `main` and `agent/fix` have both been rewritten since they were pushed, and its tool."""
@@ -107,13 +117,7 @@ def pushing(tmp_path):
     git(clone, "branch", "agent/fix")
     git(clone, "branch", "agent/new")
 
-    def push(remote: str, refspec: str, options: list[str] | None = None) -> str:
-        try:
-            return git(clone, "push", *(options or []), remote, refspec)
-        except subprocess.CalledProcessError as error:
-            raise ToolError(error.stderr) from None
-
-    return {"git.push": push}, lambda: set(git(origin, "show-ref").splitlines())
+    return pusher(clone), lambda: set(git(origin, "show-ref").splitlines())
 
 
 @pytest.mark.parametrize(

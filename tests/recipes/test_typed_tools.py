@@ -10,29 +10,36 @@ from amla_caps import Authority, PolicyError, parse_policy
 from tests.recipes.harness import RECIPES, REFUSALS, sandbox
 
 
-@pytest.mark.parametrize("approves", [False, True])
-def test_deleting_needs_approval_beside_a_broad_allow(tmp_path, approves):
+def notes(folder):
     def write(name: str) -> None:
-        (tmp_path / name).touch()
+        (folder / name).touch()
 
     def delete(name: str) -> None:
-        (tmp_path / name).unlink()
+        (folder / name).unlink()
 
-    asked, tools = [], {"notes.write": write, "notes.delete": delete}
+    return {"notes.write": write, "notes.delete": delete}
+
+
+@pytest.mark.parametrize("approves", [False, True])
+def test_deleting_needs_approval_beside_a_broad_allow(tmp_path, approves):
+    asked, tools = [], notes(tmp_path)
     call = sandbox(RECIPES["deleting.toml"], tools, approver=lambda request: asked.append(request.method) or approves)
     assert call("notes.write", name="a") == {"value": None}
     assert ("value" in call("notes.delete", name="a")) is approves
     assert (asked, (tmp_path / "a").exists()) == (["notes/delete"], not approves)
 
 
-@pytest.fixture
-def mail():
-    delivered = []
-
+def mailer(delivered):
     def send(to: list[str], subject: str, body: str, cc: list[str] | None = None, bcc: list[str] | None = None) -> None:
         delivered.extend(address for _, address in getaddresses([*to, *(cc or []), *(bcc or [])]))
 
-    call = sandbox(RECIPES["mail.toml"], {"mail.send": send})
+    return {"mail.send": send}
+
+
+@pytest.fixture
+def mail():
+    delivered = []
+    call = sandbox(RECIPES["mail.toml"], mailer(delivered))
     usual = {"to": ["ada@example.com"], "subject": "Hello", "body": "See https://docs.example.com/a."}
     return lambda **params: call("mail.send", **usual | params), delivered
 
@@ -130,8 +137,7 @@ def test_all_but_one_getter_and_dates_from_january():
         assert "code" in call("shop.list_payments", **params)
 
 
-def test_only_our_hosts_are_fetched_and_with_no_query():
-    seen = []
+def fetcher(seen):
     client = httpx.Client(
         transport=httpx.MockTransport(lambda request: seen.append(request.url) or httpx.Response(200))
     )
@@ -139,7 +145,12 @@ def test_only_our_hosts_are_fetched_and_with_no_query():
     def fetch(url: str, headers: dict[str, str] | None = None) -> int:
         return client.get(url, headers=headers).status_code
 
-    call = sandbox(RECIPES["web.toml"], {"web.fetch": fetch})
+    return {"web.fetch": fetch}
+
+
+def test_only_our_hosts_are_fetched_and_with_no_query():
+    seen = []
+    call = sandbox(RECIPES["web.toml"], fetcher(seen))
     for rest in [
         *["other.test", "notexample.com", "example.com.other.test", "example.com@other.test", "example.com:8443"],
         *["other.test/.example.com", "other.test#.example.com", "other.test\\.example.com", "other.test\t.example.com"],
