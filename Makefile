@@ -11,7 +11,7 @@ LOWEST_TESTS := tests/tools -k 'not gigabyte or typed' \
 	$(patsubst %,tests/adapters/test_%.py,langchain mcp)
 MCP_SERVERS := $(patsubst %,.tools/mcp-%/installed,filesystem git sqlite)
 
-.PHONY: demo test test-all test-full test-lowest lint guest check-guest check-wheel reference bench
+.PHONY: demo test test-all test-full test-lowest lint guest check-guest check-wheel reference bench agentdojo
 
 demo: .venv/runtime
 	@$(BIN)/amla demo
@@ -23,7 +23,7 @@ test: .venv/test
 test-all: test test-full test-lowest check-guest check-wheel
 
 # These also need PostgreSQL's server programs and Chromium, on Linux. .ci/run shows how to install them.
-test-full: .venv/dev .tools/crewai/installed web/node_modules/installed $(MCP_SERVERS)
+test-full: .venv/dev .tools/crewai/installed .tools/agentdojo/installed web/node_modules/installed $(MCP_SERVERS)
 	$(BIN)/amla precompile
 	$(BIN)/python -m pytest -q -m full --durations=5
 
@@ -62,6 +62,9 @@ bench: .venv/dev .tools/bench/installed reference
 	$(BIN)/python benchmarks/ledgers.py
 	$(BIN)/python benchmarks/issuer.py
 
+agentdojo: .tools/agentdojo/installed
+	.tools/agentdojo/bin/python benchmarks/agentdojo.py
+
 .venv/created:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=...")'
 	$(PYTHON) -m venv .venv
@@ -83,6 +86,11 @@ bench: .venv/dev .tools/bench/installed reference
 .tools/crewai/installed: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python $(INSTALL) --no-compile -e . crewai==1.15.44
+	@touch $@
+
+.tools/agentdojo/installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python $(INSTALL) --no-compile -e . agentdojo==0.1.35
 	@touch $@
 
 # CrewAI's own environment has its lowest version. LangChain and LangGraph, of the same age, only drive the tests.
