@@ -31,6 +31,7 @@ def review_tests(subject: Subject) -> Iterator[Finding]:
                 if rule.kind != BUDGET:
                     yield from () if is_guarded else _weak_prefix(entry, test, admits)
                     yield from _weak_exclusion(subject, entry, rule, test, admits)
+                    yield from () if admits else _narrow_exclusion(entry, test)
             if rule.kind == ALLOW:
                 admitting = [test for test, admits in tests if admits]
                 yield from _symlinks(subject, entry, rule, admitting)
@@ -40,12 +41,12 @@ def review_tests(subject: Subject) -> Iterator[Finding]:
 
 
 def _signed(tests: Iterable[Leaf], admits: bool) -> Iterator[tuple[Leaf, bool]]:
-    """Each simple test, and whether passing it speaks for the call."""
+    """Each simple test and each test of links, and whether passing it speaks for the call."""
     for test in tests:
+        if test.operator not in op.NESTING or test.operator == op.LINKS:
+            yield test, admits
         if test.operator in op.NESTING:
             yield from _signed(test.operand, admits != (test.operator == op.NOT))
-        else:
-            yield test, admits
 
 
 def _wrong_operand(subject: Subject, entry: RuleEntry, test: Leaf) -> Iterator[Finding]:
@@ -105,6 +106,20 @@ def _weak_exclusion(subject: Subject, entry: RuleEntry, rule: Rule, test: Leaf, 
     elif flags:
         problem = f"ruling out {show(flags[0])} in {show(test.path)} lets its variants and abbreviations pass"
         yield Finding(WARNING, "weak_exclusion", entry, problem, "allow a list of the flags that are needed instead")
+
+
+def _narrow_exclusion(entry: RuleEntry, test: Leaf) -> Iterator[Finding]:
+    """Tests that rule out less than they seem to."""
+    if test.operator == op.GLOB and re.fullmatch(r"(\.|\*(?!\*))[^/]*", test.operand):
+        problem = f"{show('glob:' + test.operand)} matches only at the top, so the same name in a folder passes"
+        yield Finding(WARNING, "weak_exclusion", entry, problem, f"write {show('glob:**/' + test.operand)}")
+    elif test.operator == op.LINKS:
+        problem = f"this is met only if every link in {show(test.path)} is, so one harmless link spares the call"
+        mend = "write { not = { links = { not = TEST } } }, which one link that meets TEST is enough for"
+        yield Finding(WARNING, "weak_exclusion", entry, problem, mend)
+    elif test.operator == op.EMAIL_DOMAIN:
+        problem = f"ruling out {test.operand} lets addresses at its subdomains pass"
+        yield Finding(ADVICE, "weak_exclusion", entry, problem, "allow the domains that are needed instead")
 
 
 def _symlinks(subject: Subject, entry: RuleEntry, allow: Rule, tests: list[Leaf]) -> Iterator[Finding]:
