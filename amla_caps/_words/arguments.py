@@ -120,13 +120,13 @@ def _mends(leaf: Leaf, link: SignedLink, value: Any, seen: Seen) -> Iterator[str
 
 def unsourced(plan: Plan, seen: Seen) -> tuple[tuple[str, Any], ...]:
     """The path and the value of each argument that a rule looked for in sources, and that none of those holds."""
-    missing: dict[tuple[str, Any], None] = {}
-    held = set()
+    # Values are filed as text, since a script can choose numbers that all have one hash.
+    missing, held = {}, set()
     for leaf, link in plan.asking:
         given = {source.name: source.given for source in link.grant.sources}
         for asked, value in questions_of(leaf, link, find(seen.complete, leaf.path)):
             if asked.operator == op.FROM:
-                missing[leaf.path, value] = None
+                missing[leaf.path, asked.value] = leaf.path, value
                 if seen.answers.get(asked) or (value if type(value) is str else exact(value)) in given[asked.name]:
-                    held.add((leaf.path, value))
-    return tuple(each for each in missing if each not in held)
+                    held.add((leaf.path, asked.value))
+    return tuple(found for key, found in missing.items() if key not in held)

@@ -25,7 +25,7 @@ from .._errors import ToolError
 from .._result import Outcome, Request
 from .._values import as_json, merged, read_arguments, read_result, with_bytes
 from ..tools._results import code_of
-from ..tools._tool import untyped
+from ..tools._tool import untyped, with_its_defaults
 from .defaults import judged_defaults
 
 if TYPE_CHECKING:
@@ -100,10 +100,9 @@ class Gate:
             if (tool := tool or self._look_up(request.name, method)) is None:
                 judged = untyped(params)[0] if self._by_hand else as_json(params)
                 return Prepared(request, method, judged, _no_tool, False)
-            judged, invoke = converted = tool.prepare(params)
+            judged, invoke = converted = with_its_defaults(tool, tool.prepare(params))
             call = Prepared(request, method, judged, invoke, tool.is_async)
-            # A subclass of Tool may give a plain pair.
-            call.defaults, call.call_with = getattr(converted, "defaults", None), getattr(converted, "call_with", None)
+            call.defaults, call.call_with = converted.defaults, converted.call_with
             return call
         except (AmlaError, ToolError) as error:
             stopped = Stopped(method, "refused", code_of(error), str(error))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -167,6 +168,17 @@ class PassThrough(Tool):
     def prepare(self, params: Params) -> Prepared:
         judged, given = untyped(params)
         return Prepared((judged, partial(self._handler, self._name, given)))
+
+
+def with_its_defaults(tool: Tool, pair: tuple[Params, Callable[[], Any]]) -> Prepared:
+    """What `tool.prepare` gave. A subclass may give a plain pair, and the rules must still judge the defaults."""
+    if isinstance(pair, Prepared):
+        return pair
+    try:
+        defaults = Tool.prepare(tool, copy.deepcopy(pair[0])).defaults
+    except ToolError:  # The subclass takes other arguments than its function, whose defaults then do not count.
+        defaults = None
+    return Prepared(pair).with_defaults(defaults or {})
 
 
 def _no_handler(**params: Any) -> None:

@@ -17,6 +17,7 @@ from amla_caps import PolicyError
 
 from .._values import Marked, copied
 from ._fail_fast import fail_fast_validator, refuse_if_mistakes_are_dear
+from ._hashes import refuse_equal_hashes
 from ._json_form import Unjudgeable, json_form, public_name, refuse_rounded, whole_form
 from ._mistakes import Mistake, wrong_arguments
 from ._prepared import Params, Prepared, Schema
@@ -104,17 +105,21 @@ class ModelParameters:
         if type(params) is Marked:
             # JSON cannot hold bytes. A strict model would refuse a date as text here, so strictness is left to
             # `json_form`. The copy keeps a validator from altering what the result is compared with.
-            refuse_if_mistakes_are_dear(self.schema, params)
+            self._refuse_if_dear(params)
             return self._fail_fast.validate_python(copied(params), strict=False, extra="forbid")
         # The arguments are validated as JSON, so that a strict model still reads a date from text.
         text = to_json(params)
         if len(text) * (1 + repeats // _FEW_REPEATS) <= _LARGE:
             return self._model.model_validate_json(text, extra="forbid")
-        refuse_if_mistakes_are_dear(self.schema, params)
+        self._refuse_if_dear(params)
         # An error about JSON holds its own copy of the object that it is about, and one about Python's values does
         # not. So mistakes are looked for in those first.
         self._fail_fast.validate_python(from_json(text), strict=False, extra="forbid")
         return self._fail_fast.validate_json(text, extra="forbid")
+
+    def _refuse_if_dear(self, params: Params) -> None:
+        refuse_if_mistakes_are_dear(self.schema, params)
+        refuse_equal_hashes(params)
 
     @cached_property
     def _may_repeat(self) -> bool:

@@ -10,7 +10,7 @@ from typing import Annotated
 import pytest
 from pydantic import AfterValidator, BaseModel, Field, SecretStr
 
-from amla_runner import CallContext, MethodCapability, Param, Sandbox, Tool
+from amla_runner import CallContext, Deny, MethodCapability, Param, Sandbox, Tool
 from amla_runner.tools import from_anthropic_tools, from_langchain, from_mcp
 
 NOT_RECURSIVE = Param("recursive").not_exists() | (Param("recursive") == False)  # noqa: E712
@@ -241,3 +241,18 @@ def test_an_mcp_tool_gets_what_was_judged():
 
     passed = {"id": 2**60 + 1, "size": 2, "recursive": False}
     assert asyncio.run(main()) == ["constraint_failed", "invalid_arguments", "invalid_arguments", passed]
+
+
+def test_a_subclass_that_gives_a_plain_pair_keeps_its_defaults():
+    class Logged(Tool):
+        def prepare(self, params):
+            judged, invoke = super().prepare(params)
+            return judged, invoke
+
+    def rm(path: str, recursive: bool = True):
+        return recursive
+
+    policy = [MethodCapability("rm"), Deny("rm", Param("recursive").eq(True))]
+    with Sandbox(capabilities=policy, tools=[Logged(rm)]) as box:
+        assert box.execute("await rm({path: 'a'})").calls[0].code == "forbidden"
+        assert box.execute("return await rm({path: 'a', recursive: false})").value is False

@@ -6,6 +6,7 @@ import sys
 import tracemalloc
 from datetime import date
 from pathlib import Path
+from uuid import UUID
 
 import pytest
 from pydantic import BaseModel, model_validator
@@ -91,6 +92,23 @@ def test_a_large_call_is_converted_as_a_small_one_is():
     assert (big[0]["node"], big.defaults, big[1]()) == (small[0]["node"], small.defaults, small[1]())
     with pytest.raises(ToolError, match="below"):
         Tool(f).prepare({"node": node | {"below": [{"when": "a", "admin": 1}]}, "padding": "x" * 100_000})
+
+
+@pytest.mark.parametrize(
+    ("taken", "spelt"),
+    [
+        (set[int], list),
+        (set[UUID], lambda ns: [str(UUID(int=n)) for n in ns]),
+        (dict[int, int], lambda ns: dict.fromkeys(map(str, ns), 0)),
+    ],
+)
+def test_numbers_with_one_hash_are_refused(taken, spelt):
+    def f(ids: taken):
+        return len(ids)
+
+    assert Tool(f).prepare({"ids": spelt([n * 2**61 for n in range(4000)])})[1]() == 4000
+    with pytest.raises(ToolError, match="one hash"):
+        Tool(f).prepare({"ids": spelt([n * (2**61 - 1) for n in range(4000)])})
 
 
 @pytest.mark.full
