@@ -15,9 +15,11 @@ _NAME = rf"(?:[A-Za-z0-9_-]|[^\x00-\x7f{_SPACE}{_PUNCTUATION}\u3002\uff0e\uff61]
 _DOT = r"(?:\.|\\\.|[\[({](?:\.|[Dd][Oo][Tt])[\])}]|[\u3002\uff0e\uff61](?=[A-Za-z]))"
 _PATH = rf"""(?:[/?#](?:(?!:/)[^{_SPACE}{_PUNCTUATION}\u3002<>"'`()\[\]{{}}|])*+)?"""
 _OPENING = r"(?:[A-Za-z][A-Za-z0-9+]{0,31}:)?[/\\]{2,}|(?i:https?:|javascript:|data:(?=[a-z]+/))"
+# A quote or a bracket ends a host, but not a user's name. A run that is too long to search is taken whole.
+_USER = rf"(?:[^{_SPACE}/?#]{{256,}}+|[^{_SPACE}/?#]*@)?"
 _TOKEN = (
-    rf"""(?P<url>(?a:{_OPENING})(?P<authority>[^{_SPACE}<>"/?#]*){_PATH})"""
-    r"|(?P<entity>&(?:#[0-9xX]|period;|colon;|sol;))"
+    rf"""(?P<url>(?a:{_OPENING})(?P<authority>{_USER}[^{_SPACE}<>"/?#]*){_PATH})"""
+    r"|(?P<entity>&(?:#[0-9xX]|period;|colon;|sol;|bsol;|commat;|percnt;|Tab;|NewLine;))"
     rf"|(?:{_NAME}|{_DOT})++"
 )
 _TRAILING = ".,;:!?'`*_~)]}|\xbb\u2019\u201d\u2026\u3002\uff09\uff0c"

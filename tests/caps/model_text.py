@@ -212,11 +212,13 @@ def first_links(text):
     """How many characters the scan takes at the start of the text, and the links in them."""
     opening = re.match(r"([a-z][a-z0-9+]{0,31}:)?[/\\]{2,}|https?:|javascript:|data:(?=[a-z]+/)", lower(text))
     if opening:
-        authority = re.match(f'[^{SPACE}<>"/?#]*', text[opening.end() :])[0]
+        stretch = re.match(f"[^{SPACE}/?#]*", text[opening.end() :])[0]
+        user, at, rest = stretch.rpartition("@")
+        authority = stretch if len(stretch) >= 256 else user + at + re.match('[^<>"]*', rest)[0]
         rest = tail(text[opening.end() + len(authority) :])
         url = text[: opening.end()] + authority + rest
         return len(url), [url.rstrip(TRAILING)] if rest or authority.strip(TRAILING) else []
-    if entity := re.match("&period;|&colon;|&sol;|&#[0-9xX]", text):
+    if entity := re.match("&(period|colon|sol|bsol|commat|percnt|Tab|NewLine);|&#[0-9xX]", text):
         return entity.end(), [entity[0]]
     run = re.match(f"(?:{NAME}|{DOT})+", text)
     if not run:

@@ -127,6 +127,8 @@ TABLE = [
             "bit[.]ly/x",
             "https://example.com'@2130706433",
             "&#104;i",
+            "&bsol;&bsol;evil%2etest",
+            '[x](https://example.com"@evil%2etest/)',
             "//2130706433",
             "example.com/?u=https://b.test",
             5,
@@ -240,7 +242,7 @@ def test_version_1_has_none_of_it(table):
 
 
 @pytest.mark.parametrize(
-    "piece", ["a", "a.", "/", "\\", "a:", "a+", "[.]", "a@", "http:", ".", "&#", "data:a", "a.b/:", "a@a"]
+    "piece", ["a", "a.", "/", "\\", "a:", "a+", "[.]", "a@", "http:", ".", "&#", "data:a", 'http:"', "a.b/:", "a@a"]
 )
 def test_a_link_is_found_after_any_long_run(piece):
     """A scan that went back over such a run would take hours."""

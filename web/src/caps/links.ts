@@ -15,9 +15,11 @@ const TAIL = raw`(?:[/?#](?:(?!:/)[^${SPACE}${PUNCTUATION}\u3002|<>"'\x60()[\]{}
 const OPENING = raw`(?:[A-Za-z][A-Za-z0-9+]{0,31}:)?[/\\]{2,}|${anyCase("https?:|javascript:")}|${anyCase("data:")}(?=[A-Za-z]+/)`;
 const TRAILING = ".,;:!?'`*_~)]}|\xbb\u2019\u201d\u2026\u3002\uff09\uff0c";
 
+const USER = raw`(?:[^${SPACE}/?#]{256,}|[^${SPACE}/?#]*@)?`;
+
 const NEXT = new RegExp(
-  raw`(?:${OPENING})(?<authority>[^${SPACE}<>"/?#]*)(?<tail>${TAIL})` +
-    raw`|&(?:period;|colon;|sol;|#[0-9xX])` +
+  raw`(?:${OPENING})(?<authority>${USER}[^${SPACE}<>"/?#]*)(?<tail>${TAIL})` +
+    raw`|&(?:period;|colon;|sol;|bsol;|commat;|percnt;|Tab;|NewLine;|#[0-9xX])` +
     raw`|(?<run>(?:${NAME}|${DOT})+)(?=(?:@(?<domain>${NAME}+(?:\.${NAME}+)+))?)`,
   "g",
 );
