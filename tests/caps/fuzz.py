@@ -39,6 +39,7 @@ from tests.caps import forge
 
 REPOSITORY = Path(__file__).parents[2]
 CALLS = [{}, {"n": 1, "x": 0.5, "amount": 5, "s": "x", "t": "\u00e9", "a": [{"b": True}], "p": "/data/a"}, {"x": [[]]}]
+CALLS += [{"x": "see https://a.example/b", "to": ["a@b.example", 1], "path": "/repo/.ENV", "start": "2026-03-10T12:00"}]
 
 
 def decoder(data):
@@ -74,12 +75,15 @@ def _judge(chain):
     admitted = Admitted(links, (), b"", 0, 1)
     judge = Judge(Trust(frozenset([b""]), None, ledger.id, ledger.quota, False, {}, frozenset()), ledger, lambda: 0)
     verified = Verified(chain, admitted, Plans(admitted))
-    for capability in signed_links(chain)[-1].grant.capabilities[:3]:
-        method = capability.patterns[0].replace("**", "a").replace("*", "a")
+    grant = links[-1].grant
+    for rule in [each for rules in (grant.capabilities, *grant.restrictions) for each in rules[:2]]:
+        method = rule.patterns[0].replace("**", "a").replace("*", "a")
         for params in CALLS:
             decision = judge.decide(verified, method, params, None, (), charge=True)
             json.dumps(decision.to_dict())
             assert decision.reason.isprintable()
+            if decision:
+                decision.report([params, "x", 1])
 
 
 def policy(data):
@@ -89,7 +93,7 @@ def policy(data):
     path = Path(_scratch.name, str(os.getpid()))
     path.write_bytes(data)
     try:
-        capabilities = load_policy(path)
+        capabilities = load_policy(path, given={"named": ["a", 1]} if b"named" in data else None)
     except PolicyError as error:
         assert str(error).startswith(str(path))
         str(error).encode()
@@ -110,12 +114,12 @@ def seeds(target):
     if target == "policy":
         return [path.read_bytes() for path in (REPOSITORY / "tests" / "samples").glob("policy-*")]
     found = []
-    for name in ("tokens", "calls", "budgets", "approvals"):
+    for name in ("tokens", "calls", "budgets", "approvals", "fields", "tests", "rules", "conversations"):
         for vector in json.loads((REPOSITORY / "specs" / "vectors" / f"{name}.json").read_text())["vectors"]:
             with suppress(ValueError, InvalidToken):
                 found.append(forge.untext(vector["tokens"][0]))
                 found.append(signed_links(Chain.from_bytes(found[-1]))[-1].payload)
-    return [each for each in found if len(each) < 1000]
+    return [each for each in dict.fromkeys(found) if len(each) < 1000]
 
 
 if __name__ == "__main__":

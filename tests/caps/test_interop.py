@@ -1,6 +1,7 @@
 """Other people's implementations read what we write."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,9 +10,9 @@ import cbor2
 import pytest
 from cddl_verifier import Validator
 
-from amla_caps import MethodCapability, PolicyError, PublicKey, RevocationList, SigningKey, approve
-from tests.caps import forge
-from tests.caps.test_vectors import VECTORS
+from amla_caps import MethodCapability, PolicyError, PublicKey, RevocationList, SigningKey, approve, read_text
+from tests.caps import forge, model
+from tests.caps.test_vectors import VECTORS, load
 from tests.caps.world import World, fails
 
 CDDL = Validator(Path(__file__).parents[2] / "specs" / "token.cddl")
@@ -34,7 +35,22 @@ def test_the_cddl_accepts_everything_that_the_vectors_accept():
     assert [each for each in accepted if not is_valid(*each)] == []
 
 
-@pytest.mark.parametrize("name", ["an unknown key", "operator 20", "a holder of 31 bytes", "33 links", "an empty set"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "an unknown key",
+        "operator 20",
+        "a holder of 31 bytes",
+        "33 links",
+        "an empty set",
+        "a deny with by",
+        "an ask without approvers",
+        "operator 34",
+        "a test with a path",
+        "33 labels",
+        "conversation with a short id",
+    ],
+)
 def test_the_cddl_refuses_wrong_shapes(name):
     [vector] = [each for each in VECTORS if each["name"] == name]
     assert not is_valid(vector["tokens"][0], "chain")
@@ -47,6 +63,47 @@ def test_the_cddl_accepts_what_the_library_writes():
     assert is_valid(chain.prove(key, "a", audience="shop"), "proof")
     assert is_valid(approve(key, chain, "a"), "approval")
     assert is_valid(RevocationList.sign(world.root, chain.link_ids, number=1, ttl=60).to_text(), "revocation-list")
+
+
+def uses_something_new(token):
+    """Whether a well-formed token has a field, a list of patterns or an operator that the first release lacks."""
+    payloads = [cbor2.loads(each[2]) for each in cbor2.loads(forge.untext("".join(token.split())))[1]]
+    rules = [rule for payload in payloads for rule in payload[model.CAPABILITIES]]
+    operators = [each[0] for rule in rules for each in model.with_paths(rule.get(model.CONSTRAINTS, []))]
+    has_lists = any(isinstance(rule[model.PATTERNS], list) for rule in rules)
+    return max(map(max, payloads)) > model.POOL or has_lists or max(operators, default=0) > forge.ANY
+
+
+FIRST_RELEASE = "22919af"
+VERIFY_AS_RELEASED = """
+import json, sys
+sys.path.insert(0, sys.argv[1])
+import amla_caps
+
+assert amla_caps.__file__.startswith(sys.argv[1])
+verifier = amla_caps.Verifier(map(amla_caps.PublicKey.from_text, sys.argv[2:]))
+for token in json.load(sys.stdin):
+    try:
+        verifier.authenticate(token)
+        print("ok")
+    except amla_caps.InvalidToken as error:
+        print(error.code)
+"""
+
+
+@pytest.mark.full
+def test_the_first_release_refuses_each_token_that_uses_a_new_rule_and_no_other(tmp_path):
+    archive = ["git", "archive", "--format=zip", "-o", tmp_path / "released.zip", FIRST_RELEASE, "amla_caps"]
+    subprocess.run(archive, cwd=Path(__file__).parents[2], check=True)
+    shutil.unpack_archive(tmp_path / "released.zip", tmp_path)
+    vectors = load("fields", "tests", "rules", "conversations", "budgets")
+    tokens = [token for each in vectors if each["actions"][0]["expect"] != "malformed" for token in each["tokens"]]
+    tokens.append(read_text(Path(__file__).parents[1] / "samples" / "token-conversation-v1.txt"))
+    roots = [forge.public_text(name) for name in ("root", "second root")]
+    command = [sys.executable, "-c", VERIFY_AS_RELEASED, tmp_path, *roots]
+    codes = subprocess.run(command, input=json.dumps(tokens), capture_output=True, text=True, check=True).stdout.split()
+    assert codes == ["malformed" if uses_something_new(token) else "ok" for token in tokens]
+    assert codes.count("malformed") > 200 and codes.count("ok") > 20
 
 
 VERIFY_WITH_CWT = """

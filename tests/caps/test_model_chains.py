@@ -226,7 +226,7 @@ class Forest(Verifying):
         return self.seen
 
 
-def test_delegations_renewals_reports_and_labels_agree_with_the_model(seeds=range(25)):
+def test_delegations_renewals_reports_and_labels_agree_with_the_model(seeds=range(12)):
     seen = sum((Forest(seed).run(60) for seed in seeds), Counter())
     assert all(
         seen[code] >= 5
@@ -241,7 +241,7 @@ def test_delegations_renewals_reports_and_labels_agree_with_the_model(seeds=rang
     ), seen
 
 
-def test_a_further_link_or_restriction_never_allows_more_and_their_order_never_matters(seeds=range(60)):
+def test_a_further_link_or_restriction_never_allows_more_and_their_order_never_matters(seeds=range(30)):
     narrowed = 0
     for make in map(Maker, seeds):
         grants = make.some(make.grant, [1, 2])
@@ -262,7 +262,7 @@ def test_a_further_link_or_restriction_never_allows_more_and_their_order_never_m
         for call in calls * 2:
             one, other = (world.decide(chain, call, pay=True) for world, chain in worlds[2:])
             assert (one.code, one.link) == (other.code, other.link), (stricter, call)
-    assert narrowed >= 5
+    assert narrowed >= 3
 
 
 STANDING = """

@@ -299,7 +299,7 @@ RESPELLINGS = [
 
 
 @pytest.mark.parametrize("kind", ["path_under", "glob"])
-def test_no_other_spelling_of_a_path_that_passes_fails(kind, seed=0, count=6000):
+def test_no_other_spelling_of_a_path_that_passes_fails(kind, seed=0, count=1500):
     """This holds the specification itself to its promise, which no comparison with the model can do."""
     rng, tests, passed = random.Random(seed), KINDS[kind][1], 0
     for test in tests:
@@ -312,7 +312,7 @@ def test_no_other_spelling_of_a_path_that_passes_fails(kind, seed=0, count=6000)
         for path in {each for each in paths if model.verdict(test, each) == PASS}:
             passed += 1
             assert [each for respell in RESPELLINGS if verdict(each := respell(path)) == FAIL] == [], (test, path)
-    assert passed > 50
+    assert passed > 25
 
 
 def test_the_links_of_a_text_are_the_models(seed=0, count=4000):

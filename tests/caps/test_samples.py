@@ -1,4 +1,4 @@
-"""Files that version 1 wrote. They are never regenerated: every later release must read them as they are."""
+"""Files that a release wrote. They are never regenerated: every later release must read them as they are."""
 
 import json
 import shutil
@@ -7,8 +7,18 @@ from pathlib import Path
 
 import pytest
 
-from amla_caps import Denied, PublicKey, RevocationList, SigningKey, Verifier, load_policy, open_ledger, read_text
-from tests.caps.forge import NOW
+from amla_caps import (
+    Authority,
+    Denied,
+    PublicKey,
+    RevocationList,
+    SigningKey,
+    Verifier,
+    load_policy,
+    open_ledger,
+    read_text,
+)
+from tests.caps.forge import NOW, public, seed
 from tests.caps.world import fails
 from tests.postgres import postgres, postgres_url  # noqa: F401
 
@@ -56,3 +66,26 @@ def test_both_policies_mean_what_they_meant_when_the_token_was_minted(tmp_path):
     with open_ledger(shutil.copy(SAMPLES / "ledger-v1.sqlite", tmp_path)) as opened:
         minted = list(verifier_for(opened).authenticate(TOKEN).links[0].capabilities)
     assert load_policy(SAMPLES / "policy-v1.toml") == load_policy(SAMPLES / "policy-v1.json") == minted
+
+
+def test_a_conversation_goes_on_where_its_ledger_stood_and_its_policy_means_the_same(tmp_path):
+    token = read_text(SAMPLES / "token-conversation-v1.txt")
+    with open_ledger(shutil.copy(SAMPLES / "ledger-conversation-v1.sqlite", tmp_path)) as opened:
+        verifier = Verifier([PublicKey(public("root"))], ledger=opened, clock=lambda: NOW, checks={"known": bool})
+        authority = verifier.verify(token, SigningKey(seed("holder 0")))
+        assert authority.labels() == {"private": True, "untrusted": False}
+        for method, params, code in [
+            ("mail/send", {"to": ["ann@a.test", 0.5, "me@home.test", 7]}, "allowed"),
+            ("mail/send", {"to": ["bob@a.test"]}, "constraint_failed"),
+            ("web/post", {}, "forbidden"),
+            ("fs/read_file", {"path": "/repo/a"}, "allowed"),
+            ("fs/read_file", {"path": "/repo/.env"}, "forbidden"),
+            ("shop/credit", {"customer": "ann", "amount": 0.5}, "allowed"),
+            ("shop/credit", {"customer": "ann", "amount": 0.6}, "budget_exhausted"),
+            ("shop/credit", {"customer": "bob", "amount": 100}, "allowed"),
+        ]:
+            assert authority.check(method, params).code == code, (method, params)
+        authority.authorize("web/get")
+        assert authority.check("mail/send", {"to": ["ann@a.test"]}).code == "approval_required"
+    written = Authority.for_capabilities(load_policy(SAMPLES / "policy-v2.toml", given={"named": ["me@home.test", 7]}))
+    assert written.chain.links[0].capabilities == authority.chain.links[0].capabilities
