@@ -79,9 +79,7 @@ def _up_to(amount: int) -> list[MethodCapability]:
 
 def _show_refunds() -> None:
     refunds = Refunds()
-    with Sandbox(
-        authority=_grant(), tools={"shop/refunds/create": refunds.create}, limits=Limits(timeout=1)
-    ) as planner:
+    with Sandbox(authority=_grant(), tools={"shop/refunds/create": refunds.create}) as planner:
         small, large = planner.delegate(_up_to(100), ttl=300), planner.delegate(_up_to(300), ttl=300)
 
         _heading("An operator grants refunds to a planner, which delegates less to two workers. Worker A's chain:")
@@ -102,10 +100,10 @@ def _show_refunds() -> None:
         _show(small, "return await shop.refunds.create({amount: 80, currency: 'EUR'})")
 
         _heading("An endless loop costs one run, and the sandbox carries on")
-        began = time.monotonic()
-        _show(small, "console.log('spinning'); while (true) {}")
+        hasty, began = planner.delegate(_up_to(100), limits=Limits(timeout=1)), time.monotonic()
+        _show(hasty, "console.log('spinning'); while (true) {}")
         print(f"      (stopped after {time.monotonic() - began:.2f} s)")
-        _show(small, "return 6 * 7")
+        _show(hasty, "return 6 * 7")
 
         _heading(f"The tool was reached {len(refunds.paid)} times, and paid {sum(refunds.paid)} EUR")
         for budget in planner.authority.remaining():
