@@ -27,7 +27,7 @@ class Conversations:
     """
 
     def __init__(self, authority_for_thread: Callable[[str], Authority] | None, limit: int) -> None:
-        self._authority_for_thread, self._limit = authority_for_thread, limit
+        self.authority_for_thread, self._limit = authority_for_thread, limit
         self._authorities: dict[str, Authority] = {}
         self._threads: dict[bytes, str] = {}
         """The thread of each conversation."""
@@ -53,12 +53,12 @@ class Conversations:
         return authority
 
     def _begin(self, thread: str, standing: Authority) -> Authority:
-        if self._authority_for_thread is None:
+        if self.authority_for_thread is None:
             try:
                 return standing.new_conversation()
             except PolicyError:
                 raise PolicyError(_CANNOT_BEGIN) from None
-        authority = self._authority_for_thread(thread)
+        authority = self.authority_for_thread(thread)
         if not isinstance(authority, Authority):
             raise PolicyError(f"authority_for_thread must give an Authority, not a {type(authority).__name__}")
         return authority

@@ -149,6 +149,8 @@ class SandboxTool:
 
     def as_langchain_tool(self, *, per_thread: bool = False) -> BaseTool:
         """With `per_thread`, each call runs in `for_thread` of the `thread_id` in its config, and needs one."""
+        if self._conversations.authority_for_thread is not None and not per_thread:
+            raise PolicyError("without per_thread=True, no call would be bound by what authority_for_thread= gives")
         require("langchain_core", "langchain")
         from ._langchain import as_tool
 
@@ -247,6 +249,11 @@ def create_sandbox_tool(
         raise PolicyError("pass authority= or capabilities=, not both")
     if authority_for_thread is not None and (constraints or max_calls not in (None, {})):
         raise PolicyError("constraints= and max_calls= would not bind what authority_for_thread= gives: limit that")
+    if authority_for_thread is not None and authority is None and capabilities is None:
+        raise PolicyError(
+            "authority_for_thread= binds only threads, so the tool itself would allow every call: "
+            "pass the threads' policy as authority= or capabilities= too"
+        )
     if authority is not None and checks is not None:
         raise PolicyError(CHECKS_ARE_THE_VERIFIERS)
     if capabilities is not None:

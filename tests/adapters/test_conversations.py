@@ -80,6 +80,13 @@ def test_authorities_that_share_a_conversation_or_drop_a_limit_are_refused(new_a
         create_sandbox_tool(TOOLS, authority=standing, authority_for_thread=new_authority, max_calls=0)
 
 
+def test_the_threads_authority_cannot_be_left_unused(new_authority):
+    with pytest.raises(PolicyError, match="the tool itself would allow every call"):
+        create_sandbox_tool(TOOLS, authority_for_thread=new_authority)
+    with pytest.raises(PolicyError, match="per_thread=True"):
+        create_sandbox_tool(TOOLS, capabilities=POLICY, authority_for_thread=new_authority).as_langchain_tool()
+
+
 def test_a_task_describes_its_own_limits_and_stays_in_its_thread():
     thread = create_sandbox_tool(TOOLS, capabilities=POLICY, name="code").for_thread("ann")
     text = (
