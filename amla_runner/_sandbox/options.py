@@ -9,6 +9,7 @@ from typing import Any
 from amla_caps import PolicyError, parse_policy
 from amla_caps._author.entries import Policy
 from amla_caps._author.policy import Given
+from amla_caps._author.rules import place_of
 from amla_caps._wire.text import StrPath
 
 from .._files import Folder, HostFolder
@@ -37,7 +38,11 @@ def read_mounts(mounts: Mapping[str, Mount] | None) -> tuple[dict[str, Folder], 
 
 def read_task(policy: Policy | Mapping[str, Any] | str, given: Given | None) -> Policy:
     if isinstance(policy, str | Mapping):
-        return parse_policy(unfenced(policy)[0] if isinstance(policy, str) else policy, given=given)
+        entries = parse_policy(unfenced(policy)[0] if isinstance(policy, str) else policy, given=given)
+        # Version 1 leaves untested arguments free, and its misspellings are only logged, where no model sees them.
+        if any(place[1] == 1 for entry in entries if (place := place_of(entry))):
+            raise PolicyError("a task's policy needs version = 2 at its top")
+        return entries
     if given is not None:
         raise PolicyError("given= goes with a policy's text; in a list of entries, write Source(name, given=...)")
     return policy

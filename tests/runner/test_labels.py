@@ -186,7 +186,8 @@ def test_a_task_is_refused_once_a_label_is_raised():
     [
         ('allow = [{ method = "send" }]\ndeny = [{ method = "read" }]', "needs version = 2"),
         ('version = 2\n[[allow]]\nmethod = "send"\nparms.to = "x"', 'line 2: unknown key "parms"; did you mean'),
-        ('allow = [{ method = "sned" }]', "which allows search, read, send"),
+        ('allow = [{ method = "send", params.too = "exists:false" }]', "needs version = 2"),
+        ('version = 2\nallow = [{ method = "sned" }]', "which allows search, read, send"),
         ('version = 2\nallow = [{ method = "send", params.too = "a" }]', 'send has no argument "too"'),
         ("Here is the policy!", "line 1"),
     ],
