@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from amla_caps import PolicyError, parse_policy
@@ -23,7 +24,7 @@ _FENCE = re.compile(r"(`{3,}|~{3,})[ \t]*([\w+-]*)[ \t]*\r?\n")
 def read_mounts(mounts: Mapping[str, Mount] | None) -> tuple[dict[str, Folder], dict[str, tuple[str, ...]]]:
     """The folders, and the labels of those that have any."""
     folders: dict[str, Folder] = {}
-    labels = {}
+    labels, roots = {}, {}
     for path, mount in (mounts or {}).items():
         if not path.startswith("/") or path.strip("/").split("/")[0] in ("", "dev"):
             raise ValueError(f"a folder cannot be mounted at {path!r}: use an absolute path such as '/data'")
@@ -31,9 +32,25 @@ def read_mounts(mounts: Mapping[str, Mount] | None) -> tuple[dict[str, Folder], 
         if not all(isinstance(name, str) for name in names):
             raise TypeError(f"the mount {path} takes a folder and then labels' names, as in ('mail', 'untrusted')")
         folders[path.rstrip("/")] = HostFolder(folder)
+        roots[path.rstrip("/")] = folder
         if names:
             labels[path.rstrip("/")] = tuple(names)
+    if labels:
+        _refuse_ways_around({path: Path(folder).resolve() for path, folder in roots.items()}, labels)
     return folders, labels
+
+
+def _refuse_ways_around(roots: Mapping[str, Path], labels: Mapping[str, tuple[str, ...]]) -> None:
+    """A labelled folder must not also show through a mount that lacks its labels."""
+    for path, names in labels.items():
+        for other, root in roots.items():
+            if roots[path].is_relative_to(root) and not {*names} <= {*labels.get(other, ())}:
+                shown_at = PurePosixPath(other, *roots[path].relative_to(root).parts)
+                if shown_at != PurePosixPath(path):
+                    raise PolicyError(
+                        f"a script could read {path} as {shown_at}, without raising its labels: "
+                        f"give {other} those labels too, or mount the folder only at {shown_at}"
+                    )
 
 
 def read_task(policy: Policy | Mapping[str, Any] | str, given: Given | None) -> Policy:

@@ -92,6 +92,18 @@ def test_a_delegates_mount_raises_its_parents_label(inbox):
     assert is_stopped(box)
 
 
+def test_a_labelled_folder_does_not_show_through_another_mount(inbox, tmp_path):
+    for folder, shown_at in ((tmp_path, "/all/inbox"), (tmp_path / "inbox", "/all")):
+        with pytest.raises(PolicyError, match=f"could read /inbox as {shown_at},"):
+            sandbox(TOOLS, GUARDED, mounts={**inbox, "/all": folder})
+    (tmp_path / "link").symlink_to("inbox")
+    for look in ("cat /all/inbox/letter", "cat /all/link/letter", "cp -r /all copy"):
+        box = sandbox(TOOLS, GUARDED, mounts={"/all": tmp_path, "/all/inbox": inbox["/inbox"]})
+        assert not is_stopped(box)
+        output(box, look, "shell")
+        assert is_stopped(box)
+
+
 def test_a_mounts_label_must_be_declared(inbox):
     with pytest.raises(PolicyError, match="'untrusted', which no link of the chain declares; it declares private"):
         sandbox(TOOLS, [Label("private")], mounts=inbox)
