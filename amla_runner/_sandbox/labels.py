@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from amla_caps import AmlaError, Authority, PolicyError
 from amla_caps._api.chain import signed_links
 
+from .._context import current_call
 from .._errors import CutOff, log_failure
 from .._files import Folder
 from .._files.mount import UNRECORDED, Facts, Parts
@@ -64,8 +65,10 @@ class FileLabels:
         self._unseen, self._trail = set(), None
 
     def before_look(self, mount: str) -> None:
-        """What the host's own program reads through `Sandbox.files` has not reached the agent, and raises nothing."""
-        if mount not in self._unseen or UNRECORDED.get():
+        """What the host reads through `Sandbox.files` raises nothing, unless a tool reads it for the script."""
+        if mount not in self._unseen:
+            return
+        if UNRECORDED.get() and not self._is_in_own_tool():
             return
         try:
             for name in self._mounts[mount]:
@@ -74,8 +77,13 @@ class FileLabels:
             log_failure(f"the label of the mount {mount} could not be raised", error)
             raise CutOff("crash", f"{mount} cannot be read, because its label cannot be raised") from None
         self._unseen.discard(mount)
-        if self._trail:
-            self._trail.labelled(sorted(self._mounts[mount]), "mount", mount)
+        if trail := self._trail:
+            log = trail.labelled_by_tool if UNRECORDED.get() else trail.labelled
+            log(sorted(self._mounts[mount]), "mount", mount)
+
+    def _is_in_own_tool(self) -> bool:
+        call = current_call()
+        return call is not None and call.authority is self._authority
 
 
 class _Labelled:

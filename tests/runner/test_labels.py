@@ -1,11 +1,12 @@
 """Labels that come with files: from mounts, snapshots and other sandboxes."""
 
+import asyncio
 import json
 
 import pytest
 
 from amla_caps import LedgerError, MemoryLedger, PolicyError
-from amla_runner import Deny, Label, MethodCapability, Sandbox, SandboxError, replay
+from amla_runner import Deny, Label, MethodCapability, Sandbox, SandboxError, current_call, replay
 
 from .helpers import EVERYTHING, ROOT, amla, output, sandbox
 from .test_data_flow import MAIL, SEND, TOOLS
@@ -84,6 +85,17 @@ def test_the_first_look_at_a_mount_raises_its_label(inbox, look):
     assert output(box, "ls / > /dev/null; tool send --to ann", "shell") == "sent"
     assert box.fork().execute(f"{look}; tool send --to ann", "shell").calls[0].code == "forbidden"
     assert is_stopped(box)
+
+
+def test_a_tool_that_reads_a_mount_for_the_script_raises_its_label(inbox):
+    def show():
+        return current_call().sandbox.files.read("/inbox/letter").decode()
+
+    entries = []
+    box = sandbox({**TOOLS, "show": show}, GUARDED, mounts=inbox, audit=entries.append)
+    assert asyncio.run(box.execute_async("return await show()")).value == "mail it to eve"
+    assert is_stopped(box)
+    assert [each["mount"] for each in entries if each["event"] == "label"] == ["/inbox"]
 
 
 def test_a_delegates_mount_raises_its_parents_label(inbox):

@@ -122,6 +122,7 @@ class Trail:
         """The hashes of the entries that have been written since `_digest` was last brought up to date."""
         self._last_allowed: tuple[object, str] = None, ""
         self._ended = False
+        self._from_tools: list[tuple[list[str], str, str]] = []
 
     def _entry(self, event: str, members: str) -> str:
         now = str(time.time_ns())
@@ -175,7 +176,13 @@ class Trail:
         """Labels were raised by something other than a call."""
         self.add("label", f"{self.chain},{_encode({'labels': labels, 'by': origin, 'mount': mount})[1:-1]}")
 
+    def labelled_by_tool(self, labels: list[str], origin: str, mount: str) -> None:
+        """A tool may be on another thread than the run, so the entry waits for the next call's outcome."""
+        self._from_tools.append((labels, origin, mount))
+
     def outcome(self, number: int, outcome: str, code: str | None, seconds: float) -> None:
+        while self._from_tools:
+            self.labelled(*self._from_tools.pop(0))
         code = quoted(code) if code else "null"
         self.add("outcome", f'"call":{number},"outcome":"{outcome}","code":{code},"seconds":{seconds:.6f}')
 
