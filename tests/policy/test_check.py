@@ -94,6 +94,7 @@ WRONG = [
         "warning joined_tests",
         "a table of its own",
     ),
+    (ALL + 'ask mail/send; params."to/*" = { not = "email_domain:a.com" }', "warning other_spelling", '"cc/*"'),
     ("allow shop/refund; max_calls = 5 | allow **", "mistake voided", "[[budget]]"),
     ('allow fs/read_file; params.path = "path_under:/a/b" | allow fs/read_*', "mistake voided", "[[deny]]"),
     (

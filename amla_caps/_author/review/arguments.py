@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ..._wire import constraints as op
 from ..._wire.constraints import Leaf
-from ..._wire.rules import ALLOW, DENY, Rule
+from ..._wire.rules import ALLOW, BUDGET, DENY, Rule
 from ..._wire.showing import show
 from ..rules import RuleEntry
 from .names import PATH, RECIPIENT, URL, is_near, listed, nearest, role_of
@@ -20,6 +20,7 @@ _TAKES = {
     op.FROM: frozenset({"string", "number"}),
 }
 _ROLE_OF_TEST = {op.PATH_UNDER: PATH, op.GLOB: PATH, op.URL_UNDER: URL, op.HOST: URL, op.EMAIL_DOMAIN: RECIPIENT}
+_SHAPE_TESTS = {op.EXISTS, op.NOT_EXISTS, op.MAX_LENGTH, *op.NESTING}
 _SCALARS = {"string", "number", "boolean"}
 
 
@@ -37,6 +38,7 @@ def review_arguments(subject: Subject) -> Iterator[Finding]:
         if rule.kind != ALLOW:
             yield from _other_spellings(subject, entry, rule, methods)
             yield from () if misfits else _joined_tests(subject, entry, rule, methods)
+            yield from () if misfits or rule.kind == BUDGET else _other_recipients(subject, entry, rule, methods)
         # A misspelt name also leaves the right one unnamed, which is no second finding.
         elif not any(each.level == MISTAKE for each in misfits):
             yield from _refusals(subject, entry, rule, methods)
@@ -198,6 +200,37 @@ def _joined_tests(subject: Subject, entry: RuleEntry, rule: Rule, methods: list[
     elif len(recipients) > 1:
         problem = f"this rule applies only if the tests of {listed(sorted(recipients))} are all met, and not just one"
         yield Finding(WARNING, "joined_tests", entry, problem, mend)
+
+
+def _other_recipients(subject: Subject, entry: RuleEntry, rule: Rule, methods: list[str]) -> Iterator[Finding]:
+    """A restriction on `to` does not apply to a mail that has the same address in `bcc`."""
+    for method in methods:
+        tested = {leaf.path for leaf in op.leaves(rule.constraints) if role_of(leaf.path, method) == RECIPIENT}
+        # Joined tests are a finding already, and a rule against having a `bcc` is about no address.
+        if len(tested) != 1 or all(test.operator in _SHAPE_TESTS for test in op.every_test(rule.constraints)):
+            continue
+        [path] = tested
+        if subject.spot(method, path).fault is not None:
+            continue
+        further = subject.further.matching(method)
+        named = [name for each in further if each.kind in (rule.kind, DENY, ALLOW) for name in named_paths(each)]
+        parent = subject.spot(method, path.removesuffix("/*").rpartition("/")[0])
+        loose = [
+            other
+            for other in map(parent.below, parent.members)
+            if role_of(other, method) == RECIPIENT
+            and not _is_named(other, named)
+            and any(_leaves_free(allow, other) for allow in subject.admitting(method))
+        ]
+        if loose:
+            problem = f"this rule tests {show(path)} of {method}, but the same address passes in {listed(loose)}"
+            mend = f"repeat the rule with {_spelt_for_test(subject, method, loose[0])}, or close the allow"
+            yield Finding(WARNING, "other_spelling", entry, problem, mend)
+
+
+def _leaves_free(allow: Rule, path: str) -> bool:
+    can_be_sent = allow.allowed_params is None or path.partition("/")[0] in allow.allowed_params
+    return can_be_sent and not _is_named(path, named_paths(allow))
 
 
 def _refusals(subject: Subject, entry: RuleEntry, allow: Rule, methods: list[str]) -> Iterator[Finding]:
