@@ -95,6 +95,8 @@ WRONG = [
         "a table of its own",
     ),
     (ALL + 'ask mail/send; params."to/*" = { not = "email_domain:a.com" }', "warning other_spelling", '"cc/*"'),
+    (ALL + 'deny shop/refund; params.customer = "<2026-01-01, >2026-06-01"', "mistake joined_tests", "{ any = "),
+    (ALL + 'deny shop/refund; params.amount = "<0, >100"', "mistake joined_tests", "{ any = "),
     ("allow shop/refund; max_calls = 5 | allow **", "mistake voided", "[[budget]]"),
     ('allow fs/read_file; params.path = "path_under:/a/b" | allow fs/read_*', "mistake voided", "[[deny]]"),
     (
@@ -124,6 +126,7 @@ WRONG = [
     (ALL + 'budget shop/refund; max_calls = 1; by = "customer"', "warning unbounded_by", "without by"),
 ]
 RIGHT = [
+    ALL + 'ask shop/refund; params.amount = ">=5, <=5"; params.customer = ">=2026-01-01T09:00Z, <=2026-01-01"',
     "allow **",
     "allow shop/* | allow shop/refund",
     ALL + 'deny mail/send; params.subject = { not = { links = { not = "host:evil.test" } } }',

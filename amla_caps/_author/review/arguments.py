@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 from ..._wire import constraints as op
 from ..._wire.constraints import Leaf
@@ -21,6 +22,7 @@ _TAKES = {
 }
 _ROLE_OF_TEST = {op.PATH_UNDER: PATH, op.GLOB: PATH, op.URL_UNDER: URL, op.HOST: URL, op.EMAIL_DOMAIN: RECIPIENT}
 _SHAPE_TESTS = {op.EXISTS, op.NOT_EXISTS, op.MAX_LENGTH, *op.NESTING}
+_SIDES = ((op.LT, op.LTE), (op.GT, op.GTE)), ((op.EARLIER, op.UNTIL), (op.LATER, op.SINCE))
 _SCALARS = {"string", "number", "boolean"}
 
 
@@ -38,6 +40,7 @@ def review_arguments(subject: Subject) -> Iterator[Finding]:
         if rule.kind != ALLOW:
             yield from _other_spellings(subject, entry, rule, methods)
             yield from () if misfits else _joined_tests(subject, entry, rule, methods)
+            yield from _empty_ranges(entry, rule)
             yield from () if misfits or rule.kind == BUDGET else _other_recipients(subject, entry, rule, methods)
         # A misspelt name also leaves the right one unnamed, which is no second finding.
         elif not any(each.level == MISTAKE for each in misfits):
@@ -200,6 +203,25 @@ def _joined_tests(subject: Subject, entry: RuleEntry, rule: Rule, methods: list[
     elif len(recipients) > 1:
         problem = f"this rule applies only if the tests of {listed(sorted(recipients))} are all met, and not just one"
         yield Finding(WARNING, "joined_tests", entry, problem, mend)
+
+
+def _empty_ranges(entry: RuleEntry, rule: Rule) -> Iterator[Finding]:
+    """A range such as "<0, >100" reads like all that is outside, and is nothing."""
+    # Under "*", each bound may be met by another element.
+    tests = [test for test in firm_tests(rule) if "*" not in test.path]
+    for uppers, lowers in _SIDES:
+        ends = {test.path: _bound(test) for test in tests if test.operator in uppers}
+        for test in tests:
+            if test.operator in lowers and test.path in ends and ends[test.path] < _bound(test):
+                problem = f"this rule applies only if {show(test.path)} is within both bounds, and no value is"
+                yield Finding(MISTAKE, "joined_tests", entry, problem, "join the two with { any = [...] }")
+
+
+def _bound(test: Leaf) -> Any:
+    """The number, or for a date or a time the end at which it takes in most."""
+    if test.operator in (op.EARLIER, op.UNTIL):
+        return test.operand.last
+    return test.operand.first if test.operator in (op.LATER, op.SINCE) else test.operand
 
 
 def _other_recipients(subject: Subject, entry: RuleEntry, rule: Rule, methods: list[str]) -> Iterator[Finding]:
