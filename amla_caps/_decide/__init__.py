@@ -12,6 +12,18 @@
 | `statements.py` | Whether a proof or an approval is sound |
 | `facts.py` | The plain data that goes in and comes out |
 
+Step C5 must be atomic, so its rows are not checked here one by one. They become a `Bill` of demands, each of which a
+ledger meets with the first of its payments that is open and fits:
+
+| Demand of | Its payments |
+|---|---|
+| each link | one for each capability that holds, made of its budgets' debits and maybe an approval's |
+| a restriction in play | first a free one for each label in its `after`, open while that label is not raised. Then |
+| | none for a deny, one for each usable approval for an ask, and its debits for a shared budget |
+| the call's labels | one, which raises them |
+
+If some demand cannot be met, nothing is charged, and `prices.why_unpaid` says which row of C5 that was.
+
 Invariants:
 - Every function is pure. None reads a clock, a file or a ledger, keeps anything, or words a message.
 - No link is compared with its parent. Each judges the call by itself, and the call needs them all.

@@ -65,10 +65,15 @@ def offenders(trees: list[Tree], link: SignedLink, seen: Seen, *, restricting: b
                 was_sent = params is seen.sent or any(each is value for each in find(seen.sent, leaf.path))
                 words = _bad_link(leaf, link, value, seen) or _finding(leaf.path, value, was_sent)
                 found[tuple(words)] = words
-                mends += _mends(leaf, link, value, seen) if verdict == DOUBT else []
+                mends += _mends(leaf, link, value, seen) if verdict == DOUBT and not _is_long(value) else []
                 is_doubt = is_doubt or verdict == DOUBT
                 break
     return Finding(joined(" and ", list(found.values())[:5]), list(dict.fromkeys(mends)), is_doubt)
+
+
+def _is_long(value: object) -> bool:
+    """Finding a mend tests the value again at each level of a constraint, which the limit on work does not count."""
+    return type(value) is str and len(value) > 20_000
 
 
 def _finding(path: str, value: object, was_sent: bool) -> Words:
