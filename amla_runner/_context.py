@@ -113,6 +113,13 @@ class Lifetime:
         elif self._failures == _FAILURES_LOGGED:
             log_failure(f"{message}; further failures in this run are not logged", error)
 
+    def may_log(self) -> bool:
+        """Counts another kind of message against the same bound."""
+        if self._failures >= _FAILURES_LOGGED - 1:
+            return False
+        self._failures += 1
+        return True
+
 
 class OpenCall:
     """A call from the moment when it is charged until its tool answers or its run ends."""

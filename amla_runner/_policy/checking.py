@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from amla_caps import Authority, MethodCapability, PolicyError
 from amla_caps._api.authority import checks_of, written_here
 from amla_caps._author.review import ADVICE, MISTAKE, Finding, review
@@ -14,7 +16,7 @@ from .facts import QuickFacts
 _MOST_SHOWN = 10
 
 
-def enforce(authority: Authority, toolbox: Toolbox, said: set[str]) -> list[str]:
+def enforce(authority: Authority, toolbox: Toolbox, said: set[str], may_log: Callable[[], bool]) -> list[str]:
     """Raises or logs the findings, but for those that were `said` before. Gives the tools whose schemas were read."""
     tools = {method: QuickFacts(tool) for method, tool in toolbox.tools.items()}
     written = written_here(authority)
@@ -38,6 +40,8 @@ def enforce(authority: Authority, toolbox: Toolbox, said: set[str]) -> list[str]
     for level, text in notes:
         import logging
 
+        if not may_log():
+            break
         said.add(text)
         logging.getLogger("amla_runner").log(logging.INFO if level == ADVICE else logging.WARNING, "policy: %s", text)
     return [method for method, facts in tools.items() if facts.was_read]

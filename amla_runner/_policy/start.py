@@ -33,7 +33,7 @@ class _Seen:
 _OF_AUTHORITY: WeakKeyDictionary[Authority, tuple[Chain, _Seen]] = WeakKeyDictionary()
 
 
-def check_at_start(authority: Authority, toolbox: Toolbox) -> None:
+def check_at_start(authority: Authority, toolbox: Toolbox, may_log: Callable[[], bool] = lambda: True) -> None:
     """Raises `PolicyError` for a mistake in a policy of the new language, and logs the other findings."""
     tools = toolbox.tools
     if not tools:
@@ -48,7 +48,7 @@ def check_at_start(authority: Authority, toolbox: Toolbox) -> None:
         return
     from .checking import enforce
 
-    read = enforce(authority, toolbox, seen.said)
+    read = enforce(authority, toolbox, seen.said, may_log)
     if len(seen.tools) >= _MOST_KEPT:
         seen.tools.clear()
     seen.tools[names] = [(method, _held(_origin(tools[method]))) for method in read]

@@ -252,7 +252,9 @@ class Sandbox:
         grant = signed_links(config.gate.authority.chain)[-1].grant
         # A capability that matches no tool allows nothing, but such a restriction would let calls through unnoticed.
         if grant.denies or grant.asks or grant.budgets or grant.labels:
-            check_at_start(config.gate.authority, config.gate.toolbox)
+            # A script may have written the link, and must not be able to fill the host's log with findings.
+            may_log = config.within.run.may_log if config.within else lambda: True
+            check_at_start(config.gate.authority, config.gate.toolbox, may_log)
         # Its task was written here. So a label that its own link declares is raised if one of that name is raised here.
         labels = self._labels() if grant.labels else self._guest.labels
         child = self._relative(config, self, record)

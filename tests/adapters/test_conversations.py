@@ -130,6 +130,13 @@ def test_a_script_writes_a_policy_of_version_2_for_a_sub_agent():
     assert delegating(policy, task, lambda request: True, version=2).value == [*codes, None]
 
 
+def test_a_script_cannot_fill_the_hosts_log_with_findings(caplog):
+    box = create_sandbox_tool({**TOOLS, "subagent": subagent_tool(lambda task, tool: None, version=2)}).sandbox
+    assert box.execute("""for (const round of [0, 1, 2]) await subagent({task: '', allow: [{method: '**'}],
+        deny: Array.from({length: 100}, (_, n) => ({method: 'serch', params: {x: round * 100 + n}}))})""").ok
+    assert 0 < sum("serch matches no tool" in message for message in caplog.messages) <= 100
+
+
 @pytest.mark.parametrize(("key", "version"), [("deny", 1), ("denies", 2), ("version", 2)])
 def test_a_restriction_that_a_sub_agent_would_not_get_is_refused(key, version):
     result = delegating(f'allow: [{{method: "**"}}], {key}: [{{method: "send"}}]', "1", version=version)
