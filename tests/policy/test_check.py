@@ -41,6 +41,12 @@ ALL = "v2 | allow ** | "
 # A policy, the level and code of its one finding, and a part of the mend.
 WRONG = [
     ("allow git/git_shwo", "mistake unknown_method", '"git/git_show"'),
+    (ALL + 'deny fs/read_file; params.path = "check:no_symlinks"', "mistake weak_exclusion", "{ not = "),
+    (
+        ALL + 'deny fs/read_file; params.path = { all = ["glob:**/.env", "glob:**/*.pem"] }',
+        "warning joined_tests",
+        "any",
+    ),
     (ALL + "deny git_push", "mistake unknown_method", '"git/git_push"'),
     (ALL + "deny git/gti_p*", "mistake unknown_method", '"git/git_p*"'),
     (ALL + "deny bank/**", "mistake unknown_method", "fs/read_file"),

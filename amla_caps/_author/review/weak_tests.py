@@ -15,6 +15,7 @@ from .names import PATH, SQL, listed, nearest, role_of, seems_to_write
 from .subject import ADVICE, MISTAKE, WARNING, Finding, Subject, sums_of
 
 _PLACES = {op.PATH_UNDER, op.GLOB, op.URL_UNDER, op.HOST, op.EMAIL_DOMAIN, op.CHECK}
+_ALTERNATIVES = {op.EQ, op.IN, op.STARTS_WITH, op.ENDS_WITH, *_PLACES} - {op.CHECK}
 _FLOORS = {op.GT, op.GTE, op.EQ, op.IN, op.FROM, op.CHECK}
 _SQL_WORD = r"(?i)\s*(select|insert|update|delete|drop|alter)\b"
 
@@ -38,6 +39,8 @@ def review_tests(subject: Subject) -> Iterator[Finding]:
                 yield from _no_lower_bound(subject, entry, rule, path, admitting)
         if rule.kind == ALLOW:
             yield from _empty_lists(entry, rule)
+        else:
+            yield from _joined_alternatives(entry, rule)
 
 
 def _signed(tests: Iterable[Leaf], admits: bool) -> Iterator[tuple[Leaf, bool]]:
@@ -117,6 +120,9 @@ def _narrow_exclusion(entry: RuleEntry, test: Leaf) -> Iterator[Finding]:
         problem = f"this is met only if every link in {show(test.path)} is, so one harmless link spares the call"
         mend = "write { not = { links = { not = TEST } } }, which one link that meets TEST is enough for"
         yield Finding(WARNING, "weak_exclusion", entry, problem, mend)
+    elif test.operator == op.CHECK and test.operand in ("no_symlinks", "read_only_sql"):
+        problem = f"this rules out the values that pass {test.operand}, which are the harmless ones"
+        yield Finding(MISTAKE, "weak_exclusion", entry, problem, f'write {{ not = "check:{test.operand}" }}')
     elif test.operator == op.EMAIL_DOMAIN:
         problem = f"ruling out {test.operand} lets addresses at its subdomains pass"
         yield Finding(ADVICE, "weak_exclusion", entry, problem, "allow the domains that are needed instead")
@@ -169,3 +175,17 @@ def _empty_lists(entry: RuleEntry, allow: Rule) -> Iterator[Finding]:
             if {leaf.path for leaf in parts if leaf.operator != op.NOT_EXISTS} == {f"{path}/*"}:
                 problem = f"{show(path)} may be left out, but an empty list there is denied"
                 yield Finding(ADVICE, "empty_list", entry, problem, f"write Param({show(path + '/*')}).optional(...)")
+
+
+def _joined_alternatives(entry: RuleEntry, rule: Rule) -> Iterator[Finding]:
+    """Two tests of one kind on one argument are nearly always meant as either, and a restriction needs both."""
+    tests = [each for each in op.conjuncts(rule.constraints) if isinstance(each, Leaf)]
+    tests += [inner for each in tests if each.operator == op.ALL_OF for inner in each.operand]
+    seen = set()
+    for test in (each for each in tests if each.operator in _ALTERNATIVES):
+        # A folder and a name within it, as in "/repo/**" and "**/.env", do go together.
+        kind = test.path, test.operator, test.operator == op.GLOB and test.operand.startswith("**")
+        if kind in seen:
+            problem = f"this rule applies only to a value of {show(test.path)} that meets both tests at once"
+            yield Finding(WARNING, "joined_tests", entry, problem, "join the two with { any = [...] }")
+        seen.add(kind)
