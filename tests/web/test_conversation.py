@@ -1,7 +1,6 @@
 """The page's sources, labels, denies and asks, in Chromium."""
 
 import pytest
-from playwright.sync_api import expect
 
 from amla_caps import SigningKey
 from tests.web.samples import REFUND
@@ -10,6 +9,13 @@ pytestmark = pytest.mark.full
 
 MAIL = "await mail.send({to: 'cy@example.com', text: '%s'})"
 ASK_ALWAYS = 'version = 2\n[[allow]]\nmethod = "**"\n[[ask]]\nmethod = "shop/refunds/*"\n'
+
+
+def expect(locator):
+    """Playwright is imported late, because this file is also collected where only the plain tests can run."""
+    from tests.web import browser
+
+    return browser.expect(locator)
 
 
 def verdicts(playground):
