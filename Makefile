@@ -11,7 +11,7 @@ LOWEST_TESTS := tests/tools -k 'not gigabyte or typed' \
 	$(patsubst %,tests/adapters/test_%.py,langchain mcp)
 MCP_SERVERS := $(patsubst %,.tools/mcp-%/installed,filesystem git sqlite)
 
-.PHONY: demo test test-all test-full test-lowest lint guest check-guest check-wheel reference bench agentdojo
+.PHONY: demo test test-all test-full test-lowest test-guest lint guest check-guest check-wheel reference bench agentdojo
 
 demo: .venv/runtime
 	@$(BIN)/amla demo
@@ -20,7 +20,7 @@ test: .venv/test
 	$(BIN)/amla precompile
 	$(BIN)/python -m pytest -q -m "not full"
 
-test-all: test test-full test-lowest check-guest check-wheel
+test-all: test test-full test-lowest test-guest check-guest check-wheel
 
 # These also need PostgreSQL's server programs and Chromium, on Linux. .ci/run shows how to install them.
 test-full: .venv/dev .tools/crewai/installed .tools/agentdojo/installed web/node_modules/installed $(MCP_SERVERS)
@@ -42,6 +42,9 @@ lint: .venv/dev web/node_modules/installed
 
 guest: .venv/created
 	$(BIN)/python guest/build.py
+
+test-guest: .venv/created
+	$(BIN)/python guest/build.py --test
 
 check-guest: .venv/created
 	$(BIN)/python guest/build.py --check

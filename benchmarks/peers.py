@@ -10,7 +10,7 @@ from pathlib import Path
 import chart
 import race
 
-GROUPS = ["sandboxes", "tokens", "computing"]
+GROUPS = ["sandboxes", "tokens", "computing", "shell"]
 
 
 def main() -> None:

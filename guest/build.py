@@ -14,10 +14,11 @@ from pathlib import Path
 
 import notices
 import toolchain
-from prune import prune
 
 GUEST = Path(__file__).resolve().parent
 TARGET = "wasm32-unknown-unknown"
+# The crates that also build for this machine, where they have tests.
+NATIVE = ["--package=amla-sys", "--package=amla-commands", "--package=amla-shell"]
 # Generous, so that the engine's own stack check strikes before this one is overrun. Untouched pages cost nothing.
 LINEAR_STACK = 4 << 20
 
@@ -40,7 +41,6 @@ def environment() -> dict[str, str]:
     # This folder's name depends on the registry's address, so it must not reach the module.
     (crates,) = (cargo_home / "registry" / "src").iterdir()
     flags = [
-        '--cfg=getrandom_backend="custom"',
         "-Ctarget-feature=+simd128",
         f"-Clink-arg=-zstack-size={LINEAR_STACK}",
         f"--remap-path-prefix={GUEST}=guest",
@@ -69,12 +69,11 @@ def build(variables: dict[str, str], *, quick: bool) -> bytes:
 
     profile = "quick" if quick else "release"
     folder = GUEST / "target" / TARGET / profile
-    run("cargo", "build", "--locked", "--target", TARGET, "--profile", profile)
-    pruned, module = folder / "pruned.wasm", folder / "initialised.wasm"
-    pruned.write_bytes(prune((folder / "amla_guest.wasm").read_bytes()))
+    run("cargo", "build", "--locked", "--package=amla-guest", "--target", TARGET, "--profile", profile)
+    linked, module = folder / "amla_guest.wasm", folder / "initialised.wasm"
     (wizer,) = (toolchain.TOOLS / "guest" / "wizer" / "node_modules" / "@bytecodealliance").glob("wizer-*/wizer")
     features = ["--wasm-bulk-memory=true", "--wasm-simd=true", "--wasm-reference-types=true"]
-    run(wizer, *features, "--init-func=initialise", "-o", module, pruned)
+    run(wizer, *features, "--init-func=initialise", "-o", module, linked)
     if not quick:
         run("wasm-opt", "-Os", "--strip-debug", "--strip-producers", "-o", module, module)
     built = module.read_bytes()
@@ -90,12 +89,18 @@ def main() -> None:
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--quick", action="store_true", help="a larger, slower module, rebuilt in seconds")
     mode.add_argument("--check", action="store_true", help="write nothing; fail if the committed files differ")
+    mode.add_argument("--test", action="store_true", help="run the native tests instead")
     mode.add_argument("--lint", action="store_true", help="run rustfmt and clippy instead")
     args = parser.parse_args()
     variables = environment()
-    if args.lint:
-        clippy = ["clippy", "--locked", "--target", TARGET, "--", "-Dwarnings"]
-        for command in (["fmt", "--check"], clippy):
+    if args.lint or args.test:
+        clippy, strictly = ["clippy", "--locked"], ["--", "-Dwarnings"]
+        lints = [
+            ["fmt", "--all", "--check"],
+            [*clippy, "--workspace", "--target", TARGET, *strictly],
+            [*clippy, *NATIVE, "--all-targets", *strictly],
+        ]
+        for command in lints if args.lint else [["test", "--locked", "--quiet", *NATIVE]]:
             subprocess.run(["cargo", *command], cwd=GUEST, env=variables, check=True)
         return
     products = {GUEST.parent / "amla_runner" / "guest.wasm": build(variables, quick=args.quick)}

@@ -1,4 +1,4 @@
-// The rules for guest/src/js/lib.
+// The rules for guest/js/src/lib.
 import js from "@eslint/js";
 
 // What the engine has besides the language. The library must `load` all else, since a script can replace a global.

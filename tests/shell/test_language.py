@@ -34,7 +34,7 @@ def documented_commands(*leave_out):
 
 
 def test_the_docs_list_exactly_the_commands(box):
-    names = {name for name in output(box, "compgen -c").split() if not name.startswith("__")}
+    names = set(output(box, "compgen -c").split())
     assert names - set(KEYWORDS.split()) == documented_commands()
 
 
@@ -68,14 +68,14 @@ def test_curl_points_to_tool(box):
 @pytest.mark.parametrize(
     ("script", "cause"),
     [
-        ("f() { (( $1 == 20 )) || f $(($1 + 1)); }; f 1", "function depth exceeded (16)"),
-        ("echo {1..1000}{1..1001}", "more than 1000000 words"),
-        (":\n" * 50_001, "50000"),
+        ("f() { f; }; f", "more than 5000 deep"),
+        ("echo {1..10000}{1..1001}", "more than 10000000 words"),
+        ("x=x; echo $((x))", "recursion level exceeded"),
         ("touch a; ln a b", "no hard links"),
-        ("head -c 1000000 /dev/zero | bzip2 | bunzip2", "100:1"),
+        ("tool f --a $'\\xe9'", "not UTF-8"),
         ("echo " + "$(" * 5000 + ")" * 5000, "deep"),
     ],
-    ids=["functions", "braces", "commands", "hard link", "bzip2", "substitutions"],
+    ids=["functions", "braces", "arithmetic", "hard link", "bytes", "substitutions"],
 )
 def test_a_limit_is_loud(box, script, cause):
     result = box.execute(script, "shell")
@@ -92,6 +92,24 @@ def test_a_loop_over_100_000_lines():
     with Sandbox(capabilities=[], limits=Limits(timeout=300)) as box:
         script = "seq 100000 > f; while read -r n; do (( sum += n )); done < f; echo $sum"
         assert output(box, script) == "5000050000\n"
+
+
+@pytest.mark.parametrize("script", ["cat f | wc -l", "wc -l < f", "{ read -r; cat; echo; } < f | cat | wc -l"])
+def test_a_file_streams_through_less_memory_than_its_size(script):
+    with Sandbox(capabilities=[], limits=Limits(memory=16 << 20)) as box:
+        box.files.write("f", b"0123456789abcde\n" * 2_000_000)
+        assert output(box, script) == "2000000\n"
+
+
+def test_the_state_that_an_earlier_release_saved_restores():
+    with Sandbox(capabilities=[], snapshot=(TESTS / "samples" / "snapshot-v1-shell.cbor").read_bytes()) as box:
+        assert output(box, 'declare -p n u E r a m e ref; echo "$PWD $OLDPWD ${TMPDIR-unset}"; each') == (
+            'declare -i n="3"\ndeclare -u u="UP"\ndeclare -x E="é"\ndeclare -r r="fixed"\n'
+            'declare -a a=([0]="p" [5]="q r")\ndeclare -A m=(["k 1"]="v" )\ndeclare -a e=()\ndeclare -n ref="n"\n'
+            "/workspace/d /workspace unset\n1\n2\n"
+        )
+        # That release stored an alias with its own helper commands in it.
+        assert output(box, "shopt -s expand_aliases\nlines; seq 5 6 | { first; }") == "<1>\n<2>\n7\n5\n"
 
 
 def test_inputs_that_are_done_with_do_not_pile_up():

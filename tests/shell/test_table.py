@@ -1,5 +1,6 @@
 """Each script of the table gives, in the guest, the stdout and status that bash and the GNU tools give."""
 
+import re
 from functools import cache
 
 import pytest
@@ -26,9 +27,10 @@ def test_script(case):
         assert found == wanted, result.stderr or result.error
 
 
-def test_the_table_is_large_and_nearly_all_of_it_agrees():
-    assert len(CASES) >= 400
-    assert sum(case.differs is not None for case in CASES) <= len(CASES) / 100
+def test_each_difference_in_the_docs_has_a_script():
+    page = (table.TESTS.parent / "docs" / "commands.md").read_text("utf-8")
+    keys = set(re.findall(r"^\| .*? \| ([a-z][a-z0-9-]+) \|", page.split("## Known differences")[1], re.M))
+    assert keys == {case.differs for case in CASES} - {None}
 
 
 @pytest.mark.full

@@ -1,0 +1,25 @@
+//! The guest: JavaScript and a shell over one file system, stepped by a host. specs/guest-protocol.md is its contract.
+//!
+//! It is a pure function of the host's messages. It holds no key and decides nothing: a tool call is only a request.
+
+mod session;
+
+use sys::{heap, host};
+
+/// Runs once, at build time. What it leaves in memory is every sandbox's starting image.
+#[unsafe(no_mangle)]
+extern "C" fn initialise() {
+    std::panic::set_hook(Box::new(|panic| host::stop("crash", &panic.to_string())));
+    host::reserve(host::INBOX);
+    shell::initialise(commands::all().chain([&js::NODE]));
+    js::initialise();
+    heap::seal_image();
+    js::seal_image();
+}
+
+/// Reads the message in the inbox, runs until everything waits, and leaves the answer in the outbox.
+#[unsafe(no_mangle)]
+extern "C" fn step() {
+    session::step(&host::take_message());
+    host::publish();
+}

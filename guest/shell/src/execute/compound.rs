@@ -1,0 +1,309 @@
+//! Lists, loops, branches and the other compound commands.
+
+use super::traps::ERR;
+use crate::expand::Tilde;
+use crate::options::NOCASEMATCH;
+use crate::state::{Defined, Flow, Shell, Stop};
+use crate::syntax::{Arm, Function, Kind, Node, Word, is_name, print};
+use crate::text::{Bytes, number};
+use crate::variables::{READONLY, REFERENCE, Target};
+use futures_util::future::LocalBoxFuture;
+use std::rc::Rc;
+use sys::common::glob::Glob;
+use sys::{calls, clock, executor};
+
+/// A loop that never waits gives way after this many turns.
+const TURNS: u32 = 1024;
+/// How long it then stands still if another process waits for the clock or for a tool, in microseconds.
+const PAUSE: u64 = 1000;
+
+/// For a command whose failure is only a status.
+pub(super) fn status_of(outcome: Flow<i32>) -> Flow<i32> {
+    if let Err(Stop::Fail(status)) = outcome { Ok(status) } else { outcome }
+}
+
+impl Shell {
+    pub(super) async fn compound(&mut self, node: &Node) -> Flow {
+        let (had_trap, substitutions) = (self.traps.has(ERR), self.substitutions.len());
+        let mut is_watched =
+            matches!(node.kind, Kind::Subshell(_) | Kind::Pipeline(_) | Kind::Arithmetic(_) | Kind::Test(_));
+        let (mut undo, mut flow) = (Vec::new(), Ok(()));
+        self.is_single = false;
+        self.nesting += 1;
+        if !node.redirects.is_empty() {
+            self.line = node.line;
+            flow = Box::pin(self.redirect(&node.redirects, &mut undo)).await;
+        }
+        match flow {
+            Ok(()) => flow = self.by_kind(node).await,
+            Err(Stop::Fail(status)) => {
+                self.set_status(status);
+                (flow, is_watched) = (Ok(()), true);
+            }
+            Err(_) => {}
+        }
+        self.nesting -= 1;
+        self.restore_descriptors(undo);
+        if self.substitutions.len() > substitutions {
+            self.end_substitutions(substitutions).await;
+        }
+        if is_watched && flow.is_ok() { self.conclude(had_trap).await } else { flow }
+    }
+
+    /// Each kind has a future of its own, so that a small command does not pay for the state of a large one.
+    fn by_kind<'a>(&'a mut self, node: &'a Node) -> LocalBoxFuture<'a, Flow> {
+        match &node.kind {
+            Kind::Simple { .. } => self.execute(node),
+            Kind::Group(body) => self.execute(body),
+            Kind::List(items) => Box::pin(async move {
+                for (item, in_background) in items {
+                    if *in_background { self.start_job(item) } else { self.execute(item).await? }
+                }
+                Ok(())
+            }),
+            Kind::AndOr(first, rest) => Box::pin(async move {
+                self.succeeds(first).await?;
+                for (index, (is_and, next)) in rest.iter().enumerate() {
+                    match *is_and == (self.status == 0) {
+                        true if index + 1 == rest.len() => self.execute(next).await?,
+                        true => _ = self.succeeds(next).await?,
+                        false => {}
+                    }
+                }
+                Ok(())
+            }),
+            Kind::Not(body) => Box::pin(async move {
+                self.status = self.succeeds(body).await?.into();
+                Ok(())
+            }),
+            Kind::If { branches, otherwise } => Box::pin(async move {
+                for (test, body) in branches {
+                    if self.succeeds(test).await? {
+                        return self.execute(body).await;
+                    }
+                }
+                match otherwise {
+                    Some(body) => self.execute(body).await?,
+                    None => self.status = 0,
+                }
+                Ok(())
+            }),
+            Kind::Arithmetic(word) => Box::pin(async move {
+                let status = status_of(self.arithmetic_command(node, word).await.map(|value| (value == 0).into()))?;
+                self.set_status(status);
+                Ok(())
+            }),
+            Kind::Test(condition) => Box::pin(async move {
+                self.announce(node).await?;
+                let status = status_of(self.condition(condition).await.map(|holds| (!holds).into()))?;
+                self.set_status(status);
+                Ok(())
+            }),
+            Kind::Case { subject, arms } => Box::pin(self.case(node, subject, arms)),
+            Kind::While { .. } | Kind::For { .. } | Kind::Count { .. } => Box::pin(async move {
+                self.loops += 1;
+                let outcome = self.repeat(node).await;
+                self.loops -= 1;
+                self.status = status_of(outcome)?;
+                Ok(())
+            }),
+            Kind::Pipeline(stages) => Box::pin(self.pipeline(stages)),
+            Kind::Subshell(body) => Box::pin(self.subshell(node, body)),
+            Kind::Time { portable, body } => Box::pin(self.time(*portable, body)),
+            Kind::Coprocess { name, body } => Box::pin(async move { self.start_coprocess(name, body) }),
+            Kind::Function(function) => Box::pin(async move {
+                self.line = node.line;
+                self.status = status_of(self.define(function).map(|()| 0))?;
+                Ok(())
+            }),
+        }
+    }
+
+    pub fn define(&mut self, function: &Rc<Function>) -> Flow {
+        let (name, origin) = (&function.name, self.origin());
+        let flags = self.functions.get(name).map_or(0, |defined| defined.flags);
+        if name.iter().any(|byte| b"$'\"\\`".contains(byte)) {
+            return Err(self.not_a_name(name));
+        } else if flags & READONLY != 0 {
+            return Err(self.fail_on(name, "readonly function"));
+        }
+        Rc::make_mut(&mut self.functions).insert(name.clone(), Defined { function: function.clone(), origin, flags });
+        Ok(())
+    }
+
+    async fn arithmetic_command(&mut self, node: &Node, word: &Word) -> Flow<i64> {
+        self.announce(node).await?;
+        let expanded;
+        let text = if let Some(text) = word.plain() {
+            text
+        } else {
+            expanded = self.expand_quoted(&word.parts).await?;
+            &expanded
+        };
+        self.trace(|| [b"(( ", text, b" ))"].concat());
+        self.builtin = "((";
+        let value = self.arithmetic(text);
+        self.builtin = "";
+        value
+    }
+
+    /// Runs a loop's body or test. False if the loop is to end.
+    async fn turn(&mut self, node: &Node, is_test: bool) -> Flow<bool> {
+        self.turns = self.turns.wrapping_add(1);
+        if self.turns.is_multiple_of(TURNS) && self.has_company {
+            executor::yield_now().await;
+            // Time passes and tools answer only while every process waits.
+            if clock::next_delay().is_some() || calls::are_waiting() {
+                clock::sleep(PAUSE).await;
+            }
+        }
+        match if is_test { self.succeeds(node).await.map(drop) } else { self.execute(node).await } {
+            Ok(()) | Err(Stop::Continue(1)) => Ok(true),
+            Err(Stop::Break(1)) => Ok(false),
+            Err(Stop::Break(count)) => Err(Stop::Break(count - 1)),
+            Err(Stop::Continue(count)) => Err(Stop::Continue(count - 1)),
+            Err(stop) => Err(stop),
+        }
+    }
+
+    /// Gives the status of the last turn.
+    async fn repeat(&mut self, node: &Node) -> Flow<i32> {
+        let (mut status, mut goes_on) = (0, true);
+        match &node.kind {
+            Kind::While { until, test, body } => {
+                while goes_on && self.turn(test, true).await? && (self.status == 0) != *until {
+                    (goes_on, status) = (self.turn(body, false).await?, self.status);
+                }
+            }
+            Kind::Count { start, test, step, body } => {
+                self.arithmetic_command(node, start).await?;
+                while self.arithmetic_command(node, test).await? != 0 || test.raw.is_empty() {
+                    (goes_on, status) = (self.turn(body, false).await?, self.status);
+                    if !goes_on {
+                        break;
+                    }
+                    self.arithmetic_command(node, step).await?;
+                }
+            }
+            Kind::For { select, name, words, body } => {
+                self.line = node.line;
+                if !is_name(name) {
+                    return Err(self.not_a_name(name));
+                }
+                let mut values = Vec::new();
+                for word in words {
+                    self.expand_word(word, &mut values).await?;
+                }
+                let menu = if *select { std::mem::take(&mut values) } else { Vec::new() };
+                let (mut values, mut shows_menu) = (values.into_iter(), true);
+                while goes_on {
+                    let chosen =
+                        if menu.is_empty() { None } else { Some(Box::pin(self.choose(&menu, shows_menu)).await?) };
+                    let Some(value) = chosen.or_else(|| values.next()) else { break };
+                    self.announce(node).await?;
+                    self.trace(|| print::head(node));
+                    // A reference is pointed at each word in turn.
+                    let is_reference = self.flags(&Target::new(name)) & REFERENCE != 0;
+                    self.assign(
+                        &if is_reference { Target::new(name) } else { self.resolve(name) },
+                        None,
+                        value,
+                        false,
+                    )?;
+                    (goes_on, status) = (self.turn(body, false).await?, self.status);
+                    shows_menu = *select && self.text("REPLY").is_none_or(|reply| reply.is_empty());
+                }
+            }
+            _ => {}
+        }
+        Ok(status)
+    }
+
+    /// Asks for one of `select`'s words.
+    async fn choose(&mut self, menu: &[Bytes], mut shows_menu: bool) -> Flow<Bytes> {
+        loop {
+            for (index, item) in menu.iter().enumerate().filter(|_| shows_menu) {
+                let label = format!("{:width$}) ", index + 1, width = menu.len().ilog10() as usize + 1);
+                self.write_error(&[label.as_bytes(), item, b"\n"].concat());
+            }
+            self.write_error(self.text("PS3").as_ref().map_or(b"#? ", |prompt| &prompt[..]));
+            if self.read(&[]).await? != 0 {
+                self.print(b"\n")?;
+                return Err(Stop::Fail(1));
+            }
+            if let Some(reply) = self.text("REPLY").filter(|reply| !reply.is_empty()) {
+                let index = number(&reply).and_then(|index| usize::try_from(index).ok()?.checked_sub(1));
+                return Ok(index.and_then(|index| menu.get(index)).cloned().unwrap_or_default());
+            }
+            shows_menu = true;
+        }
+    }
+
+    async fn case(&mut self, node: &Node, subject: &Word, arms: &[Arm]) -> Flow {
+        self.announce(node).await?;
+        self.trace(|| print::head(node).trim_ascii_end().to_vec());
+        let text = self.expand_text(&subject.parts, Tilde::AtStart).await?;
+        let (mut status, mut falls_through) = (0, false);
+        for arm in arms {
+            let mut is_chosen = falls_through;
+            for pattern in &arm.patterns {
+                if !is_chosen {
+                    let pattern = self.expand_pattern(&pattern.parts).await?;
+                    is_chosen = Glob::new(&pattern, self.dialect(self.has(NOCASEMATCH))).matches(&text);
+                }
+            }
+            if is_chosen {
+                self.execute(&arm.body).await?;
+                let is_empty = matches!(&arm.body.kind, Kind::List(items) if items.is_empty());
+                (status, falls_through) = (if is_empty { 0 } else { self.status }, arm.ending == ";&");
+                if arm.ending == ";;" {
+                    break;
+                }
+            }
+        }
+        self.status = status;
+        Ok(())
+    }
+
+    /// Only waiting can be measured, so the processor's times are zero.
+    async fn time(&mut self, portable: bool, body: &Node) -> Flow {
+        let start = clock::now();
+        let flow = self.execute(body).await;
+        let (elapsed, chosen) = (clock::now() - start, self.text("TIMEFORMAT"));
+        let mut format: &[u8] = match &chosen {
+            _ if portable => b"real %2R\nuser %2U\nsys %2S",
+            Some(format) if format.is_empty() => return flow,
+            Some(format) => format,
+            None => b"\nreal\t%3lR\nuser\t%3lU\nsys\t%3lS",
+        };
+        let mut out = Vec::new();
+        while let Some(&byte) = format.split_off_first() {
+            if byte != b'%' || format.is_empty() {
+                out.push(byte);
+                continue;
+            }
+            let places = format.first().filter(|digit| digit.is_ascii_digit()).and_then(|_| format.split_off_first());
+            let places = places.map_or(3, |digit| usize::from(digit - b'0').min(3));
+            let is_long = format.starts_with(b"l") && format.split_off_first().is_some();
+            let micros = match format.split_off_first() {
+                Some(b'%') => {
+                    out.push(b'%');
+                    continue;
+                }
+                Some(b'R') => elapsed,
+                _ => 0,
+            };
+            let (seconds, fraction) = (micros / 1_000_000, format!(".{:06}", micros % 1_000_000));
+            let fraction = &fraction[..places + usize::from(places > 0)];
+            let text = if is_long {
+                format!("{}m{}{fraction}s", seconds / 60, seconds % 60)
+            } else {
+                format!("{seconds}{fraction}")
+            };
+            out.extend(text.bytes());
+        }
+        out.push(b'\n');
+        self.write_error(&out);
+        flow
+    }
+}

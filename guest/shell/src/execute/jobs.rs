@@ -1,0 +1,90 @@
+//! Background jobs and coprocesses.
+
+use crate::state::{Flow, Shell};
+use crate::syntax::{Kind, Node};
+use crate::text::digits;
+use std::rc::Rc;
+use sys::signals::{CHILD, Identity, bit};
+use sys::stream::Stream;
+
+/// How many ended jobs are remembered for `wait`.
+const REMEMBERED: usize = 32 * 1024;
+
+#[derive(Clone)]
+pub struct Job {
+    /// As in `%1`. Zero once it has been reported, and for a process substitution: `wait` then knows it only by its id.
+    pub number: usize,
+    pub identity: Rc<Identity>,
+    pub command: Node,
+    pub parent: u32,
+}
+
+impl Shell {
+    /// Lets the child run on its own.
+    pub(super) fn start(&mut self, mut child: Box<Self>, command: &Node, is_job: bool) -> Rc<Identity> {
+        (child.jobs, child.loops) = (Rc::default(), 0);
+        let (identity, running) = (child.identity.clone(), child.run_alone(command.clone()));
+        let parent = Rc::downgrade(&self.identity);
+        self.spawner.detach(async move {
+            running.await;
+            parent.upgrade().into_iter().for_each(|parent| parent.send(CHILD));
+        });
+        self.last_job = Some(identity.publish());
+        let jobs = Rc::make_mut(&mut self.jobs);
+        // As in bash, only the latest process substitution can be waited for.
+        jobs.pop_if(|last| !is_job && last.number == 0 && last.identity.status.get().is_some());
+        if jobs.len() >= 2 * REMEMBERED {
+            let mut old = 0..REMEMBERED;
+            jobs.retain(|job| old.next().is_none() || job.identity.status.get().is_none());
+        }
+        let last = || jobs.iter().rev().map(|job| job.number).find(|number| *number > 0).unwrap_or(0);
+        let number = if is_job { last() + 1 } else { 0 };
+        jobs.push(Job { number, identity: identity.clone(), command: command.clone(), parent: self.identity.id });
+        identity
+    }
+
+    pub(super) fn start_job(&mut self, command: &Node) {
+        self.has_company = true;
+        let mut child = self.fork_beside();
+        // With no job control, a job ignores INT and QUIT, and leaves the script's own input alone.
+        child.identity.ignored.set(child.identity.ignored.get() | bit(2) | bit(3));
+        if self.descriptors.get(0).is_some_and(|input| input.address() == self.first_input) {
+            child.descriptors.set(0, Some(Stream::of_bytes(Vec::new())));
+        }
+        if matches!(command.kind, Kind::Pipeline(_)) {
+            child.subshells -= 1;
+        }
+        self.start(child, command, true);
+        self.status = 0;
+    }
+
+    /// Closes the descriptors of a coprocess that has ended, and unsets its variables.
+    pub fn reap_coprocess(&mut self) {
+        if let Some((name, _, numbers)) = self.coprocess.take_if(|(_, identity, _)| identity.status.get().is_some()) {
+            numbers.into_iter().for_each(|number| drop(self.descriptors.set(number, None)));
+            for name in [[&name[..], b"_PID"].concat(), name] {
+                // A variable that is read-only has said so, and stays.
+                let _ = self.unset(&self.resolve(&name), None);
+            }
+        }
+    }
+
+    pub(super) fn start_coprocess(&mut self, name: &[u8], body: &Node) -> Flow {
+        let ((its_input, to_it), (from_it, its_output)) = (Stream::pipe(), Stream::pipe());
+        self.has_company = true;
+        self.reap_coprocess();
+        let mut child = self.fork_beside();
+        child.descriptors.set(0, Some(its_input));
+        child.descriptors.set(1, Some(its_output));
+        let identity = self.start(child, body, true);
+        // bash numbers all four ends, and then closes the two that are the coprocess's.
+        let [reading, first, second, writing] =
+            [from_it, Stream::closed(), Stream::closed(), to_it].map(|end| self.open_high(end));
+        [first, second].into_iter().for_each(|number| drop(self.descriptors.set(number, None)));
+        let (id, numbers) = (identity.id, [reading, writing].map(digits));
+        self.coprocess = Some((name.to_vec(), identity, [reading, writing]));
+        let named = self.set_list(name, numbers).and_then(|()| self.set(&[name, b"_PID"].concat(), digits(id)));
+        self.status = named.is_err().into();
+        Ok(())
+    }
+}

@@ -1,0 +1,194 @@
+//! What runs in a copy of the shell: subshells, pipelines and substitutions.
+
+use crate::options::{ERREXIT, INHERIT_ERREXIT, LASTPIPE, PIPEFAIL};
+use crate::state::{Flow, Shell, Stop};
+use crate::syntax::{Kind, Node, Part, Redirect, Subject};
+use crate::text::Bytes;
+use futures_util::future::LocalBoxFuture;
+use std::rc::Rc;
+use sys::executor;
+use sys::stream::Stream;
+
+/// bash gives a process substitution the highest free descriptor from here down.
+const HIGHEST_SUBSTITUTION: i32 = 63;
+/// How many turns the reader of `>(...)` gets to finish, once its command has ended. bash does not wait for it at all.
+const GRACE: usize = 32;
+
+impl Shell {
+    pub fn fork(&self) -> Box<Self> {
+        let mut child = Box::new(self.clone());
+        child.identity = self.identity.child(false);
+        (child.subshells, child.builtin) = (self.subshells + 1, "");
+        child.random.take();
+        child.substitutions.clear();
+        child.disarm_traps();
+        child
+    }
+
+    /// Runs a command as all that this process does, and gives its status.
+    pub fn run_alone(mut self: Box<Self>, node: Node) -> LocalBoxFuture<'static, i32> {
+        Box::pin(async move {
+            self.is_single = matches!(node.kind, Kind::Simple { .. });
+            // This is a subshell already, so `( ... )` needs no further one.
+            let body = match &node.kind {
+                Kind::Subshell(body) if node.redirects.is_empty() => body,
+                _ => &node,
+            };
+            let flow = match self.check_killed() {
+                Ok(()) => self.execute(body).await,
+                killed => killed,
+            };
+            let status = self.finish(flow).await;
+            self.identity.end(status);
+            status
+        })
+    }
+
+    /// For a process that is polled by the scheduler itself.
+    pub fn fork_beside(&mut self) -> Box<Self> {
+        let mut child = self.fork();
+        child.nesting = 0;
+        child
+    }
+
+    pub(super) async fn subshell(&mut self, node: &Node, body: &Node) -> Flow {
+        self.line = node.line;
+        let mut child = self.fork();
+        child.loops = 0;
+        let status = self.unless_killed(async move {
+            let flow = child.execute(body).await;
+            child.finish(flow).await
+        });
+        self.set_status(status.await?);
+        if self.traps.status.is_none() {
+            self.current = Some(node.clone());
+        }
+        Ok(())
+    }
+
+    pub(super) async fn pipeline(&mut self, stages: &[Node]) -> Flow {
+        let (mut children, mut input, mut own_status) = (Vec::new(), None, None);
+        for (index, stage) in stages.iter().enumerate() {
+            let is_last = index + 1 == stages.len();
+            if is_last && self.has(LASTPIPE) {
+                let outer = self.descriptors.set(0, input.take());
+                let flow = self.execute(stage).await;
+                self.descriptors.set(0, outer);
+                own_status = Some(flow.map(|()| self.status)?);
+                break;
+            }
+            let is_simple = matches!(stage.kind, Kind::Simple { .. });
+            if is_simple {
+                self.announce(stage).await?;
+            }
+            let mut child = self.fork_beside();
+            child.has_company = true;
+            if is_simple {
+                child.subshells -= 1
+            } else {
+                child.loops = 0
+            }
+            if input.is_some() {
+                child.descriptors.set(0, input.take());
+            }
+            if !is_last {
+                let (reading, writing) = Stream::pipe();
+                child.descriptors.set(1, Some(writing));
+                input = Some(reading);
+            }
+            children.push(self.spawner.spawn(child.run_alone(stage.clone())));
+        }
+        let mut statuses = Vec::new();
+        for child in children {
+            statuses.push(self.unless_killed(child).await?);
+        }
+        statuses.extend(own_status);
+        self.status = statuses.iter().rev().copied().find(|status| *status != 0 || !self.has(PIPEFAIL)).unwrap_or(0);
+        self.pipe_status = statuses;
+        Ok(())
+    }
+
+    /// `$(...)` or backquotes.
+    pub async fn substitute(&mut self, part: &Part) -> Flow<Bytes> {
+        let (reading, writing) = Stream::collector();
+        let mut child = self.fork();
+        child.descriptors.set(1, Some(writing));
+        child.options.set(ERREXIT, self.has(ERREXIT) && self.has(INHERIT_ERREXIT));
+        let running = async move {
+            let flow = child.run_substituted(part).await;
+            let status = child.finish(flow).await;
+            drop(child);
+            (status, reading.read_all().await.unwrap_or_default())
+        };
+        let (status, mut output) = self.unless_killed(running).await?;
+        (self.status, self.substituted) = (status, Some(status));
+        if output.contains(&0) {
+            self.warn("warning: command substitution: ignored null byte in input");
+            output.retain(|byte| *byte != 0);
+        }
+        while output.pop_if(|last| *last == b'\n').is_some() {}
+        Ok(output)
+    }
+
+    async fn run_substituted(&mut self, part: &Part) -> Flow {
+        let body = match part {
+            Part::Command(body) => body.clone(),
+            Part::Backquoted(text) => {
+                let mut parser = self.parser(text);
+                match parser.next_line() {
+                    Ok(Some(only)) if parser.rest().is_empty() => only,
+                    _ => return self.run_text(text, self.line).await.map(drop),
+                }
+            }
+            _ => return Ok(()),
+        };
+        self.indirections += 1;
+        match (&body.kind, &body.redirects[..]) {
+            (Kind::List(items), _) if items.is_empty() => self.status = 0,
+            (
+                Kind::Simple { assignments, words },
+                [Redirect { subject: Subject::Usual | Subject::Number(0), operator: "<", .. }],
+            ) if assignments.is_empty() && words.is_empty() => {
+                self.redirect(&body.redirects, &mut Vec::new()).await?;
+                let input = self.descriptors.get(0).cloned().ok_or(Stop::Fail(1))?;
+                self.status = self.print(&input.read_all().await.unwrap_or_default())?;
+            }
+            _ => self.execute(&body).await?,
+        }
+        Ok(())
+    }
+
+    /// Opens the stream at the highest free descriptor, as bash does for those that it makes itself.
+    pub(super) fn open_high(&mut self, stream: Stream) -> i32 {
+        let mut numbers = (3..=HIGHEST_SUBSTITUTION).rev().chain(HIGHEST_SUBSTITUTION + 1..);
+        let free = numbers.find(|number| self.descriptors.get(*number).is_none()).unwrap_or(HIGHEST_SUBSTITUTION);
+        self.descriptors.set(free, Some(stream));
+        free
+    }
+
+    /// Starts `<(...)` or `>(...)`, and gives the name of its pipe.
+    pub fn substitute_process(&mut self, body: &Node, writes: bool) -> Bytes {
+        let (reading, writing) = Stream::pipe();
+        let (ours, theirs) = if writes { (writing, reading) } else { (reading, writing) };
+        self.has_company = true;
+        let mut child = self.fork_beside();
+        child.indirections += 1;
+        child.subshells += u32::from(matches!(body.kind, Kind::Subshell(_)));
+        child.descriptors.set(i32::from(!writes), Some(theirs));
+        let identity = self.start(child, body, false);
+        let number = self.open_high(ours);
+        self.substitutions.push((number, writes.then(|| Rc::clone(&identity))));
+        format!("/dev/fd/{number}").into_bytes()
+    }
+
+    /// Closes the process substitutions after the first `kept`.
+    pub(super) async fn end_substitutions(&mut self, kept: usize) {
+        let ended = self.substitutions.split_off(kept);
+        ended.iter().for_each(|(number, _)| drop(self.descriptors.set(*number, None)));
+        for _ in 0..GRACE {
+            if ended.iter().flat_map(|(_, reader)| reader).any(|reader| reader.status.get().is_none()) {
+                executor::yield_now().await;
+            }
+        }
+    }
+}

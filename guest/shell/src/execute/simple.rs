@@ -1,0 +1,335 @@
+//! Simple commands: assignments, and calls of functions, builtins and programs.
+
+use super::compound::status_of;
+use super::redirect::Undo;
+use super::traps::{DEBUG, ERR, RETURN};
+use crate::builtins::{self, Run};
+use crate::expand::Tilde;
+use crate::options::{KEYWORD, POSIX};
+use crate::quoting;
+use crate::state::{Defined, Flow, Frame, Shell, Stop, abort};
+use crate::syntax::{Assignment, Kind, Node, Parser, Word, name_length, print};
+use crate::text::{Bytes, Text, is_one_of, number};
+use crate::variables::{ASSOCIATIVE, EXPORTED, READONLY, TRACED, Target, Value};
+use futures_util::future::LocalBoxFuture;
+use std::rc::Rc;
+
+/// Whether the builtin's arguments are expanded as assignments.
+fn is_declaration(name: &[u8]) -> bool {
+    matches!(name, b"declare" | b"local" | b"export" | b"readonly" | b"typeset" | b"alias")
+}
+
+impl Shell {
+    pub(super) async fn simple(&mut self, node: &Node, assignments: &[Assignment], words: &[Word]) -> Flow {
+        let (is_single, had_trap) = (std::mem::take(&mut self.is_single), self.traps.has(ERR));
+        if !self.announce(node).await? {
+            return Ok(());
+        }
+        let (level, substitutions, mut undo) = (self.variables.level(), self.substitutions.len(), Vec::new());
+        self.substituted = None;
+        let outcome = self.run_simple(node, assignments, words, is_single, &mut undo).await;
+        if self.variables.level() > level {
+            self.variables.pop_scope();
+        }
+        // A builtin never waits while it writes, so its pipes are given time to drain here.
+        let full = [1, 2].map(|number| self.descriptors.get(number).filter(|stream| stream.is_full()).cloned());
+        if std::mem::take(&mut self.keeps_redirections) {
+            undo.clear();
+        }
+        self.restore_descriptors(undo);
+        for stream in full.iter().flatten() {
+            self.unless_killed(stream.room()).await?;
+        }
+        if self.substitutions.len() > substitutions {
+            self.end_substitutions(substitutions).await;
+        }
+        self.set_status(status_of(outcome)?);
+        if is_single { Ok(()) } else { self.conclude(had_trap).await }
+    }
+
+    async fn run_simple(
+        &mut self,
+        node: &Node,
+        assignments: &[Assignment],
+        words: &[Word],
+        is_single: bool,
+        undo: &mut Undo,
+    ) -> Flow<i32> {
+        let mut fields = Vec::with_capacity(words.len());
+        let mut lists = Vec::new();
+        let declares = words.iter().any(|word| word.is_assignment) && is_declaration(&words[0].raw);
+        if self.has(KEYWORD) && words.iter().any(|word| word.is_assignment) {
+            return Box::pin(self.run_with_keywords(node, assignments, words, undo)).await;
+        }
+        for word in words {
+            match &word.list {
+                Some(_) => Box::pin(self.expand_list_argument(word, declares, &mut fields, &mut lists)).await?,
+                None if declares && word.is_assignment && !word.has_braces => {
+                    fields.push(self.expand_text(&word.parts, Tilde::AfterName).await?);
+                }
+                None if declares && word.is_assignment => {
+                    Box::pin(self.expand_declared_braces(word, &mut fields)).await?
+                }
+                None if matches!(&words[0].raw[..], b"unset") && self.names_key(word) => {
+                    fields.push(Box::pin(self.operand_naming_item(word)).await?)
+                }
+                None => self.expand_word(word, &mut fields).await?,
+            }
+        }
+        if fields.is_empty() {
+            for assignment in assignments {
+                self.assignment(assignment).await.map_err(abort)?;
+            }
+            if !node.redirects.is_empty() {
+                Box::pin(self.redirect(&node.redirects, undo)).await?;
+            }
+            self.last_word.clear();
+            return Ok(self.substituted.unwrap_or(0));
+        }
+        let bindings = if assignments.is_empty() { Vec::new() } else { Box::pin(self.bindings(assignments)).await? };
+        self.trace(|| fields.iter().map(|field| quoting::traced(field)).collect::<Vec<_>>().join(&b' '));
+        let is_special = self.has(POSIX) && builtins::is_special(&fields[0]);
+        if !node.redirects.is_empty() {
+            // bash expands a program's redirections in the new process, so what they assign or break stays there.
+            let is_program = builtins::find(&fields[0]).is_none() && !self.functions.contains_key(&fields[0]);
+            let variables = is_program.then(|| self.variables.clone());
+            let flow = Box::pin(self.redirect(&node.redirects, undo)).await;
+            variables.into_iter().for_each(|variables| self.variables = variables);
+            match flow {
+                Err(Stop::Fail(status)) if is_special => return Err(Stop::Exit(status)),
+                Err(Stop::Fatal) if is_program && self.started_with == Some(b'c') && !self.is_subshell() => {
+                    return Ok(127);
+                }
+                Err(Stop::Abort | Stop::Unwind | Stop::Fatal) if is_program => return Ok(1),
+                flow => flow?,
+            }
+        }
+        if !bindings.is_empty() {
+            self.variables.push_scope(false);
+            for (name, value) in bindings {
+                self.bind(&name, value);
+                if is_special {
+                    self.variables.keep(&name);
+                }
+            }
+        }
+        self.lists = lists;
+        let outcome = match self.functions.get(&fields[0]).filter(|_| !is_special).cloned() {
+            Some(defined) => Box::pin(self.call(defined, &fields[1..])).await,
+            None => self.run_command(&fields, is_single).await,
+        };
+        let is_source = matches!(&fields[0][..], b"." | b"source");
+        self.last_word = fields.pop().unwrap_or_default();
+        match outcome {
+            Err(Stop::Fail(status)) if is_special && (is_source || (status == 2 && self.testing == 0)) => {
+                Err(Stop::Exit(status))
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// With `set -k`, an assignment counts wherever it stands, so the command is read again with those in front.
+    async fn run_with_keywords(
+        &mut self,
+        node: &Node,
+        assignments: &[Assignment],
+        words: &[Word],
+        undo: &mut Undo,
+    ) -> Flow<i32> {
+        let raw = |wanted| words.iter().filter(move |word| word.is_assignment == wanted).map(|word| word.raw.clone());
+        let text = assignments.iter().map(print::assignment).chain(raw(true)).chain(raw(false)).collect::<Vec<_>>();
+        let reordered = Parser::new(text.join(&b' '), self.line).next_line().ok().flatten();
+        match reordered.as_ref().map(|command| &command.kind) {
+            Some(Kind::Simple { assignments, words }) if !words.iter().any(|word| word.is_assignment) => {
+                self.run_simple(node, assignments, words, false, undo).await
+            }
+            _ => Err(self.misuse("with `set -k`, this command's assignments cannot be read")),
+        }
+    }
+
+    /// A builtin or a program, but not a function.
+    pub async fn run_command(&mut self, fields: &[Bytes], replaces: bool) -> Flow<i32> {
+        let Some((name, run)) = builtins::find(&fields[0]) else {
+            return Box::pin(self.run_program(fields, replaces)).await;
+        };
+        self.run_builtin(name, run, &fields[1..]).await
+    }
+
+    pub async fn run_builtin(&mut self, name: &'static str, run: Run, arguments: &[Bytes]) -> Flow<i32> {
+        self.builtin = name;
+        let outcome = match run {
+            Run::Now(run) => run(self, arguments),
+            Run::Waiting(run) => run(self, arguments).await,
+        };
+        self.builtin = "";
+        outcome
+    }
+
+    /// `name=(...)` as an argument. A declaration gets its items beside its text, and `eval` only the text.
+    async fn expand_list_argument(
+        &mut self,
+        word: &Word,
+        declares: bool,
+        fields: &mut Vec<Bytes>,
+        lists: &mut Vec<(Bytes, Vec<crate::variables::Item>)>,
+    ) -> Flow {
+        if !declares {
+            let parts = self.parser(&word.raw).whole_word().map_err(|error| abort(self.fail(error.message)))?;
+            return self.expand_word(&Word { parts, ..Word::default() }, fields).await;
+        }
+        let has_option = |letter| fields.iter().any(|field| field.starts_with(b"-") && field.contains(&letter));
+        let target = self.resolve(&word.raw[..name_length(&word.raw)]);
+        let is_local =
+            self.variables.function_level() > 0 && !has_option(b'g') && !is_one_of(&fields[0], "export readonly");
+        let existing =
+            self.variable(&target).filter(|found| !is_local || found.level == self.variables.function_level());
+        let is_associative = has_option(b'A') || existing.is_some_and(|variable| variable.is(ASSOCIATIVE));
+        lists.push((
+            word.raw.clone(),
+            self.expand_list(word.list.as_deref().unwrap_or_default(), is_associative).await?,
+        ));
+        fields.push(word.raw.clone());
+        Ok(())
+    }
+
+    /// Words that braces have made are ordinary ones, even in a declaration.
+    async fn expand_declared_braces(&mut self, word: &Word, fields: &mut Vec<Bytes>) -> Flow {
+        if crate::expand::has_alternatives(word) {
+            return self.expand_word(word, fields).await;
+        }
+        fields.push(self.expand_text(&word.parts, Tilde::AfterName).await?);
+        Ok(())
+    }
+
+    async fn assignment(&mut self, assignment: &Assignment) -> Flow {
+        let Assignment { name, subscript, append, value } = assignment;
+        if let Some(elements) = &value.list {
+            self.trace(|| print::assignment(assignment));
+            let target = Target { subscript: subscript.as_ref().map(|word| word.raw.clone()), ..self.resolve(name) };
+            let items = Box::pin(self.expand_list(elements, self.flags(&target) & ASSOCIATIVE != 0)).await?;
+            return self.assign_list(&target, items, *append);
+        }
+        let (text, target) = (self.expand_text(&value.parts, Tilde::InValue).await?, self.resolve(name));
+        self.trace_assignment(assignment, &text);
+        let key = match subscript {
+            Some(word) if word.raw.is_empty() => {
+                return Err(self.fail_on(&[name, &b"[]"[..]].concat(), "bad array subscript"));
+            }
+            Some(word) => {
+                let subscript = self.expand_text(&word.parts, Tilde::Never).await?;
+                Some(self.key(&target, &subscript)?)
+            }
+            None => None,
+        };
+        self.assign(&target, key, text, *append)
+    }
+
+    fn trace_assignment(&mut self, assignment: &Assignment, value: &[u8]) {
+        self.trace(|| {
+            let mut line = print::assignment(assignment);
+            line.truncate(line.len() - assignment.value.raw.len());
+            line.extend(if value.is_empty() { Vec::new() } else { quoting::traced(value) });
+            line
+        });
+    }
+
+    fn bind(&mut self, name: &[u8], value: Text) {
+        let variable = self.variables.own(name, self.variables.level());
+        (variable.value, variable.flags) = (Value::Text(value), EXPORTED);
+    }
+
+    /// The values of the assignments before a command. Each sees those before it, and redirections see none.
+    async fn bindings(&mut self, assignments: &[Assignment]) -> Flow<Vec<(Bytes, Text)>> {
+        let mut bindings = Vec::new();
+        self.variables.push_scope(false);
+        for assignment in assignments {
+            let Assignment { name, subscript, append, value } = assignment;
+            let mut text = match value.list {
+                Some(_) => self.expand_now(&value.raw)?,
+                None => self.expand_text(&value.parts, Tilde::InValue).await?,
+            };
+            self.trace_assignment(assignment, &text);
+            let target = self.resolve(name);
+            if subscript.is_some() {
+                self.not_a_name(print::assignment(assignment).split(|byte| *byte == b'=').next().unwrap_or(name));
+            } else if self.flags(&target) & READONLY != 0 {
+                self.fail_on(name, "readonly variable");
+            } else {
+                if *append {
+                    text = self.converted(self.flags(&target), self.item(&target, None), text)?;
+                }
+                let text = Text::new(text);
+                self.bind(&target.name, text.clone());
+                bindings.push((target.name.into_owned(), text));
+            }
+        }
+        self.variables.pop_scope();
+        Ok(bindings)
+    }
+
+    pub fn call<'a>(&'a mut self, defined: Defined, arguments: &'a [Bytes]) -> LocalBoxFuture<'a, Flow<i32>> {
+        Box::pin(async move {
+            let Defined { function, origin, flags } = defined;
+            if let Some(most @ 1..) = self.text("FUNCNEST").and_then(|text| number(&text))
+                && self.frames.iter().filter(|frame| frame.is_function).count() as i64 >= most
+            {
+                return Err(abort(
+                    self.fail_on(&function.name, format_args!("maximum function nesting level exceeded ({most})")),
+                ));
+            }
+            self.enter_call()?;
+            self.frames.push(Rc::new(Frame {
+                name: function.name.clone(),
+                origin,
+                called_at: self.line,
+                is_function: true,
+            }));
+            self.variables.push_scope(true);
+            let arguments = Rc::new(arguments.iter().cloned().map(Text::new).collect());
+            let outer = (std::mem::replace(&mut self.arguments, arguments), std::mem::take(&mut self.loops), self.line);
+            let (trap_status, option_offset) = (self.traps.status.take(), self.option_offset);
+            let suspended = [DEBUG, ERR, RETURN].map(|event| {
+                (event, if flags & TRACED == 0 || event == ERR { self.suspend_trap(event) } else { None })
+            });
+            let outcome = self.run_body(&function.body).await;
+            suspended.into_iter().for_each(|(event, action)| self.resume_trap(event, action));
+            self.traps.status = trap_status;
+            (self.arguments, self.loops, self.line) = outer;
+            if self.variables.get(b"OPTIND").is_some_and(|index| index.level == self.variables.level()) {
+                self.option_offset = option_offset;
+            }
+            if let Some(options) = self.variables.pop_scope() {
+                self.options.copy_flags(options);
+            }
+            self.frames.pop();
+            self.calls -= 1;
+            outcome
+        })
+    }
+
+    async fn run_body(&mut self, body: &Node) -> Flow<i32> {
+        if self.traps.has(DEBUG) {
+            self.line = body.line;
+            self.run_trap(DEBUG).await?;
+        }
+        let status = match self.execute(body).await {
+            Ok(()) => self.status,
+            Err(Stop::Return(status)) => status,
+            // The `EXIT` trap still sees the function's variables.
+            Err(stop @ Stop::Exit(_)) => return Err(Stop::Exit(Box::pin(self.finish(Err(stop))).await)),
+            Err(stop) => return Err(stop),
+        };
+        match self.traps.has(RETURN) {
+            true => self.run_return_trap(status).await,
+            false => Ok(status),
+        }
+    }
+
+    pub async fn run_return_trap(&mut self, status: i32) -> Flow<i32> {
+        match self.run_trap(RETURN).await {
+            Ok(_) => Ok(status),
+            Err(Stop::Return(status)) => Ok(status),
+            Err(stop) => Err(stop),
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! Traps: on signals, and on `EXIT`, `DEBUG`, `ERR` and `RETURN`.
+
+use crate::options::{ERRTRACE, EXTDEBUG, FUNCTRACE};
+use crate::state::{Flow, Shell, Stop};
+use crate::syntax::Node;
+use crate::text::Text;
+use futures_util::future::LocalBoxFuture;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use sys::signals::{self, KILL, bit};
+
+pub const EXIT: u8 = 0;
+pub const DEBUG: u8 = signals::LAST + 1;
+pub const ERR: u8 = signals::LAST + 2;
+pub const RETURN: u8 = signals::LAST + 3;
+
+#[derive(Clone, Default)]
+pub struct Traps {
+    /// What `trap` lists. A subshell lists its parent's until it sets one, though it does not run them.
+    pub actions: Rc<BTreeMap<u8, Text>>,
+    /// The sets of those that are in force, and of those whose action is running.
+    armed: u128,
+    running: u128,
+    /// `$?` as the running trap found it, which is what a bare `return` in its action gives.
+    pub status: Option<i32>,
+    /// The same for the `EXIT` trap and a bare `exit`, also inside a function.
+    pub exit_status: Option<i32>,
+}
+
+impl Traps {
+    #[inline]
+    pub fn has(&self, event: u8) -> bool {
+        self.armed & (1 << event) != 0
+    }
+}
+
+impl Shell {
+    /// An empty action ignores the signal. Gives back the action that was in force.
+    pub fn set_trap(&mut self, event: u8, action: Option<Text>) -> Option<Text> {
+        if (1..=signals::LAST).contains(&event) {
+            let ignores = action.as_ref().map(|action| action.is_empty());
+            for (set, is_member) in [(&self.identity.ignored, Some(true)), (&self.identity.caught, Some(false))] {
+                set.set(set.get() & !bit(event) | if ignores == is_member { bit(event) } else { 0 });
+            }
+        }
+        let Traps { actions, armed, .. } = &mut self.traps;
+        let actions = Rc::make_mut(actions);
+        actions.retain(|event, _| *armed & (1 << event) != 0);
+        *armed = *armed & !(1 << event) | u128::from(action.is_some()) << event;
+        match action {
+            Some(action) => actions.insert(event, action),
+            None => actions.remove(&event),
+        }
+    }
+
+    fn inherits(&self, event: u8) -> bool {
+        (event == ERR && self.has(ERRTRACE)) || (matches!(event, DEBUG | RETURN) && self.has(FUNCTRACE))
+    }
+
+    pub(super) fn disarm_traps(&mut self) {
+        let kept = self.traps.actions.iter().filter(|(event, action)| action.is_empty() || self.inherits(**event));
+        self.traps.armed &= kept.map(|(event, _)| 1 << event).sum::<u128>();
+        self.traps.running &= !(1 << EXIT);
+    }
+
+    /// Takes a trap away for the length of a function or a sourced file, unless it is inherited.
+    pub fn suspend_trap(&mut self, event: u8) -> Option<Text> {
+        if self.traps.has(event) && !self.inherits(event) { self.set_trap(event, None) } else { None }
+    }
+
+    /// A trap that was set meanwhile stays.
+    pub fn resume_trap(&mut self, event: u8, action: Option<Text>) {
+        if action.is_some() && !self.traps.has(event) {
+            self.set_trap(event, action);
+        }
+    }
+
+    /// Gives the action's status, and leaves `$?` as it was.
+    pub fn run_trap(&mut self, event: u8) -> LocalBoxFuture<'_, Flow<i32>> {
+        Box::pin(async move {
+            let is_due = self.traps.has(event) && self.traps.running & (1 << event) == 0;
+            let Some(action) = self.traps.actions.get(&event).filter(|_| is_due).cloned() else { return Ok(0) };
+            let saved = (self.status, self.pipe_status.clone(), self.last_word.clone(), self.substituted);
+            let outer = self.traps.status.replace(self.status);
+            self.traps.running |= 1 << event;
+            let outcome = self.run_text(&action, if event >= DEBUG { self.line } else { 1 }).await;
+            self.traps.running &= !(1 << event);
+            self.traps.status = outer;
+            (self.status, self.pipe_status, self.last_word, self.substituted) = saved;
+            outcome
+        })
+    }
+
+    /// Notes the command that is about to run. False if a `DEBUG` trap wants it skipped.
+    pub(super) async fn announce(&mut self, node: &Node) -> Flow<bool> {
+        self.line = node.line;
+        if self.traps.running == 0 {
+            self.current = Some(node.clone());
+        }
+        Ok(!self.traps.has(DEBUG) || self.run_trap(DEBUG).await? == 0 || !self.has(EXTDEBUG))
+    }
+
+    pub async fn run_exit_trap(&mut self) {
+        let (pending, was_running) = (self.identity.pending.take(), self.traps.running & (1 << EXIT) != 0);
+        if !self.traps.has(EXIT) || was_running {
+            return;
+        } else if pending & bit(KILL) == 0 {
+            let (loops, testing) = (std::mem::take(&mut self.loops), std::mem::take(&mut self.testing));
+            self.traps.exit_status = Some(self.status);
+            match self.run_trap(EXIT).await {
+                Err(Stop::Exit(status)) if pending == 0 => self.status = status,
+                Err(Stop::Fatal) => self.status = 1,
+                _ => {}
+            }
+            (self.loops, self.testing, self.traps.exit_status) = (loops, testing, None);
+        }
+        self.set_trap(EXIT, None);
+    }
+
+    pub fn check_killed(&self) -> Flow {
+        self.identity.fatal().map_or(Ok(()), |signal| Err(killed_by(signal)))
+    }
+
+    pub(super) async fn handle_signals(&mut self) -> Flow {
+        self.check_killed()?;
+        let due = self.identity.pending.get() & !((self.traps.running >> 1) as u64);
+        self.identity.pending.set(self.identity.pending.get() & !due);
+        for signal in (1..=signals::LAST).filter(|signal| due & bit(*signal) != 0) {
+            self.run_trap(signal).await?;
+        }
+        Ok(())
+    }
+
+    /// Waits for something, unless a signal ends the shell first.
+    pub async fn unless_killed<T>(&self, work: impl Future<Output = T>) -> Flow<T> {
+        self.identity.unless_signalled(false, work).await.map_err(killed_by)
+    }
+}
+
+fn killed_by(signal: u8) -> Stop {
+    Stop::Exit(128 + i32::from(signal))
+}

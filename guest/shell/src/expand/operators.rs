@@ -1,0 +1,243 @@
+//! The operators of `${...}` that change a value: patterns, case, slices and transformations.
+
+use super::buffer::Mark;
+use super::parameters::{Found, Source};
+use super::{Context, Tilde};
+use crate::options::{NOCASEMATCH, NOUNSET, PATSUB_REPLACEMENT};
+use crate::quoting::{self, Escapes};
+use crate::state::{Flow, Shell};
+use crate::syntax::{Operator, Part};
+use crate::text::{Bytes, Text, characters, digits, in_case, push_in_case};
+use crate::variables::{ARRAY, Value, letters_of, spelled_key};
+use std::ops::Range;
+use sys::common::glob::Glob;
+
+impl Found {
+    fn map(self, mut change: impl FnMut(&[u8]) -> Bytes) -> Self {
+        let mut change = |text: Text| Text::new(change(&text));
+        match self {
+            Self::One(text) => Self::One(text.map(change)),
+            Self::Many { items, star } => Self::Many { items: items.into_iter().map(&mut change).collect(), star },
+        }
+    }
+
+    /// bash does not expand an operator's words when there is nothing to work on.
+    fn is_absent(&self) -> bool {
+        matches!(self, Self::One(None)) || matches!(self, Self::Many { items, .. } if items.is_empty())
+    }
+}
+
+/// `pieces` are joined by the text that matched.
+fn replace(text: &[u8], glob: &Glob, kind: u8, pieces: &[Bytes], by_bytes: bool) -> Bytes {
+    let (mut out, mut done) = (Vec::new(), 0);
+    loop {
+        let found = match kind {
+            b'#' => glob.prefix(text, true).map(|end| 0..end),
+            b'%' => glob.suffix(text, true).map(|start| start..text.len()),
+            _ => glob.find(text, done),
+        };
+        let Some(Range { start, end }) = found else { break };
+        out.extend_from_slice(&text[done..start]);
+        for (index, piece) in pieces.iter().enumerate() {
+            out.extend_from_slice(if index > 0 { &text[start..end] } else { b"" });
+            out.extend_from_slice(piece);
+        }
+        let passed = characters(&text[end..], by_bytes).next().filter(|_| start == end).unwrap_or_default();
+        out.extend_from_slice(passed);
+        done = end + passed.len();
+        if kind != b'/' || done == text.len() {
+            break;
+        }
+    }
+    out.extend_from_slice(&text[done..]);
+    out
+}
+
+impl Shell {
+    pub(super) async fn operate(&mut self, source: &Source<'_>, operator: &Operator) -> Flow<Found> {
+        match operator {
+            Operator::Slice { offset, length } => return self.slice(source, offset, length.as_deref()).await,
+            Operator::Transform(letter) => return self.transform(source, *letter),
+            _ => {}
+        }
+        let found = self.require(source)?;
+        Ok(match operator {
+            _ if found.is_absent() => found,
+            Operator::Remove { .. } if matches!(&found, Found::One(Some(text)) if text.is_empty()) => found,
+            Operator::Remove { suffix, longest, pattern } => {
+                let glob = Glob::new(&self.expand_pattern(pattern).await?, self.dialect(false));
+                found.map(|text| match suffix {
+                    true => text[..glob.suffix(text, *longest).unwrap_or(text.len())].to_vec(),
+                    false => text[glob.prefix(text, *longest).unwrap_or(0)..].to_vec(),
+                })
+            }
+            Operator::Replace { kind, pattern, with } => {
+                let (mut pattern, mut kind) = (self.expand_pattern(pattern).await?, *kind);
+                if kind == 0 && matches!(pattern.first(), Some(b'#' | b'%')) && !starts_quoted(operator) {
+                    kind = pattern.remove(0);
+                }
+                let (pieces, dialect) = (self.replacement(with).await?, self.dialect(self.has(NOCASEMATCH)));
+                if pattern.is_empty() && !b"#%".contains(&kind) {
+                    return Ok(found);
+                }
+                let glob = Glob::new(&pattern, dialect);
+                found.map(|text| replace(text, &glob, kind, &pieces, dialect.bytes))
+            }
+            Operator::Case { kind, all, pattern } => {
+                let (text, dialect) = (self.expand_pattern(pattern).await?, self.dialect(false));
+                let is_any = text.is_empty() && !starts_quoted(operator);
+                let glob = Glob::new(if is_any { b"?" } else { &text }, dialect);
+                found.map(|text| {
+                    let mut out = Vec::with_capacity(text.len());
+                    for (index, character) in characters(text, dialect.bytes).enumerate() {
+                        if (*all || index == 0) && (is_any || glob.matches(character)) {
+                            push_in_case(&mut out, character, *kind);
+                        } else {
+                            out.extend_from_slice(character);
+                        }
+                    }
+                    out
+                })
+            }
+            _ => found,
+        })
+    }
+
+    /// The text of a replacement, cut at each `&` that stands for the match.
+    async fn replacement(&mut self, parts: &[Part]) -> Flow<Vec<Bytes>> {
+        let buffer = self.buffer(parts, Context { text: Mark::Bare, tilde: Tilde::AtStart }).await?;
+        if !self.has(PATSUB_REPLACEMENT) {
+            return Ok(vec![buffer.into_text()]);
+        }
+        let (mut pieces, mut piece) = (Vec::new(), Vec::new());
+        let mut bytes = buffer.escaped(b"\\&").into_iter().peekable();
+        while let Some(byte) = bytes.next() {
+            match byte {
+                b'&' => pieces.push(std::mem::take(&mut piece)),
+                b'\\' => piece.push(bytes.next_if(|next| b"\\&".contains(next)).unwrap_or(byte)),
+                _ => piece.push(byte),
+            }
+        }
+        pieces.push(piece);
+        Ok(pieces)
+    }
+
+    async fn slice(&mut self, source: &Source<'_>, offset: &[Part], length: Option<&[Part]>) -> Flow<Found> {
+        let array = if let Source::All { target, .. } = source { self.value(target) } else { Value::Unset };
+        let mut found = match (source, &array) {
+            (_, Value::Text(text)) => Found::One(Some(text.clone())),
+            (Source::All { star, .. }, Value::Indexed(_)) => Found::Many { items: Vec::new(), star: *star },
+            _ => self.require(source)?,
+        };
+        if let (Source::Special(_), Found::Many { items, .. }) = (source, &mut found) {
+            items.insert(0, self.name.clone());
+        }
+        let by_bytes = matches!(&found, Found::One(Some(text)) if text.is_ascii() || self.by_bytes());
+        let size = match (&found, &array) {
+            (_, Value::Indexed(items)) if !items.is_empty() => array.end(),
+            _ if found.is_absent() => return Ok(found),
+            (Found::One(Some(text)), _) if by_bytes => text.len() as i64,
+            (Found::One(text), _) => text.as_ref().map_or(0, |text| characters(text, false).count() as i64),
+            // bash counts an associative array's items from one.
+            (Found::Many { items, .. }, _) => items.len() as i64 + i64::from(matches!(array, Value::Associative(_))),
+        };
+        let offset = self.evaluate(offset).await?;
+        let start = if offset < 0 { offset + size } else { offset };
+        let is_outside = start < 0
+            || start > size
+            || (start == size && matches!(source, Source::All { .. }) && !matches!(array, Value::Text(_)));
+        let count = match length {
+            _ if is_outside => 0,
+            None => size - start,
+            Some(length) => match self.evaluate(length).await? {
+                length @ 0.. => length.min(size - start + 1),
+                length if matches!(found, Found::One(_)) && size + length >= start => size + length - start,
+                length => return Err(self.fail_on(&digits(length), "substring expression < 0")),
+            },
+        };
+        let (skipped, count) = (start.clamp(0, size) as usize, usize::try_from(count).unwrap_or(usize::MAX));
+        Ok(match (found, &array) {
+            (Found::Many { star, .. }, Value::Indexed(items)) => {
+                Found::Many { items: items.range(start..).take(count).map(|(_, item)| item.clone()).collect(), star }
+            }
+            (Found::Many { items, star }, _) => {
+                let skipped = skipped.saturating_sub(usize::from(matches!(array, Value::Associative(_))));
+                Found::Many { items: items.into_iter().skip(skipped).take(count).collect(), star }
+            }
+            (one, _) if by_bytes => one.map(|text| text[skipped..text.len().min(skipped + count)].to_vec()),
+            (one, _) => one.map(|text| characters(text, false).skip(skipped).take(count).flatten().copied().collect()),
+        })
+    }
+
+    fn transform(&mut self, source: &Source<'_>, letter: u8) -> Flow<Found> {
+        let target = match source {
+            Source::Item(target, _) | Source::All { target, .. } => Some(target),
+            Source::Special(_) => None,
+        };
+        let (flags, by_bytes) = (target.map_or(0, |target| self.flags(target)), self.by_bytes());
+        let found = self.find(source);
+        if matches!(found, Found::One(None)) && self.has(NOUNSET) {
+            return self.require(source);
+        }
+        let one = |text: Bytes| Found::One(Some(Text::new(text)));
+        Ok(match (letter, source) {
+            (b'a', _) if found.is_absent() && flags != 0 => one(letters_of(flags)),
+            (b'a', _) => found.map(|_| letters_of(flags)),
+            (b'A', Source::Special(_)) => match found.map(quoting::always) {
+                Found::Many { mut items, star } if !items.is_empty() => {
+                    items[0] = Text::new([b"set -- ", &items[0][..]].concat());
+                    Found::Many { items, star }
+                }
+                Found::One(_) => Found::One(None),
+                none => none,
+            },
+            (b'A', Source::Item(target, _) | Source::All { target, .. }) => {
+                let value = match &found {
+                    Found::One(text) => text.as_ref().map(|text| quoting::always(text)),
+                    Found::Many { .. } => self.value(target).spelled(quoting::always),
+                };
+                let assignment = value.map(|value| [&target.name, &b"="[..], &value].concat());
+                let words = match assignment {
+                    _ if flags == 0 => assignment.into_iter().collect(),
+                    _ => vec![
+                        b"declare".to_vec(),
+                        [b"-", &letters_of(flags)[..]].concat(),
+                        assignment.unwrap_or(target.name.to_vec()),
+                    ],
+                };
+                match found {
+                    Found::Many { star, .. } => Found::Many { items: words.into_iter().map(Text::new).collect(), star },
+                    Found::One(_) => one(words.join(&b' ')),
+                }
+            }
+            (b'k', Source::All { target, star }) if flags & ARRAY != 0 => {
+                let pairs = self.value(target).pairs().into_iter();
+                Found::Many { items: pairs.flat_map(|(key, value)| [Text::new(key), value]).collect(), star: *star }
+            }
+            (b'K', Source::All { target, .. }) if flags & ARRAY != 0 && !found.is_absent() => {
+                let value = self.value(target);
+                let pairs =
+                    value.pairs().into_iter().flat_map(|(key, item)| [spelled_key(key), quoting::double(&item)]);
+                let end = matches!(value, Value::Associative(_)).then(Vec::new);
+                one(pairs.chain(end).collect::<Vec<_>>().join(&b' '))
+            }
+            (b'E', _) => found.map(|text| {
+                let text = quoting::unescape(text, Escapes::Quotation).0;
+                text.split(|byte| *byte == 0).next().unwrap_or_default().to_vec()
+            }),
+            (b'P', _) => found.map(|text| self.prompt(text)),
+            (b'U', _) => found.map(|text| in_case(text, b'^', by_bytes)),
+            (b'L', _) => found.map(|text| in_case(text, b',', by_bytes)),
+            (b'u', _) => found.map(|text| {
+                let first = characters(text, by_bytes).next().unwrap_or_default();
+                [&in_case(first, b'^', by_bytes), &text[first.len()..]].concat()
+            }),
+            _ => found.map(quoting::always),
+        })
+    }
+}
+
+fn starts_quoted(operator: &Operator) -> bool {
+    let (Operator::Replace { pattern, .. } | Operator::Case { pattern, .. }) = operator else { return false };
+    matches!(pattern.first(), Some(Part::Quoted(_) | Part::Double(_)))
+}

@@ -1,0 +1,46 @@
+//! The right side of `=~`, in which what was quoted stands for itself.
+
+use super::buffer::{Buffer, Mark};
+use crate::text::Bytes;
+
+const SPECIAL: &[u8] = b"\\.*+?[(){|^$";
+
+/// The expression, or why the C library would refuse it. `grep`'s reader of the same syntax is more lenient, and would
+/// let Perl's `(?:...)` quietly match nothing.
+pub fn of(buffer: &Buffer) -> Result<Bytes, &'static str> {
+    let (mut out, mut set_start) = (Vec::new(), None);
+    let (mut is_escaped, mut has_operand, mut in_interval) = (false, false, false);
+    for (byte, mark) in buffer.stretches().flat_map(|(bytes, mark)| bytes.iter().map(move |byte| (*byte, mark))) {
+        match (set_start, byte) {
+            // Inside brackets a backslash would be a member, so nothing is escaped there.
+            (Some(start), b']') if closes_set(&out[start..]) => set_start = None,
+            (Some(_), _) => {}
+            (_, b'0'..=b'9' | b',' | b'}') if in_interval => in_interval = byte != b'}',
+            _ if in_interval => break,
+            _ if std::mem::take(&mut is_escaped) => has_operand = true,
+            _ if mark == Mark::Quoted => {
+                out.extend(SPECIAL.contains(&byte).then_some(b'\\'));
+                has_operand = true;
+            }
+            (_, b'*' | b'+' | b'?' | b'{') if !has_operand => return Err("nothing to repeat"),
+            _ => {
+                (is_escaped, in_interval, has_operand) = (byte == b'\\', byte == b'{', !b"(|^".contains(&byte));
+                set_start = (byte == b'[').then_some(out.len() + 1);
+            }
+        }
+        out.push(byte);
+    }
+    if in_interval { Err("a { begins no count") } else { Ok(out) }
+}
+
+/// Whether a `]` after these members ends the set, and is neither its first member nor the end of `[:alpha:]`.
+fn closes_set(members: &[u8]) -> bool {
+    match members {
+        [] | [b'^'] => false,
+        [members @ .., mark @ (b':' | b'.' | b'=')] => {
+            let opened = members.windows(2).rposition(|pair| pair == [b'[', *mark]);
+            opened.is_none_or(|at| members[at..].contains(&b']'))
+        }
+        _ => true,
+    }
+}

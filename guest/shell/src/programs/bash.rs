@@ -1,0 +1,154 @@
+//! `bash` and `sh`: a new shell, which has of its parent only what is exported.
+
+use super::Launch;
+use crate::options::{Flag, Options, POSIX};
+use crate::state::{Flow, Frame, Shell, Stop};
+use crate::syntax::{Parser, is_name};
+use crate::text::{Bytes, Text, digits, is_one_of, number, show};
+use crate::variables::{EXPORTED, INTEGER, READONLY, Value, Variables};
+use futures_util::future::LocalBoxFuture;
+use std::rc::Rc;
+use sys::clock;
+use sys::stream::Stream;
+use sys::vfs::Errno;
+
+const USAGE: &str = "Usage: bash [-abefhknuvxBCEPT] [-o OPTION] [-O OPTION] [-c SCRIPT | -s | FILE] [ARGUMENT]...\n";
+const VERSION: &str = "GNU bash, version 5.2.15(1)-release (amla's own interpreter of its language)\n";
+
+pub fn start(launch: Launch) -> Box<Shell> {
+    let Launch { words, title, environment, cwd, descriptors, umask, identity, spawner, parent, .. } = launch;
+    let mut shell = Box::new(Shell {
+        variables: Variables::initial(),
+        options: Options::initial(),
+        name: Text::new(title.unwrap_or_else(|| words[0].clone())),
+        first_input: descriptors.get(0).map_or(0, Stream::address),
+        root_id: identity.publish(),
+        has_company: launch.has_company,
+        calls: launch.calls + 1,
+        nesting: launch.nesting,
+        epoch: clock::now(),
+        line: 1,
+        cwd,
+        descriptors,
+        umask,
+        identity,
+        spawner,
+        ..Shell::default()
+    });
+    environment.into_iter().for_each(|(name, value)| import(&mut shell, &name, value));
+    let level = shell
+        .variables
+        .get(b"SHLVL")
+        .filter(|found| found.is(EXPORTED))
+        .and_then(|found| number(&found.value.scalar()?));
+    shell.variables.define("SHLVL", Value::text(digits(level.unwrap_or(1).clamp(0, 998) + 1)), EXPORTED);
+    shell.variables.define("PPID", Value::text(digits(parent)), INTEGER | READONLY);
+    shell.variables.define("PWD", Value::text(shell.cwd.as_bytes()), EXPORTED);
+    shell
+}
+
+fn import(shell: &mut Shell, name: &[u8], value: Text) {
+    if let Some(name) = name.strip_prefix(b"BASH_FUNC_").and_then(|rest| rest.strip_suffix(b"%%")) {
+        shell.define_from_text(name, &[name, b" ", &value].concat(), EXPORTED);
+    } else if is_one_of(name, "SHELLOPTS BASHOPTS") {
+        let flags = value.split(|byte| *byte == b':').filter_map(|option| Flag::named(option, name == b"BASHOPTS"));
+        flags.for_each(|flag| drop(shell.options.request(flag, true)));
+        shell.variables.own(name, 0).flags |= EXPORTED;
+    } else if is_name(name) && !is_one_of(name, "IFS OPTIND OPTERR") {
+        let variable = shell.variables.own(name, 0);
+        if !variable.is(READONLY) && matches!(variable.value, Value::Unset | Value::Text(_)) {
+            (variable.value, variable.flags) = (Value::Text(value), EXPORTED);
+        }
+    }
+}
+
+pub fn run(mut launch: Launch) -> LocalBoxFuture<'static, i32> {
+    Box::pin(async move {
+        if launch.calls >= crate::execute::MAX_CALLS {
+            return launch.refuse(126, "functions and scripts are nested too deep");
+        }
+        let (words, mut shell) = (launch.words.split_off(1), start(launch));
+        let flow = run_script(&mut shell, &words).await;
+        shell.finish(flow).await
+    })
+}
+
+/// Applies the options, and gives the operands.
+fn configure<'a>(shell: &mut Shell, mut words: &'a [Bytes]) -> Flow<&'a [Bytes]> {
+    while let Some(word @ [sign @ (b'-' | b'+'), letters @ ..]) = words.first().map(|word| &word[..]) {
+        words = &words[1..];
+        let invalid = |shell: &Shell, option: &[u8]| shell.misuse(format_args!("{}: invalid option", show(option)));
+        match letters {
+            b"" | b"-" => break,
+            b"-help" => return Err(Stop::Exit(shell.print(USAGE.as_bytes())?)),
+            b"-version" => return Err(Stop::Exit(shell.print(VERSION.as_bytes())?)),
+            b"-posix" => drop(shell.options.request(POSIX, true)),
+            // There are no start-up files to read or to leave out.
+            b"-norc" | b"-noprofile" | b"-login" | b"-noediting" => {}
+            [b'-', ..] => return Err(invalid(shell, word)),
+            _ => {
+                for letter in letters {
+                    let flag = match letter {
+                        b'l' => continue,
+                        b'c' | b's' => {
+                            shell.started_with = shell.started_with.filter(|given| *given == b'c').or(Some(*letter));
+                            continue;
+                        }
+                        b'o' | b'O' => {
+                            let name = words.split_off_first().map_or(word, |name| name);
+                            Flag::named(name, *letter == b'O').ok_or_else(|| invalid(shell, name))?
+                        }
+                        _ => Flag::lettered(*letter).ok_or_else(|| invalid(shell, &[*sign, *letter]))?,
+                    };
+                    shell.options.request(flag, *sign == b'-').map_err(|message| shell.misuse(message))?;
+                }
+            }
+        }
+    }
+    Ok(words)
+}
+
+async fn run_script(shell: &mut Shell, words: &[Bytes]) -> Flow {
+    let (mut operands, mut input) = (configure(shell, words)?, None);
+    let mut text = if shell.started_with == Some(b'c') {
+        let text = operands.split_off_first().ok_or_else(|| shell.misuse("-c: option requires an argument"))?;
+        operands.split_off_first().into_iter().for_each(|name| shell.name = Text::new(name.clone()));
+        text.clone()
+    } else if shell.started_with.is_none()
+        && let Some(name) = operands.split_off_first()
+    {
+        let text = async { shell.open(name, "<")?.read_all().await };
+        let text = shell.unless_killed(text).await?.map_err(|errno| {
+            shell.fail_on(name, errno);
+            Stop::Exit(if errno == Errno::NoEntry { 127 } else { 126 })
+        })?;
+        shell.name = Text::new(name.clone());
+        shell.frames.push(Rc::new(Frame {
+            name: b"main".to_vec(),
+            origin: shell.name.clone(),
+            called_at: 0,
+            is_function: false,
+        }));
+        text
+    } else {
+        let stdin = shell.descriptors.get(0).cloned().unwrap_or_else(Stream::closed);
+        let text = shell.unless_killed(stdin.read_all()).await?.unwrap_or_default();
+        input = Some(Stream::of_bytes(text.clone()));
+        shell.descriptors.set(0, input.clone());
+        shell.started_with = Some(b's');
+        text
+    };
+    if text.split(|byte| *byte == b'\n').next().is_some_and(|line| line.contains(&0)) {
+        shell.warn("cannot execute binary file");
+        return Err(Stop::Exit(126));
+    }
+    text.retain(|byte| *byte != 0);
+    shell.arguments = Rc::new(operands.iter().cloned().map(Text::new).collect());
+    if let Some(file) = shell.text("BASH_ENV").filter(|file| shell.stat(file).is_some()) {
+        shell.run_command(&[b".".to_vec(), file.to_vec()], false).await?;
+    }
+    let error = shell.run_lines(Parser::new(text, 1), input.as_ref()).await?;
+    let source = if shell.started_with == Some(b'c') { "-c: " } else { "" };
+    error.iter().for_each(|error| shell.report_syntax(error, source));
+    Ok(())
+}

@@ -1,0 +1,297 @@
+//! Finds a program and runs it: one of the guest's commands, a script, or a new shell.
+
+mod bash;
+mod wrappers;
+
+use crate::state::{Flow, Shell, Stop};
+use crate::text::{Bytes, Text, is_one_of, show};
+use crate::{builtins, quoting};
+use futures_util::future::LocalBoxFuture;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::rc::Rc;
+use sys::common::Command;
+use sys::executor;
+use sys::process::{Env, Process};
+use sys::scheduler::{self, Spawner};
+use sys::signals::Identity;
+use sys::stream::Descriptors;
+use sys::vfs::{self, Errno, Kind};
+
+/// The programs that this crate has itself, and the builtins that are programs as well.
+const OWN: &str = "bash env nice nohup sh timeout which [ echo false kill printf pwd test true";
+/// Where the guest's programs seem to be. The file system has nothing there.
+const FOLDERS: [&str; 2] = ["/usr/bin/", "/bin/"];
+/// A program that starts another, as `env` does, takes native stack.
+const MAX_WRAPPERS: u32 = 16;
+
+thread_local! {
+    static COMMANDS: RefCell<BTreeMap<&'static str, &'static Command>> = const { RefCell::new(BTreeMap::new()) };
+}
+
+pub fn install(commands: impl Iterator<Item = &'static Command>) {
+    COMMANDS.set(commands.map(|command| (command.name, command)).collect());
+    sys::process::set_launcher(|process| Box::pin(launch_process(process)));
+}
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    COMMANDS.with_borrow(|commands| commands.keys().copied().collect::<Vec<_>>()).into_iter().chain(OWN.split(' '))
+}
+
+fn command(name: &str) -> Option<&'static Command> {
+    COMMANDS.with_borrow(|commands| commands.get(name).copied())
+}
+
+/// The name of the guest's program at this path.
+pub fn at(path: &str) -> Option<&str> {
+    let name = FOLDERS.iter().find_map(|folder| path.strip_prefix(folder))?;
+    (command(name).is_some() || is_one_of(name.as_bytes(), OWN)).then_some(name)
+}
+
+fn hint(name: &[u8]) -> &'static str {
+    match &*show(name) {
+        "curl" | "wget" | "http" | "ssh" | "nc" => {
+            ": there is no network here; `tools` lists what you may call with `tool NAME --key value`"
+        }
+        "python" | "python3" | "perl" | "ruby" => ": use `node`, `awk` or `jq`",
+        "pip" | "pip3" | "npm" | "npx" | "apt" | "apt-get" => ": nothing can be installed here",
+        "rg" => ": use `grep -r`",
+        "patch" | "ed" | "vi" | "vim" | "nano" => ": use `sed -i`, or write the file anew",
+        "less" | "more" => ": use `cat`",
+        "man" | "help" => ": `COMMAND --help` lists a command's options",
+        "openssl" => ": use `sha256sum`, `base64`, `uuidgen` or `node`",
+        "sudo" => ": there is one user here",
+        name if name.ends_with('\r') => ": the script's lines end in CRLF, which `sed -i 's/\\r$//'` mends",
+        name if name.starts_with('\u{feff}') => ": the script starts with a byte order mark",
+        _ => "",
+    }
+}
+
+fn candidates(search_path: &[u8], name: &[u8]) -> Vec<Bytes> {
+    if name.contains(&b'/') {
+        return vec![name.to_vec()];
+    }
+    let path = |folder: &[u8]| {
+        [if folder.is_empty() { b"." } else { folder.strip_suffix(b"/").unwrap_or(folder) }, b"/", name].concat()
+    };
+    search_path.split(|byte| *byte == b':').map(path).collect()
+}
+
+/// What a name can run, best first. The guest's own programs are found even if the path lacks their folder.
+fn executables<'a>(search_path: &[u8], cwd: &'a str, name: &[u8]) -> impl Iterator<Item = Bytes> + use<'a> {
+    let mut paths = candidates(search_path, name);
+    if !paths.iter().any(|path| FOLDERS.iter().any(|folder| path.starts_with(folder.as_bytes()))) {
+        paths.push([FOLDERS[0].as_bytes(), name].concat());
+    }
+    let is_runnable = |path: &str| {
+        vfs::stat(&vfs::join(cwd, path)).is_ok_and(|stat| stat.kind == Kind::File && stat.mode & 0o111 != 0)
+    };
+    paths.into_iter().filter(move |path| str::from_utf8(path).is_ok_and(|path| at(path).is_some() || is_runnable(path)))
+}
+
+/// All that a new process is given.
+#[derive(Clone, Default)]
+pub struct Launch {
+    pub words: Vec<Bytes>,
+    /// The program, if it has been found already.
+    pub path: Option<Bytes>,
+    /// `$0` for a new shell, if that is not the first word.
+    pub title: Option<Bytes>,
+    pub environment: BTreeMap<Bytes, Text>,
+    pub cwd: Rc<str>,
+    pub descriptors: Descriptors,
+    pub umask: u32,
+    pub identity: Rc<Identity>,
+    pub spawner: Spawner,
+    pub parent: u32,
+    /// What its messages start with.
+    pub speaker: String,
+    pub has_company: bool,
+    /// The parent's counts, which guard memory and the native stack.
+    pub calls: u32,
+    pub nesting: u32,
+    pub wrappers: u32,
+}
+
+impl Shell {
+    pub fn candidates(&self, name: &[u8]) -> Vec<Bytes> {
+        candidates(&self.text("PATH").unwrap_or_default(), name)
+    }
+
+    pub fn executables(&self, name: &[u8]) -> Vec<Bytes> {
+        executables(&self.text("PATH").unwrap_or_default(), &self.cwd, name).collect()
+    }
+
+    /// A name with a slash stands for itself, whether or not it can be run.
+    pub fn find_program(&self, name: &[u8]) -> Option<Bytes> {
+        let known = if name.contains(&b'/') { Some(name.to_vec()) } else { self.hashed.get(name).cloned() };
+        known.or_else(|| executables(&self.text("PATH").unwrap_or_default(), &self.cwd, name).next())
+    }
+
+    /// If it `replaces` this process, it takes over its id and its descriptors.
+    pub fn launch(&mut self, words: &[Bytes], replaces: bool) -> Launch {
+        Launch {
+            words: words.to_vec(),
+            path: self.find_program(&words[0]),
+            environment: self.environment(),
+            cwd: self.cwd.clone(),
+            descriptors: if replaces { std::mem::take(&mut self.descriptors) } else { self.descriptors.clone() },
+            umask: self.umask,
+            identity: if replaces { self.identity.clone() } else { self.identity.child(false) },
+            spawner: self.spawner.clone(),
+            parent: self.root_id,
+            speaker: format!("{}: line {}", show(&self.origin()), self.line),
+            has_company: self.has_company,
+            calls: self.calls,
+            nesting: self.nesting + 2,
+            ..Launch::default()
+        }
+    }
+
+    pub async fn run_program(&mut self, words: &[Bytes], replaces: bool) -> Flow<i32> {
+        if self.find_program(&words[0]).is_none() {
+            if let Some(handler) = self.functions.get(&b"command_not_found_handle"[..]).cloned() {
+                let mut child = self.fork();
+                Rc::make_mut(&mut child.functions).remove(&handler.function.name);
+                let flow = child.call(handler, words).await.and_then(|status| Err(Stop::Exit(status)));
+                return Ok(child.finish(flow).await);
+            }
+            self.fail_on(&quoting::visible(&words[0]), format_args!("command not found{}", hint(&words[0])));
+            return Ok(127);
+        } else if self.has_company && !replaces {
+            // Starting a real program takes long enough for the other processes to get ahead.
+            executor::yield_now().await;
+        }
+        let running = self.launch(words, replaces).run();
+        if replaces { Ok(running.await) } else { self.unless_killed(running).await }
+    }
+}
+
+/// For a command such as `xargs`, or for JavaScript.
+async fn launch_process(process: Process) -> i32 {
+    let Process { name, args, env, cwd, descriptors, .. } = process;
+    let mut launch = Launch {
+        words: std::iter::once(name).chain(args).map(Bytes::from).collect(),
+        environment: env.into_iter().map(|(name, value)| (name.into(), Text::new(value.into()))).collect(),
+        cwd: cwd.into(),
+        descriptors,
+        umask: crate::UMASK,
+        identity: Identity::default().child(false),
+        speaker: "bash".to_owned(),
+        ..Launch::default()
+    };
+    if !scheduler::can_nest() {
+        return launch.refuse(126, "commands that start other commands are nested too deep");
+    }
+    scheduler::run(|spawner| {
+        launch.spawner = spawner;
+        launch.run()
+    })
+    .await
+}
+
+impl Launch {
+    fn refuse(&self, status: i32, message: impl Display) -> i32 {
+        let line = format!("{}: {}: {message}\n", self.speaker, show(&self.words[0]));
+        let _ = self.descriptors.get(2).map(|stream| stream.write_now(line.as_bytes()));
+        status
+    }
+
+    fn search_path(&self) -> &[u8] {
+        self.environment.get(&b"PATH"[..]).map_or(b"/usr/bin:/bin", |path| path)
+    }
+
+    /// Runs other words in this process, as `env` does.
+    fn run_instead(self, words: Vec<Bytes>) -> LocalBoxFuture<'static, i32> {
+        let speaker = show(&self.words[0]).into_owned();
+        Self { words, speaker, path: None, title: None, wrappers: self.wrappers + 1, nesting: self.nesting + 2, ..self }
+            .run()
+    }
+
+    pub fn run(mut self) -> LocalBoxFuture<'static, i32> {
+        Box::pin(async move {
+            let name = &self.words[0];
+            let found = self.path.take().or_else(|| name.contains(&b'/').then(|| name.clone()));
+            let Some(path) = found.or_else(|| executables(self.search_path(), &self.cwd, name).next()) else {
+                return self.refuse(127, format_args!("command not found{}", hint(name)));
+            };
+            let path = show(&path);
+            match at(&path) {
+                _ if self.wrappers > MAX_WRAPPERS => self.refuse(126, Errno::Loop),
+                None => self.run_file(&path).await,
+                Some("bash" | "sh") => bash::run(self).await,
+                Some(name) => match (command(name), builtins::find(name.as_bytes())) {
+                    (Some(command), _) => self.run_command(command).await,
+                    (_, Some((name, run))) => {
+                        let (words, mut shell) = (self.words.split_off(1), bash::start(self));
+                        let outcome = shell.run_builtin(name, run, &words).await;
+                        shell.finish(outcome.and_then(|status| Err(Stop::Exit(status)))).await
+                    }
+                    _ => wrappers::run(name, self).await,
+                },
+            }
+        })
+    }
+
+    /// The guest's commands take text. A byte that is none is refused, since any stand-in would be a wrong value.
+    fn process(&self, name: &str) -> Result<Process, String> {
+        let text = |bytes: &[u8]| String::from_utf8(bytes.to_vec()).ok();
+        let refusal = |what: String| format!("{what} is not UTF-8 text; pass such bytes through a pipe or a file");
+        let args = self.words[1..]
+            .iter()
+            .map(|word| text(word).ok_or_else(|| refusal(format!("the argument '{}'", show(word)))));
+        let pair = |(name, value): (&Bytes, &Text)| {
+            text(name).zip(text(value)).ok_or_else(|| refusal(format!("the exported ${}", show(name))))
+        };
+        let env = self.environment.iter().map(pair).collect::<Result<Env, _>>()?;
+        Ok(Process::new(
+            name.to_owned(),
+            args.collect::<Result<_, _>>()?,
+            env,
+            self.cwd.to_string(),
+            self.descriptors.clone(),
+        ))
+    }
+
+    async fn run_command(self, command: &'static Command) -> i32 {
+        match self.process(command.name) {
+            Ok(process) => {
+                let outcome = self.identity.unless_signalled(false, command.execute(&process)).await;
+                outcome.unwrap_or_else(|signal| 128 + i32::from(signal))
+            }
+            Err(message) => self.refuse(126, message),
+        }
+    }
+
+    async fn run_file(mut self, name: &str) -> i32 {
+        let (path, mut start) = (vfs::join(&self.cwd, name), Vec::new());
+        if let Some(program) = vfs::read_link(&path).ok().filter(|target| at(target).is_some()) {
+            (self.path, self.wrappers) = (Some(program.into()), self.wrappers + 1);
+            return self.run().await;
+        }
+        let opened = vfs::stat(&path).and_then(|stat| match stat.kind {
+            Kind::Dir => Err(Errno::IsDir),
+            _ if stat.mode & 0o111 == 0 => Err(Errno::Access),
+            _ => vfs::open(&path)?.read(&mut start),
+        });
+        if let Err(errno) = opened {
+            return self.refuse(if errno == Errno::NoEntry { 127 } else { 126 }, errno);
+        }
+        let first_line = start.split(|byte| *byte == b'\n').next().unwrap_or_default();
+        let mut words: Vec<Bytes> = match first_line.strip_prefix(b"#!").map(<[u8]>::trim_ascii) {
+            _ if first_line.contains(&0) => return self.refuse(126, "cannot execute binary file: Exec format error"),
+            Some(line) if !line.is_empty() => {
+                line.splitn(2, u8::is_ascii_whitespace).map(|word| word.trim_ascii().to_vec()).collect()
+            }
+            _ => vec![b"/bin/bash".to_vec()],
+        };
+        // An interpreter such as /usr/local/bin/node is looked for by its name.
+        if vfs::stat(&vfs::join(&self.cwd, &show(&words[0]))).is_err() && at(&show(&words[0])).is_none() {
+            words[0] = words[0].rsplit(|byte| *byte == b'/').next().unwrap_or_default().to_vec();
+        }
+        words.push(name.into());
+        words.extend(self.words.split_off(1));
+        self.run_instead(words).await
+    }
+}

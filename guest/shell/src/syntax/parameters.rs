@@ -1,0 +1,110 @@
+//! The grammar of `${...}`.
+
+use super::parser::{Parsed, Parser};
+use super::words::{End, Mode, name_length, subscript_end};
+use super::{Operator, Parameter, Part};
+use crate::text::show;
+
+/// The length of the variable's name, the number or the special character that `text` starts with.
+fn parameter_length(text: &[u8]) -> usize {
+    match text {
+        [b'0'..=b'9', ..] => text.iter().take_while(|byte| byte.is_ascii_digit()).count(),
+        [b'$', b'{' | b'(' | b'\'', ..] => 0,
+        [b'@' | b'*' | b'#' | b'?' | b'-' | b'$' | b'!', ..] => 1,
+        _ => name_length(text),
+    }
+}
+
+impl Parser {
+    /// Reads from the `{` to the `}`.
+    pub(super) fn parameter(&mut self, is_quoted: bool) -> Parsed<Part> {
+        let start = self.at;
+        self.at += 1;
+        let parameter = self.parameter_body(is_quoted)?;
+        let is_whole = self.peek() == Some(b'}');
+        self.parts(Mode::Plain, End::Operand(b'}'))?;
+        self.at += 1;
+        Ok(match parameter.filter(|_| is_whole) {
+            Some(Parameter { name, subscript: None, indirect: false, operator: Operator::None }) => {
+                Part::Variable(name)
+            }
+            Some(parameter) => Part::Parameter(Box::new(parameter)),
+            None => Part::Bad(format!("${}: bad substitution", show(&self.text[start..self.at]))),
+        })
+    }
+
+    fn parameter_body(&mut self, is_quoted: bool) -> Parsed<Option<Parameter>> {
+        // `#` and `!` are parameters themselves, unless another follows.
+        let after = self.rest().get(1..).unwrap_or_default();
+        let following = parameter_length(after);
+        let is_length =
+            following > 0 && (name_length(after) > 0 || after.get(following) == Some(&b'}')) && self.eat("#");
+        let names_one = following > 0 && !matches!(self.rest(), [_, b'-' | b'$' | b'!', ..]);
+        let indirect = !is_length && names_one && self.eat("!");
+        let (length, is_variable) = (parameter_length(self.rest()), name_length(self.rest()) > 0);
+        if length == 0 || matches!(self.rest(), [b'#', b'/' | b'%' | b'=' | b'+', b'}', ..]) {
+            return Ok(None);
+        }
+        let name = self.rest()[..length].to_vec();
+        self.at += length;
+        let has_subscript = is_variable && subscript_end(self.rest()).is_some_and(|end| end > 2);
+        let subscript = if has_subscript { Some(self.subscript()?) } else { None };
+        let is_all = subscript.as_ref().is_some_and(|word| matches!(&word.raw[..], b"@" | b"*"));
+        let operator = match self.rest() {
+            _ if is_length => Some(Operator::Length),
+            [b'}', ..] if indirect && is_all => Some(Operator::Keys),
+            [b'@' | b'*', b'}', ..] if indirect && is_variable && !has_subscript => {
+                Some(Operator::Names { star: !self.eat("@") && self.eat("*") })
+            }
+            _ => self.parameter_operator(is_quoted)?,
+        };
+        let indirect = indirect && !matches!(operator, Some(Operator::Keys | Operator::Names { .. }));
+        Ok(operator.map(|operator| Parameter { name, subscript, indirect, operator }))
+    }
+
+    fn parameter_operator(&mut self, is_quoted: bool) -> Parsed<Option<Operator>> {
+        let brace = End::Operand(b'}');
+        let colon = matches!(self.rest(), [b':', b'-' | b'=' | b'?' | b'+', ..]) && self.eat(":");
+        let kind = match self.peek() {
+            Some(b'}') => return Ok(Some(Operator::None)),
+            Some(kind) if b"-=?+#%/^,~:@".contains(&kind) => kind,
+            _ => return Ok(None),
+        };
+        self.at += 1;
+        let is_doubled = b"#%/^,~".contains(&kind) && self.peek() == Some(kind);
+        self.at += usize::from(is_doubled);
+        Ok(Some(match kind {
+            b'#' | b'%' => {
+                Operator::Remove { suffix: kind == b'%', longest: is_doubled, pattern: self.parts(Mode::Plain, brace)? }
+            }
+            b'^' | b',' | b'~' => Operator::Case { kind, all: is_doubled, pattern: self.parts(Mode::Plain, brace)? },
+            b'/' => {
+                let anchor = self.peek().filter(|anchor| !is_doubled && b"#%".contains(anchor));
+                self.at += usize::from(anchor.is_some());
+                let mut pattern = Vec::new();
+                if is_doubled && self.eat("/") {
+                    pattern.push(Part::Text(b"/".to_vec()));
+                }
+                pattern.extend(self.parts(Mode::Plain, End::Operand(b'/'))?);
+                self.eat("/");
+                let kind = anchor.unwrap_or(if is_doubled { b'/' } else { 0 });
+                Operator::Replace { kind, pattern, with: self.parts(Mode::Plain, brace)? }
+            }
+            b':' if self.peek() == Some(b'}') => return Ok(None),
+            b':' => {
+                let offset = self.parts(Mode::Arithmetic, End::Operand(b':'))?;
+                let length = if self.eat(":") { Some(self.parts(Mode::Arithmetic, brace)?) } else { None };
+                Operator::Slice { offset, length }
+            }
+            b'@' => {
+                let Some(letter) = self.peek().filter(|letter| b"QEPAaUuLKk".contains(letter)) else { return Ok(None) };
+                self.at += 1;
+                Operator::Transform(letter)
+            }
+            _ => {
+                let mode = if is_quoted { Mode::QuotedOperand } else { Mode::Plain };
+                Operator::Default { kind, colon, word: self.parts(mode, brace)? }
+            }
+        }))
+    }
+}

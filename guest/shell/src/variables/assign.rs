@@ -1,0 +1,412 @@
+//! Reading, assigning and unsetting variables, through name references and subscripts.
+
+use super::{ARRAY, ASSOCIATIVE, CAPITAL, CASE, EXPORTED, INDEXED, INTEGER, LOWER, READONLY, REFERENCE, UPPER};
+use super::{Value, Variable};
+use crate::options::{ALLEXPORT, ASSOC_EXPAND_ONCE, DOTGLOB, LOCALVAR_UNSET, POSIX};
+use crate::state::{Flow, Shell, Stop, unwind};
+use crate::syntax::{is_name, name_length, subscript_end};
+use crate::text::{Bytes, Text, characters, digits, in_case, show};
+use std::borrow::Cow;
+use std::rc::Rc;
+
+/// As in bash.
+const MAX_REFERENCES: usize = 8;
+
+#[derive(Clone)]
+pub enum Key {
+    Index(i64),
+    Name(Bytes),
+}
+
+/// One item of `name=(...)`, expanded.
+#[derive(Clone)]
+pub struct Item {
+    pub key: Option<Bytes>,
+    pub append: bool,
+    pub value: Bytes,
+}
+
+/// The variable that a name leads to.
+pub struct Target<'a> {
+    pub name: Cow<'a, [u8]>,
+    /// A reference can name an item. This is not yet expanded.
+    pub subscript: Option<Bytes>,
+    /// The innermost scope in which to look.
+    pub within: usize,
+}
+
+impl<'a> Target<'a> {
+    pub fn new(name: &'a [u8]) -> Self {
+        Self { name: name.into(), subscript: None, within: usize::MAX }
+    }
+}
+
+/// The two halves of `name` or `name[subscript]`. Nothing if it is neither.
+pub fn split_subscript(text: &[u8]) -> Option<(&[u8], Option<&[u8]>)> {
+    match text.split_at(name_length(text)) {
+        ([], _) => None,
+        (name, []) => Some((name, None)),
+        // A key with one quote in it does not balance, and is then taken as it is.
+        (name, rest @ [b'[', inner @ .., b']']) if !inner.is_empty() => {
+            subscript_end(rest).is_none_or(|end| end == rest.len()).then_some((name, Some(inner)))
+        }
+        _ => None,
+    }
+}
+
+impl Shell {
+    pub fn resolve<'a>(&self, name: &'a [u8]) -> Target<'a> {
+        self.resolve_within(name, usize::MAX)
+    }
+
+    pub fn resolve_within<'a>(&self, name: &'a [u8], within: usize) -> Target<'a> {
+        let mut target = Target { within, ..Target::new(name) };
+        for _ in 0..=MAX_REFERENCES {
+            let reference = self.variable(&target).filter(|variable| variable.is(REFERENCE));
+            let Some(Value::Text(next)) = reference.map(|variable| &variable.value) else { return target };
+            let Some((next, subscript)) = split_subscript(next) else { return target };
+            if next == name && target.within > 0 && reference.is_some_and(|variable| variable.level > 0) {
+                self.warn(format_args!("warning: {}: circular name reference", show(name)));
+                target.within = 0;
+            }
+            target.name = next.to_vec().into();
+            target.subscript = subscript.map(<[u8]>::to_vec).or(target.subscript);
+        }
+        self.warn(format_args!("warning: {}: circular name reference", show(name)));
+        Target::new(b"")
+    }
+
+    #[inline]
+    pub fn variable(&self, target: &Target<'_>) -> Option<&Variable> {
+        self.variables.get_within(&target.name, target.within)
+    }
+
+    pub fn flags(&self, target: &Target<'_>) -> u16 {
+        self.variable(target).map_or(0, |variable| variable.flags)
+    }
+
+    pub fn value_of(&self, variable: &Variable) -> Value {
+        if let Value::Special(special) = variable.value { self.special(special) } else { variable.value.clone() }
+    }
+
+    pub fn value(&self, target: &Target<'_>) -> Value {
+        self.variable(target).map_or(Value::Unset, |variable| self.value_of(variable))
+    }
+
+    /// For a variable that the shell itself consults.
+    pub fn text(&self, name: &str) -> Option<Text> {
+        match self.variables.get(name.as_bytes())? {
+            variable if variable.is(REFERENCE) => self.value(&self.resolve(name.as_bytes())).scalar(),
+            variable => self.value_of(variable).scalar(),
+        }
+    }
+
+    /// `$name`.
+    pub fn scalar(&mut self, name: &[u8]) -> Flow<Option<Text>> {
+        match self.variables.get(name) {
+            None => Ok(None),
+            Some(variable) if !variable.is(REFERENCE) => Ok(self.value_of(variable).scalar()),
+            Some(_) => {
+                let target = self.resolve(name);
+                let key = self.own_key(&target)?;
+                Ok(self.item(&target, key.as_ref()))
+            }
+        }
+    }
+
+    /// What an expanded subscript means for this variable.
+    pub fn key(&mut self, target: &Target<'_>, subscript: &[u8]) -> Flow<Key> {
+        if self.flags(target) & ASSOCIATIVE != 0 {
+            return Ok(Key::Name(subscript.to_vec()));
+        }
+        if matches!(subscript, b"@" | b"*") {
+            return Err(self.fail_on(&[&target.name, &b"["[..], subscript, b"]"].concat(), "bad array subscript"));
+        }
+        self.arithmetic(subscript).map(Key::Index).map_err(unwind)
+    }
+
+    /// As `key`, for a subscript that comes from a value and is expanded only now.
+    pub fn raw_key(&mut self, target: &Target<'_>, subscript: &[u8]) -> Flow<Key> {
+        let subscript = self.expand_now(subscript)?;
+        self.key(target, &subscript)
+    }
+
+    /// As `raw_key`, for a builtin's argument, which `assoc_expand_once` protects.
+    pub fn argument_key(&mut self, target: &Target<'_>, subscript: &[u8]) -> Flow<Key> {
+        if self.has(ASSOC_EXPAND_ONCE) && self.flags(target) & ASSOCIATIVE != 0 {
+            return Ok(Key::Name(subscript.to_vec()));
+        }
+        self.raw_key(target, subscript)
+    }
+
+    pub fn own_key(&mut self, target: &Target<'_>) -> Flow<Option<Key>> {
+        target.subscript.as_ref().map(|subscript| self.raw_key(target, subscript)).transpose()
+    }
+
+    pub fn item(&self, target: &Target<'_>, key: Option<&Key>) -> Option<Text> {
+        let value = match self.variable(target) {
+            Some(Variable { value: Value::Text(text), .. }) if key.is_none() => return Some(text.clone()),
+            found => found.map_or(Value::Unset, |variable| self.value_of(variable)),
+        };
+        match (key, &value) {
+            (None, _) => return value.scalar(),
+            (Some(Key::Name(name)), Value::Associative(table)) if !name.is_empty() => return table.get(name).cloned(),
+            (Some(Key::Index(index)), Value::Indexed(items)) => {
+                let index = if *index < 0 { index + value.end() } else { *index };
+                if index >= 0 {
+                    return items.get(&index).cloned();
+                }
+            }
+            (Some(Key::Index(index @ 0..)), _) => return value.scalar().filter(|_| *index == 0),
+            (Some(Key::Name(name)), _) if !name.is_empty() => return None,
+            _ => {}
+        }
+        self.fail_on(&target.name, "bad array subscript");
+        None
+    }
+
+    pub fn set(&mut self, name: &[u8], value: impl Into<Bytes>) -> Flow {
+        self.assign(&self.resolve(name), None, value.into(), false)
+    }
+
+    /// As `split_subscript`, for a builtin's argument. With `assoc_expand_once`, a key may hold any brackets.
+    pub fn split_argument<'a>(&self, text: &'a [u8]) -> Option<(&'a [u8], Option<&'a [u8]>)> {
+        match text.split_at(name_length(text)) {
+            (name, [b'[', key @ .., b']'])
+                if self.has(ASSOC_EXPAND_ONCE) && self.flags(&self.resolve(name)) & ASSOCIATIVE != 0 =>
+            {
+                Some((name, Some(key)))
+            }
+            _ => split_subscript(text),
+        }
+    }
+
+    /// Assigns to `name` or `name[subscript]`, as a builtin's argument spells it.
+    pub fn set_named(&mut self, text: &[u8], value: Bytes) -> Flow {
+        let (name, subscript) = self.split_argument(text).ok_or_else(|| self.not_a_name(text))?;
+        let target = self.resolve(name);
+        let key = subscript.map(|subscript| self.argument_key(&target, subscript)).transpose()?;
+        self.assign(&target, key, value, false)
+    }
+
+    pub fn not_a_name(&self, text: &[u8]) -> Stop {
+        self.fail(format_args!("`{}': not a valid identifier", show(text)))
+    }
+
+    fn check_writable(&self, target: &Target<'_>) -> Flow<u16> {
+        match self.flags(target) {
+            _ if target.name.is_empty() => Err(Stop::Fail(1)),
+            flags if flags & READONLY != 0 => Err(self.fail_plainly(&target.name, "readonly variable")),
+            flags => Ok(flags),
+        }
+    }
+
+    /// A variable that does not exist yet is made global.
+    pub fn variable_mut(&mut self, target: &Target<'_>) -> &mut Variable {
+        let level = self.variable(target).map_or(0, |variable| variable.level);
+        self.variables.own(&target.name, level)
+    }
+
+    /// Makes it an array, unless it is one. A value that it has becomes item 0.
+    pub fn make_array(&mut self, target: &Target<'_>, kind: u16) -> &mut Value {
+        let special = self.variable(target).filter(|found| matches!(found.value, Value::Special(_)));
+        let computed = special.map(|variable| self.value_of(variable));
+        let variable = self.variable_mut(target);
+        variable.flags = variable.flags & !REFERENCE | if variable.is(ARRAY) { 0 } else { kind };
+        let old = computed.unwrap_or_else(|| std::mem::take(&mut variable.value));
+        variable.value = match old {
+            Value::Indexed(_) | Value::Associative(_) => old,
+            _ if variable.is(ASSOCIATIVE) => {
+                let mut table = super::Table::default();
+                old.scalar().into_iter().for_each(|text| *table.slot(digits(0)) = text);
+                Value::Associative(Rc::new(table))
+            }
+            _ => Value::Indexed(Rc::new(old.scalar().map(|text| (0, text)).into_iter().collect())),
+        };
+        &mut variable.value
+    }
+
+    /// What the attributes `-i`, `-l`, `-u` and `-c` make of a value that is added to `old`.
+    pub fn converted(&mut self, flags: u16, old: Option<Text>, value: Bytes) -> Flow<Bytes> {
+        if flags & INTEGER != 0 {
+            let old = old.map_or(Ok(0), |old| self.arithmetic(&old)).map_err(unwind)?;
+            return Ok(digits(old.wrapping_add(self.arithmetic(&value).map_err(unwind)?)));
+        }
+        let (whole, by_bytes) = ([&old.unwrap_or_default()[..], &value].concat(), self.by_bytes());
+        if flags & CASE == 0 {
+            return Ok(whole);
+        }
+        let first = characters(&whole, by_bytes).next().filter(|_| flags & CAPITAL != 0).map_or(0, <[u8]>::len);
+        let kind = if flags & (LOWER | CAPITAL) != 0 && flags & UPPER == 0 { b',' } else { b'^' };
+        Ok([in_case(&whole[..first], b'^', by_bytes), in_case(&whole[first..], kind, by_bytes)].concat())
+    }
+
+    pub fn assign(&mut self, target: &Target<'_>, key: Option<Key>, mut value: Bytes, mut append: bool) -> Flow {
+        // Most assignments give new text to a plain variable, which takes one look-up.
+        if key.is_none()
+            && !append
+            && target.subscript.is_none()
+            && !self.has(ALLEXPORT)
+            && let Some(Variable { value: slot @ (Value::Text(_) | Value::Unset), flags: 0, level, .. }) =
+                self.variables.innermost(&target.name)
+            && *level <= target.within
+        {
+            *slot = Value::text(value);
+            self.note_change(&target.name, true);
+            return Ok(());
+        }
+        let flags = self.check_writable(target)?;
+        let mut key = match (key, &target.subscript) {
+            (Some(_), Some(subscript)) => {
+                return Err(self.not_a_name(&[&target.name[..], b"[", subscript, b"]"].concat()));
+            }
+            (None, Some(_)) => self.own_key(target)?,
+            (None, _) if flags & ASSOCIATIVE != 0 => Some(Key::Name(digits(0))),
+            (None, _) if flags & INDEXED != 0 => Some(Key::Index(0)),
+            (key, _) => key,
+        };
+        if let Some(Key::Index(index @ ..0)) = &mut key {
+            *index += self.value(target).end();
+        }
+        if matches!(&key, Some(Key::Index(..0))) || matches!(&key, Some(Key::Name(name)) if name.is_empty()) {
+            return Err(self.fail_on(&target.name, "bad array subscript"));
+        } else if flags & REFERENCE != 0 && key.is_none() && !append && split_subscript(&value).is_none() {
+            return Err(self.not_a_name(&value));
+        } else if flags & (INTEGER | CASE) != 0 && flags & REFERENCE == 0 {
+            let old = if std::mem::take(&mut append) { self.item(target, key.as_ref()) } else { None };
+            value = self.converted(flags, old, value)?;
+        }
+        if let Some(Value::Special(special)) = self.variable(target).map(|variable| &variable.value) {
+            return self.set_special(*special, key, value);
+        }
+        let store = |slot: &mut Text| match Rc::get_mut(slot) {
+            Some(own) if !append => *own = value,
+            _ if append => Rc::make_mut(slot).extend(value),
+            _ => *slot = Rc::new(value),
+        };
+        let Some(key) = key else {
+            let exports = if self.has(ALLEXPORT) { EXPORTED } else { 0 };
+            let variable = self.variable_mut(target);
+            if let Value::Unset = variable.value {
+                variable.value = Value::text("");
+            }
+            if let Value::Text(text) = &mut variable.value {
+                store(text);
+            }
+            variable.flags |= exports;
+            self.note_change(&target.name, true);
+            return Ok(());
+        };
+        match (self.make_array(target, INDEXED), key) {
+            (Value::Indexed(items), Key::Index(index)) => store(Rc::make_mut(items).entry(index).or_default()),
+            (Value::Associative(table), Key::Name(name)) => store(Rc::make_mut(table).slot(name)),
+            (Value::Associative(table), Key::Index(index)) => store(Rc::make_mut(table).slot(digits(index))),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn note_change(&mut self, name: &[u8], is_set: bool) {
+        match name {
+            b"OPTIND" if self.text("OPTIND").is_none_or(|index| matches!(&index[..], b"" | b"0" | b"1")) => {
+                self.option_offset = 0
+            }
+            b"PATH" => self.hashed = Rc::default(),
+            b"GLOBIGNORE" => self.options.set(DOTGLOB, self.text("GLOBIGNORE").is_some_and(|list| !list.is_empty())),
+            b"BASH_COMPAT" if is_set => self.warn("warning: BASH_COMPAT is not supported: this behaves as bash 5.2"),
+            b"POSIXLY_CORRECT" => drop(self.options.request(POSIX, is_set)),
+            _ => {}
+        }
+    }
+
+    /// Makes the variable an array, and empties it unless `append`.
+    pub fn begin_list(&mut self, target: &Target<'_>, append: bool) -> Flow {
+        self.check_writable(target)?;
+        if target.subscript.is_some() {
+            return Err(self.fail_on(&target.name, "cannot assign list to array member"));
+        } else if self.variable(target).is_some_and(|found| found.is(ARRAY) && matches!(found.value, Value::Special(_)))
+        {
+            return Ok(());
+        } else if !append {
+            self.variable_mut(target).value = Value::Unset;
+        }
+        self.make_array(target, INDEXED);
+        Ok(())
+    }
+
+    pub fn assign_list(&mut self, target: &Target<'_>, items: Vec<Item>, append: bool) -> Flow {
+        self.begin_list(target, append)?;
+        let is_associative = self.flags(target) & ASSOCIATIVE != 0;
+        let in_pairs = is_associative && items.first().is_some_and(|first| first.key.is_none());
+        let (mut items, mut next) = (items.into_iter(), self.value(target).end());
+        while let Some(Item { key, append, mut value }) = items.next() {
+            let key = match key {
+                _ if in_pairs => {
+                    Key::Name(std::mem::replace(&mut value, items.next().map(|item| item.value).unwrap_or_default()))
+                }
+                Some(key) if key.is_empty() || (!is_associative && matches!(&key[..], b"@" | b"*")) => {
+                    self.fail_on(&[b"[", &key[..], b"]=", &value].concat(), "bad array subscript");
+                    continue;
+                }
+                Some(key) => self.key(target, &key)?,
+                None if is_associative => {
+                    self.fail_on(&value, "must use subscript when assigning associative array");
+                    continue;
+                }
+                None => Key::Index(next),
+            };
+            if let Key::Index(index) = key {
+                next = if index < 0 { index + self.value(target).end() } else { index }.saturating_add(1);
+            }
+            match self.assign(target, Some(key), value, append) {
+                Err(Stop::Fail(_)) => {}
+                other => other?,
+            }
+        }
+        Ok(())
+    }
+
+    pub fn set_list(&mut self, name: &[u8], values: impl IntoIterator<Item = Bytes>) -> Flow {
+        if !is_name(name) {
+            return Err(self.not_a_name(name));
+        }
+        let target = self.resolve(name);
+        if self.flags(&target) & ASSOCIATIVE != 0 {
+            return Err(self.fail_on(name, "not an indexed array"));
+        }
+        self.assign_list(
+            &target,
+            values.into_iter().map(|value| Item { key: None, append: false, value }).collect(),
+            false,
+        )
+    }
+
+    pub fn unset(&mut self, target: &Target<'_>, key: Option<Key>) -> Flow {
+        let Some(&Variable { flags, level, .. }) = self.variable(target) else { return Ok(()) };
+        if flags & READONLY != 0 {
+            return Err(self.fail_on(&target.name, "cannot unset: readonly variable"));
+        }
+        let end = if key.is_some() { self.value(target).end() } else { 0 };
+        let is_local = level > 0 && !self.variables.is_temporary(level);
+        let stays_local = is_local && (level == self.variables.function_level() || self.has(LOCALVAR_UNSET));
+        let is_hidden = self.variables.get(&target.name).is_some_and(|innermost| innermost.level != level);
+        let variable = self.variable_mut(target);
+        match (key, &mut variable.value) {
+            (Some(Key::Index(index)), Value::Indexed(_)) if index < -end => {
+                return Err(self.fail_on(&target.name, "bad array subscript"));
+            }
+            (Some(Key::Index(index)), Value::Indexed(items)) => {
+                Rc::make_mut(items).remove(&if index < 0 { index + end } else { index });
+            }
+            (Some(Key::Name(name)), Value::Associative(table)) => Rc::make_mut(table).remove(&name),
+            (Some(_), _) if flags & ARRAY != 0 => {}
+            (None | Some(Key::Index(0)), _) if stays_local || is_hidden => {
+                (variable.value, variable.flags) = (Value::Unset, 0);
+            }
+            (None | Some(Key::Index(0)), _) => self.variables.remove(&target.name),
+            _ => return Err(self.fail_on(&target.name, "not an array variable")),
+        }
+        self.note_change(&target.name, false);
+        Ok(())
+    }
+}

@@ -1,0 +1,190 @@
+//! The variables that the shell sets or computes itself, and the environment.
+
+use super::{ARRAY, ASSOCIATIVE, EXPORTED, INDEXED, INTEGER, Key, READONLY, Table, Value, Variables};
+use crate::state::{Flow, Frame, Shell};
+use crate::syntax::print;
+use crate::text::{Bytes, Text, digits, number};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use sys::{clock, random};
+
+const MICROS: i64 = 1_000_000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Special {
+    Aliases,
+    CallLines,
+    Command,
+    Folders,
+    Functions,
+    Hashed,
+    LastWord,
+    Line,
+    Name,
+    PipeStatus,
+    ProcessId,
+    Random,
+    RealTime,
+    Seconds,
+    SecureRandom,
+    SetOptions,
+    ShoptOptions,
+    Sources,
+    Subshells,
+    Time,
+}
+
+impl Variables {
+    /// What every shell starts with, before its environment is added.
+    pub fn initial() -> Self {
+        let mut variables = Self::default();
+        for (name, special, flags) in [
+            ("BASHOPTS", Special::ShoptOptions, READONLY),
+            ("BASHPID", Special::ProcessId, INTEGER),
+            ("BASH_ALIASES", Special::Aliases, ASSOCIATIVE),
+            ("BASH_ARGV0", Special::Name, 0),
+            ("BASH_CMDS", Special::Hashed, ASSOCIATIVE),
+            ("BASH_COMMAND", Special::Command, 0),
+            ("BASH_LINENO", Special::CallLines, INDEXED),
+            ("BASH_SOURCE", Special::Sources, INDEXED),
+            ("BASH_SUBSHELL", Special::Subshells, 0),
+            ("DIRSTACK", Special::Folders, INDEXED),
+            ("EPOCHREALTIME", Special::RealTime, 0),
+            ("EPOCHSECONDS", Special::Time, 0),
+            ("FUNCNAME", Special::Functions, INDEXED),
+            ("LINENO", Special::Line, 0),
+            ("PIPESTATUS", Special::PipeStatus, INDEXED),
+            ("RANDOM", Special::Random, INTEGER),
+            ("SECONDS", Special::Seconds, INTEGER),
+            ("SHELLOPTS", Special::SetOptions, READONLY),
+            ("SRANDOM", Special::SecureRandom, INTEGER),
+            ("_", Special::LastWord, 0),
+        ] {
+            variables.define(name, Value::Special(special), flags);
+        }
+        for (name, value, flags) in [
+            ("BASH", "/bin/bash", 0),
+            ("BASH_VERSION", "5.2.15(1)-release", 0),
+            ("EUID", "1000", INTEGER | READONLY),
+            ("HOSTNAME", "sandbox", 0),
+            ("HOSTTYPE", "x86_64", 0),
+            ("IFS", " \t\n", 0),
+            ("MACHTYPE", "x86_64-pc-linux-gnu", 0),
+            ("OPTERR", "1", 0),
+            ("OPTIND", "1", INTEGER),
+            ("OSTYPE", "linux-gnu", 0),
+            ("PATH", "/usr/bin:/bin", 0),
+            ("PPID", "0", INTEGER | READONLY),
+            ("PS4", "+ ", 0),
+            ("SHELL", "/bin/bash", 0),
+            ("SHLVL", "1", 0),
+            ("UID", "1000", INTEGER | READONLY),
+        ] {
+            variables.define(name, Value::text(value), flags);
+        }
+        let version = ["5", "2", "15", "1", "release", "x86_64-pc-linux-gnu"];
+        variables.define("BASH_VERSINFO", Value::list(version.map(Bytes::from)), INDEXED | READONLY);
+        variables.define("GROUPS", Value::list([digits(1000)]), INDEXED);
+        variables.define("OLDPWD", Value::Unset, EXPORTED);
+        variables
+    }
+}
+
+fn table(entries: &BTreeMap<Bytes, Bytes>) -> Value {
+    let mut table = Table::default();
+    entries.iter().for_each(|(key, value)| *table.slot(key.clone()) = Rc::new(value.clone()));
+    Value::Associative(Rc::new(table))
+}
+
+impl Shell {
+    pub(super) fn special(&self, special: Special) -> Value {
+        let frames = |field: fn(&Frame) -> Bytes| Value::list(self.frames.iter().rev().map(|frame| field(frame)));
+        Value::text(match special {
+            Special::Aliases => return table(&self.aliases),
+            Special::Hashed => return table(&self.hashed),
+            Special::CallLines => return frames(|frame| digits(frame.called_at)),
+            // This is bash's word for where a function of a script from `-c` was defined.
+            Special::Sources if self.started_with == Some(b'c') => {
+                let origin = |frame: &Rc<Frame>| {
+                    if Rc::ptr_eq(&frame.origin, &self.name) { b"environment".to_vec() } else { frame.origin.to_vec() }
+                };
+                return Value::list(self.frames.iter().rev().map(origin));
+            }
+            Special::Sources => return frames(|frame| frame.origin.to_vec()),
+            Special::Functions if self.variables.function_level() == 0 => return Value::Unset,
+            Special::Functions => return frames(|frame| frame.name.clone()),
+            Special::Folders => return Value::list(self.folder_stack()),
+            Special::PipeStatus => return Value::list(self.pipe_status.iter().copied().map(digits)),
+            Special::Command => self.current.as_deref().map(print::head).unwrap_or_default(),
+            Special::LastWord => self.last_word.clone(),
+            Special::Line => digits(self.line),
+            Special::Name => self.name.to_vec(),
+            Special::ProcessId => digits(self.identity.publish()),
+            Special::Random => digits(self.next_random()),
+            Special::RealTime => {
+                let now = clock::now();
+                format!("{}.{:06}", now / MICROS, now % MICROS).into()
+            }
+            Special::Seconds => digits(clock::now().saturating_sub(self.epoch) / MICROS),
+            Special::SecureRandom => digits(random::next_u64() as u32),
+            Special::SetOptions => self.options.listed(false),
+            Special::ShoptOptions => self.options.listed(true),
+            Special::Subshells => digits(self.subshells),
+            Special::Time => digits(clock::now() / MICROS),
+        })
+    }
+
+    /// The minimal standard generator of Park and Miller, so that a seed gives the numbers that it gives in bash.
+    fn next_random(&self) -> u32 {
+        let (mut state, last) = self.random.get().unwrap_or_else(|| (random::next_u64() as u32, 0));
+        loop {
+            state = (u64::from(if state == 0 { 123_459_876 } else { state }) * 16807 % 0x7fff_ffff) as u32;
+            let value = ((state >> 16) ^ state) & 0x7fff;
+            if value != last {
+                self.random.set(Some((state, value)));
+                return value;
+            }
+        }
+    }
+
+    /// As in bash, most of them ignore an assignment.
+    pub(super) fn set_special(&mut self, special: Special, key: Option<Key>, value: Bytes) -> Flow {
+        let amount = number(&value).unwrap_or(0);
+        match (special, key) {
+            (Special::Random, _) => self.random.set(Some((amount as u32, 0))),
+            (Special::Seconds, _) => self.epoch = clock::now().saturating_sub(amount.saturating_mul(MICROS)),
+            (Special::Subshells, _) => self.subshells = amount.clamp(0, 1 << 20) as u32,
+            (Special::Name, _) => self.name = Rc::new(value),
+            (Special::Aliases, Some(Key::Name(name))) => return self.define_alias(&name, &value),
+            (Special::Hashed, Some(Key::Name(name))) => drop(Rc::make_mut(&mut self.hashed).insert(name, value)),
+            (Special::Folders, Some(Key::Index(index @ 1..))) => {
+                if let Some(folder) = self.folders.get_mut((index - 1) as usize) {
+                    *folder = value;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// What a program inherits: exported variables, and exported functions under bash's names for them.
+    pub fn environment(&self) -> BTreeMap<Bytes, Text> {
+        let mut environment = BTreeMap::new();
+        for (name, mut variable) in self.variables.iter() {
+            // A local variable that has no value yet does not hide an exported one.
+            while matches!(variable.value, Value::Unset)
+                && let Some(hidden) = &variable.hidden
+            {
+                variable = hidden;
+            }
+            if variable.is(EXPORTED) && !variable.is(ARRAY) {
+                environment.extend(self.value_of(variable).scalar().map(|value| (name.to_vec(), value)));
+            }
+        }
+        for (name, defined) in self.functions.iter().filter(|(_, defined)| defined.flags & EXPORTED != 0) {
+            let text = print::function(&defined.function).split_off(name.len() + 1);
+            environment.insert([b"BASH_FUNC_", &name[..], b"%%"].concat(), Rc::new(text));
+        }
+        environment
+    }
+}

@@ -1,0 +1,276 @@
+//! What a descriptor stands for: a file, an end of a pipe, or the host's output. Clones are copies of one descriptor.
+
+use crate::host::{self, Request};
+use crate::scheduler::Waiters;
+use crate::vfs::{Errno, Handle, Kind, Stat};
+use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
+use std::rc::Rc;
+use std::task::Poll;
+
+/// As in Linux. A write is never split, so a pipe can hold more, but then its writer waits.
+const PIPE_CAPACITY: usize = 64 * 1024;
+
+#[derive(Default)]
+struct Pipe {
+    bytes: RefCell<Vec<u8>>,
+    /// How many of `bytes` have been read.
+    taken: Cell<usize>,
+    capacity: usize,
+    is_begun: Cell<bool>,
+    /// The other end has been closed.
+    is_broken: Cell<bool>,
+    readers: Waiters,
+    writers: Waiters,
+}
+
+impl Pipe {
+    fn held(&self) -> usize {
+        self.bytes.borrow().len() - self.taken.get()
+    }
+}
+
+enum Open {
+    Host(Request),
+    File { handle: Handle, reads: bool, writes: bool },
+    Reading(Rc<Pipe>),
+    Writing(Rc<Pipe>),
+    Closed,
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        if let Self::Reading(pipe) | Self::Writing(pipe) = self {
+            pipe.is_broken.set(true);
+            pipe.readers.wake();
+            pipe.writers.wake();
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Stream(Rc<Open>);
+
+impl Stream {
+    pub fn host(stream: Request) -> Self {
+        Self(Rc::new(Open::Host(stream)))
+    }
+
+    pub fn file(handle: Handle, reads: bool, writes: bool) -> Self {
+        Self(Rc::new(Open::File { handle, reads, writes }))
+    }
+
+    /// Refuses both reading and writing.
+    pub fn closed() -> Self {
+        Self(Rc::new(Open::Closed))
+    }
+
+    /// The end to read and the end to write.
+    pub fn pipe() -> (Self, Self) {
+        Self::ends(Pipe { capacity: PIPE_CAPACITY, ..Pipe::default() })
+    }
+
+    /// A pipe that never makes its writer wait, for output that is wanted whole.
+    pub fn collector() -> (Self, Self) {
+        Self::ends(Pipe { capacity: usize::MAX, ..Pipe::default() })
+    }
+
+    pub fn of_bytes(bytes: Vec<u8>) -> Self {
+        Self::ends(Pipe { bytes: RefCell::new(bytes), ..Pipe::default() }).0
+    }
+
+    fn ends(pipe: Pipe) -> (Self, Self) {
+        let pipe = Rc::new(pipe);
+        (Self(Rc::new(Open::Reading(pipe.clone()))), Self(Rc::new(Open::Writing(pipe))))
+    }
+
+    /// The same for all copies of a descriptor, for as long as one is open.
+    pub fn address(&self) -> usize {
+        Rc::as_ptr(&self.0).addr()
+    }
+
+    /// Whether this would read what is written to `output`, since both are one file and there is more to read.
+    pub fn feeds_on(&self, output: &Self) -> bool {
+        let (Open::File { handle, .. }, Open::File { handle: other, .. }) = (&*self.0, &*output.0) else {
+            return false;
+        };
+        handle.is_same_file(other) && handle.size() > Some(handle.position())
+    }
+
+    /// Nothing for a pipe.
+    pub fn stat(&self) -> Option<Stat> {
+        let Open::File { handle, .. } = &*self.0 else { return None };
+        let (kind, size) = handle.size().map_or((Kind::Device, 0), |size| (Kind::File, size));
+        Some(Stat { kind, size, mode: 0o644, mtime: 0 })
+    }
+
+    /// Writes without waiting for room. Whoever does so again and again must await `room` in between.
+    pub fn write_now(&self, bytes: &[u8]) -> Result<(), Errno> {
+        match &*self.0 {
+            _ if bytes.is_empty() => {}
+            Open::Host(stream) => host::tell(*stream, bytes),
+            Open::File { handle, writes: true, .. } => handle.write(bytes)?,
+            Open::Writing(pipe) if pipe.is_broken.get() => return Err(Errno::Pipe),
+            Open::Writing(pipe) => {
+                let mut held = pipe.bytes.borrow_mut();
+                if pipe.taken.get() * 2 >= held.len() {
+                    held.drain(..pipe.taken.take());
+                }
+                held.extend_from_slice(bytes);
+                pipe.readers.wake();
+            }
+            _ => return Err(Errno::BadFile),
+        }
+        Ok(())
+    }
+
+    pub fn is_full(&self) -> bool {
+        matches!(&*self.0, Open::Writing(pipe) if pipe.held() > pipe.capacity && !pipe.is_broken.get())
+    }
+
+    pub async fn room(&self) {
+        poll_fn(|context| match &*self.0 {
+            Open::Writing(pipe) if self.is_full() => {
+                pipe.writers.add(context);
+                Poll::Pending
+            }
+            _ => Poll::Ready(()),
+        })
+        .await;
+    }
+
+    pub async fn write(&self, bytes: &[u8]) -> Result<(), Errno> {
+        self.write_now(bytes)?;
+        self.room().await;
+        match &*self.0 {
+            // More than the pipe holds was never read, so a real write would not have ended.
+            Open::Writing(pipe) if pipe.held() > pipe.capacity => Err(Errno::Pipe),
+            _ => Ok(()),
+        }
+    }
+
+    /// As `write`, and leaves `bytes` empty. An empty pipe takes the buffer itself, which saves a copy.
+    pub async fn hand_over(&self, bytes: &mut Vec<u8>) -> Result<(), Errno> {
+        if let Open::Writing(pipe) = &*self.0
+            && pipe.held() == 0
+            && !pipe.is_broken.get()
+        {
+            std::mem::swap(bytes, &mut pipe.bytes.borrow_mut());
+            pipe.taken.set(0);
+            pipe.readers.wake();
+            bytes.clear();
+        }
+        let written = self.write(bytes).await;
+        bytes.clear();
+        written
+    }
+
+    /// Whether something has been read from it, as it has inside a `while read` loop.
+    pub fn is_begun(&self) -> bool {
+        match &*self.0 {
+            Open::File { handle, .. } => handle.position() > 0,
+            Open::Reading(pipe) => pipe.is_begun.get(),
+            _ => false,
+        }
+    }
+
+    /// Whether a read would return at once.
+    pub fn is_ready(&self) -> bool {
+        !matches!(&*self.0, Open::Reading(pipe) if pipe.held() == 0 && !pipe.is_broken.get())
+    }
+
+    pub async fn ready(&self) {
+        poll_fn(|context| match &*self.0 {
+            Open::Reading(pipe) if !self.is_ready() => {
+                pipe.readers.add(context);
+                Poll::Pending
+            }
+            _ => Poll::Ready(()),
+        })
+        .await;
+    }
+
+    /// Once `ready`: shows `take` some of the next bytes, and consumes as many as it says. False at the end.
+    pub fn scan(&self, take: &mut dyn FnMut(&[u8]) -> usize) -> Result<bool, Errno> {
+        match &*self.0 {
+            Open::File { handle, reads: true, .. } => handle.scan(take),
+            Open::Reading(pipe) if pipe.held() == 0 => Ok(false),
+            Open::Reading(pipe) => {
+                pipe.is_begun.set(true);
+                pipe.taken.set(pipe.taken.get() + take(&pipe.bytes.borrow()[pipe.taken.get()..]));
+                if pipe.held() <= pipe.capacity {
+                    pipe.writers.wake();
+                }
+                Ok(true)
+            }
+            _ => Err(Errno::BadFile),
+        }
+    }
+
+    /// Appends some bytes to `buffer` and says how many: none at the end of the input.
+    pub async fn read(&self, buffer: &mut Vec<u8>) -> Result<usize, Errno> {
+        self.ready().await;
+        let start = buffer.len();
+        match &*self.0 {
+            Open::Reading(pipe) if start == 0 && pipe.taken.get() == 0 => {
+                std::mem::swap(buffer, &mut pipe.bytes.borrow_mut());
+                pipe.is_begun.set(pipe.is_begun.get() || !buffer.is_empty());
+                pipe.writers.wake();
+            }
+            Open::File { handle, reads: true, .. } => handle.read(buffer)?,
+            _ => drop(self.scan(&mut |bytes| {
+                buffer.extend_from_slice(bytes);
+                bytes.len()
+            })?),
+        }
+        Ok(buffer.len() - start)
+    }
+
+    pub async fn read_all(&self) -> Result<Vec<u8>, Errno> {
+        let mut bytes = Vec::new();
+        while self.read(&mut bytes).await? > 0 {}
+        Ok(bytes)
+    }
+
+    /// Leaves the last bytes that were read to the next reader.
+    pub fn give_back(&self, bytes: &[u8]) {
+        match &*self.0 {
+            _ if bytes.is_empty() => {}
+            Open::File { handle, .. } => handle.step_back(bytes.len()),
+            Open::Reading(pipe) => drop(pipe.bytes.borrow_mut().splice(..pipe.taken.take(), bytes.iter().copied())),
+            _ => {}
+        }
+    }
+}
+
+/// A process's open descriptors, by number.
+#[derive(Clone, Default)]
+pub struct Descriptors(Vec<(i32, Stream)>);
+
+impl Descriptors {
+    pub fn standard(input: Stream, output: Stream, errors: Stream) -> Self {
+        Self(vec![(0, input), (1, output), (2, errors)])
+    }
+
+    pub fn get(&self, number: i32) -> Option<&Stream> {
+        self.0.iter().find(|(open, _)| *open == number).map(|(_, stream)| stream)
+    }
+
+    /// Opens or closes a descriptor, and gives back what it was.
+    pub fn set(&mut self, number: i32, stream: Option<Stream>) -> Option<Stream> {
+        let old = self.0.iter().position(|(open, _)| *open == number).map(|at| self.0.swap_remove(at).1);
+        self.0.extend(stream.map(|stream| (number, stream)));
+        old
+    }
+
+    /// The stream that a path such as `/dev/stderr` or `/dev/fd/63` stands for, if it is such a path.
+    pub fn named(&self, path: &str) -> Option<Result<Stream, Errno>> {
+        let number = match path.strip_prefix("/dev/")? {
+            "stdin" => 0,
+            "stdout" => 1,
+            "stderr" => 2,
+            other => other.strip_prefix("fd/")?.parse().ok()?,
+        };
+        Some(self.get(number).cloned().ok_or(Errno::NoEntry))
+    }
+}

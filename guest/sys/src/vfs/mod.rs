@@ -1,0 +1,268 @@
+//! The one file system of JavaScript and the shell. Paths are absolute.
+
+mod file;
+mod reader;
+mod tree;
+mod types;
+
+pub use file::Handle;
+pub use reader::Reader;
+pub use types::{Errno, Kind, Stat, join};
+
+use crate::host;
+use file::File;
+use reader::Source;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use tree::{Body, Content, Node};
+
+thread_local! {
+    static ROOT: RefCell<Node> = RefCell::new(Node::root());
+    /// The bytes and the entries that may still be added. The host checks them again.
+    static ROOM: Cell<(i64, i64)> = const { Cell::new((0, 0)) };
+}
+
+pub fn begin_run(bytes: i64, entries: i64) {
+    ROOM.set((bytes, entries));
+}
+
+/// Sends the run's changes to the host and forgets everything, so the next run sees what the host has then.
+pub fn hand_back() {
+    ROOT.replace(Node::root()).hand_back("");
+}
+
+fn spend(bytes: i64, entries: i64) {
+    let room = (ROOM.get().0 - bytes, ROOM.get().1 - entries);
+    ROOM.set(room);
+    if (bytes > 0 && room.0 < 0) || (entries > 0 && room.1 < 0) {
+        host::stop(if room.0 < 0 { "files" } else { "entries" }, "");
+    }
+}
+
+fn device(path: &str) -> Option<Source> {
+    match path {
+        "/dev/null" => Some(Source::File(Content::Own(Rc::default()))),
+        "/dev/zero" => Some(Source::Zeros),
+        "/dev/random" | "/dev/urandom" => Some(Source::Random),
+        _ => None,
+    }
+}
+
+fn with_node<T>(path: &str, follow: bool, act: impl FnOnce(&mut Node, &str) -> Result<T, Errno>) -> Result<T, Errno> {
+    ROOT.with_borrow_mut(|root| {
+        let path = root.resolve(path, follow)?;
+        act(root.at(&path)?, &path)
+    })
+}
+
+fn resolve(path: &str, follow: bool) -> Result<String, Errno> {
+    ROOT.with_borrow_mut(|root| root.resolve(path, follow))
+}
+
+/// As `resolve`, but a path into the read-only part is refused as such, whether or not its folders exist.
+fn resolve_to_write(path: &str, follow: bool) -> Result<String, Errno> {
+    resolve(path, follow).map_err(|errno| {
+        let is_locked = |end| with_node(&path[..=end], true, |node, _| Ok(node.dir()?.locked)).ok();
+        let nearest = path.rmatch_indices('/').find_map(|(end, _)| is_locked(end));
+        if errno == Errno::NoEntry && nearest == Some(true) { Errno::Access } else { errno }
+    })
+}
+
+/// Puts `node` at a resolved path, or removes what is there, and gives back the old entry.
+fn replace(path: &str, node: Option<Node>) -> Result<Option<Node>, Errno> {
+    let (parent, name) = path.rsplit_once('/').ok_or(Errno::Access)?;
+    ROOT.with_borrow_mut(|root| {
+        let dir = root.at(parent)?.dir()?;
+        if dir.locked {
+            return Err(Errno::Access);
+        }
+        let cost = |node: &Option<Node>| node.as_ref().map_or((0, 0), |node| (node.weight(), i64::from(node.stored)));
+        let added = cost(&node);
+        let old = dir.replace(name, node);
+        spend(added.0 - cost(&old).0, added.1 - cost(&old).1);
+        Ok(old)
+    })
+}
+
+fn create(path: &str, node: Node) -> Result<(), Errno> {
+    let path = resolve_to_write(path, false)?;
+    if facts(&path, false).is_ok() || path.is_empty() {
+        return Err(Errno::Exists);
+    }
+    replace(&path, Some(node)).map(drop)
+}
+
+fn facts(path: &str, follow: bool) -> Result<Stat, Errno> {
+    if device(path).is_some() {
+        return Ok(Stat { kind: Kind::Device, size: 0, mode: 0o666, mtime: 0 });
+    }
+    with_node(path, follow, |node, _| Ok(node.stat()))
+}
+
+pub fn stat(path: &str) -> Result<Stat, Errno> {
+    facts(path, true)
+}
+
+pub fn lstat(path: &str) -> Result<Stat, Errno> {
+    facts(path, false)
+}
+
+pub fn real_path(path: &str) -> Result<String, Errno> {
+    with_node(path, true, |_, path| Ok(if path.is_empty() { "/" } else { path }.to_owned()))
+}
+
+pub fn read_link(path: &str) -> Result<String, Errno> {
+    with_node(path, false, |node, _| if let Body::Link(to) = &node.body { Ok(to.clone()) } else { Err(Errno::Invalid) })
+}
+
+/// Sorted by name, with each entry's `lstat`.
+pub fn list(path: &str) -> Result<Vec<(String, Stat)>, Errno> {
+    with_node(path, true, |node, path| {
+        Ok(node.dir()?.entries(path)?.map(|(name, n)| (name.clone(), n.stat())).collect())
+    })
+}
+
+fn file(path: &str) -> Result<Rc<File>, Errno> {
+    with_node(path, true, |node, _| if let Body::File(f) = &node.body { Ok(f.clone()) } else { Err(Errno::IsDir) })
+}
+
+fn content(path: &str) -> Result<Content, Errno> {
+    Ok(file(path)?.content.borrow().clone())
+}
+
+pub fn open(path: &str) -> Result<Reader, Errno> {
+    device(path).map_or_else(|| content(path).map(Source::File), Ok).map(Reader::new)
+}
+
+pub fn read(path: &str) -> Result<Vec<u8>, Errno> {
+    open(path)?.read_to_end()
+}
+
+/// The file at `path`, which is made with this mode unless it exists. Nothing for a device.
+fn writable(path: &str, mode: u32) -> Result<Option<Rc<File>>, Errno> {
+    match stat(path) {
+        Ok(Stat { kind: Kind::Device, .. }) => Ok(None),
+        Ok(Stat { kind: Kind::Dir, .. }) => Err(Errno::IsDir),
+        Ok(_) => check_unlocked(&resolve(path, true)?).and_then(|()| file(path)).map(Some),
+        Err(Errno::NoEntry) if path.ends_with('/') => Err(Errno::IsDir),
+        Err(_) => {
+            let file = File::new(Content::Own(Rc::default()), true);
+            replace(&resolve_to_write(path, true)?, Some(Node { mode, ..Node::new(Body::File(file.clone())) }))?;
+            Ok(Some(file))
+        }
+    }
+}
+
+fn store(path: &str, content: Content, mode: u32) -> Result<(), Errno> {
+    writable(path, mode).map(|file| file.into_iter().for_each(|file| file.set(content.clone())))
+}
+
+pub fn write(path: &str, bytes: Vec<u8>) -> Result<(), Errno> {
+    store(path, Content::Own(Rc::new(bytes)), 0o644)
+}
+
+/// As `write`, but it makes a new file, so a descriptor that is open on the old one still reads the old content.
+pub fn supersede(path: &str, bytes: Vec<u8>) -> Result<(), Errno> {
+    let (path, mode) = (real_path(path)?, stat(path)?.mode);
+    remove(&path)?;
+    store(&path, Content::Own(Rc::new(bytes)), mode)
+}
+
+pub fn append(path: &str, bytes: &[u8]) -> Result<(), Errno> {
+    writable(path, 0o644)?.map_or(Ok(()), |file| file.write(None, bytes))
+}
+
+pub fn copy(from: &str, to: &str) -> Result<(), Errno> {
+    match stat(from)? {
+        Stat { kind: Kind::Device, .. } => write(to, read(from)?),
+        Stat { mode, .. } => store(to, content(from)?, mode),
+    }
+}
+
+pub fn mkdir(path: &str) -> Result<(), Errno> {
+    create(path, Node::new_dir())
+}
+
+pub fn mkdir_all(path: &str) -> Result<(), Errno> {
+    let ends = path.match_indices('/').map(|(at, _)| at).filter(|at| *at > 0).chain([path.len()]);
+    for end in ends {
+        match stat(&path[..end]) {
+            Ok(Stat { kind: Kind::Dir, .. }) => {}
+            Ok(_) if end < path.len() => return Err(Errno::NotDir),
+            _ => mkdir(&path[..end])?,
+        }
+    }
+    Ok(())
+}
+
+pub fn symlink(target: &str, path: &str) -> Result<(), Errno> {
+    match target.len() {
+        0 => Err(Errno::NoEntry),
+        4096.. => Err(Errno::NameTooLong),
+        _ if target.contains('\0') => Err(Errno::Invalid),
+        _ => create(path, Node::new(Body::Link(target.to_owned()))),
+    }
+}
+
+/// A file, a link or an empty folder.
+pub fn remove(path: &str) -> Result<(), Errno> {
+    if lstat(path)?.kind == Kind::Dir && !list(path)?.is_empty() {
+        return Err(Errno::NotEmpty);
+    }
+    replace(&resolve(path, false)?, None).map(drop)
+}
+
+pub fn remove_all(path: &str) -> Result<(), Errno> {
+    let path = &with_node(path, false, |_, path| Ok(if path.is_empty() { "/" } else { path }.to_owned()))?;
+    if lstat(path)?.kind == Kind::Dir {
+        for (name, _) in list(path)? {
+            remove_all(&join(path, &name))?;
+        }
+    }
+    remove(path)
+}
+
+fn check_unlocked(path: &str) -> Result<(), Errno> {
+    let (parent, _) = path.rsplit_once('/').ok_or(Errno::Access)?;
+    ROOT.with_borrow_mut(|root| if root.at(parent)?.dir()?.locked { Err(Errno::Access) } else { Ok(()) })
+}
+
+pub fn rename(from: &str, to: &str) -> Result<(), Errno> {
+    let is_dir = lstat(from)?.kind == Kind::Dir;
+    let (from, to) = (resolve(from, false)?, resolve_to_write(to, false)?);
+    check_unlocked(&from).and(check_unlocked(&to))?;
+    match to.strip_prefix(&from) {
+        Some("") => return Ok(()),
+        Some(rest) if rest.starts_with('/') => return Err(Errno::Invalid),
+        _ => {}
+    }
+    match lstat(&to).map(|stat| stat.kind == Kind::Dir) {
+        Ok(true) if !is_dir => return Err(Errno::IsDir),
+        Ok(true) if !list(&to)?.is_empty() => return Err(Errno::NotEmpty),
+        Ok(false) if is_dir => return Err(Errno::NotDir),
+        _ => {}
+    }
+    with_node(&from, false, Node::uproot)?;
+    let node = replace(&from, None)?;
+    replace(&to, node).map(drop)
+}
+
+fn set_attribute(path: &str, set: impl FnOnce(&mut Node)) -> Result<(), Errno> {
+    if device(path).is_some() {
+        return Ok(());
+    }
+    check_unlocked(&resolve(path, true)?)?;
+    with_node(path, true, |node, _| {
+        set(node);
+        node.changed = true;
+        Ok(())
+    })
+}
+
+pub fn chmod(path: &str, mode: u32) -> Result<(), Errno> {
+    set_attribute(path, |node| node.mode = mode & 0o7777)
+}
+
+pub fn set_mtime(path: &str, micros: i64) -> Result<(), Errno> {
+    set_attribute(path, |node| node.mtime = micros)
+}

@@ -1,0 +1,55 @@
+"""The real bash, for scripts that nobody has read: as an unprivileged user, in a scratch folder, within limits."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.table import REFERENCE
+
+NOBODY = 65534
+LIMITS = ["prlimit", "--cpu=10", f"--as={1 << 30}", f"--fsize={1 << 24}", "--core=0"]
+
+
+def copy_of_bash(folder):
+    """The checkout may lie where that user cannot look, so bash and its libraries are copied."""
+    bash = REFERENCE / "bash"
+    assert bash.is_file(), f"bash is not in {REFERENCE}: run `make reference`"
+    libraries = re.findall(rf"=> ({re.escape(str(REFERENCE.parent))}\S+)", subprocess.getoutput(f"ldd {bash}"))
+    for kind, paths in (("bin", [bash]), ("lib", libraries)):
+        (folder / kind).mkdir()
+        for path in paths:
+            shutil.copy(path, folder / kind)
+    return folder / "bin"
+
+
+@contextmanager
+def real_bash():
+    """Gives a function from a script to its status, stdout and stderr."""
+    user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch).chmod(0o755)
+        path = f"{copy_of_bash(Path(scratch))}{os.pathsep}{os.defpath}"
+
+        def run(script):
+            with tempfile.TemporaryDirectory(dir=scratch) as folder:
+                if user:
+                    os.chown(folder, NOBODY, NOBODY)
+                done = subprocess.run(
+                    [*LIMITS, "bash", "-c", script],
+                    cwd=folder,
+                    env={"PATH": path, "LANG": "C.UTF-8", "HOME": "/workspace", "TMPDIR": folder},
+                    input=b"",
+                    capture_output=True,
+                    timeout=30,
+                    start_new_session=True,
+                    umask=0o22,
+                    **user,
+                )
+            status = done.returncode if done.returncode >= 0 else 128 - done.returncode
+            return status, done.stdout.decode("utf-8", "replace"), done.stderr.decode("utf-8", "replace")
+
+        yield run
