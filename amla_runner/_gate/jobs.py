@@ -11,7 +11,7 @@ import contextvars
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
-from queue import Empty, SimpleQueue
+from queue import Empty
 from typing import TYPE_CHECKING, Any
 
 from .. import _threads
@@ -58,7 +58,7 @@ class Jobs:
         self._run, self._abandoned = run, abandoned
         self._event_loop = event_loop
         """The loop of `execute_async`'s caller. Without one, a sync job runs on the driver's own thread."""
-        self._finished: SimpleQueue[tuple[Done, Any, BaseException | None] | None] = SimpleQueue()
+        self._finished: _threads.Inbox[tuple[Done, Any, BaseException | None] | None] = _threads.Inbox()
         self._lock = threading.Lock()
         """A job begins under this lock and `abandon` takes it, so no job begins after `abandon`."""
         self._given_up = False
@@ -162,7 +162,7 @@ class Jobs:
         """Waits up to `timeout` for something to finish, and then reports all that has."""
         while True:
             try:
-                finished = self._finished.get(timeout=timeout) if timeout > 0 else self._finished.get_nowait()
+                finished = self._finished.get(timeout)
             except Empty:
                 return
             timeout = 0
@@ -184,7 +184,7 @@ class Jobs:
     def _drop_finished(self) -> None:
         """Call it with the lock held. A coroutine that is dropped without being closed would cause a warning."""
         while not self._finished.empty():
-            if (finished := self._finished.get_nowait()) and isinstance(finished[1], Coroutine):
+            if (finished := self._finished.get()) and isinstance(finished[1], Coroutine):
                 finished[1].close()
 
 

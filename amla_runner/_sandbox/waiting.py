@@ -6,7 +6,7 @@ import contextlib
 import contextvars
 from collections.abc import Callable
 from functools import cache, partial
-from queue import Empty, SimpleQueue
+from queue import Empty
 from typing import TYPE_CHECKING, Any
 
 from .. import _threads
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def wait_for_turn(turns: Turns, run: Lifetime) -> Turn:
     """The caller must pass the turn on."""
-    inbox: SimpleQueue[SandboxError | None] = SimpleQueue()
+    inbox: _threads.Inbox[SandboxError | None] = _threads.Inbox()
     turn = Turn(run)
     if turns.join(turn, inbox.put):
         return turn

@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable
-from queue import Empty, SimpleQueue
+from queue import Empty
 from typing import TYPE_CHECKING
+
+from .inbox import Inbox
 
 if TYPE_CHECKING:
     import asyncio
@@ -17,7 +19,7 @@ _WORKER_STACK = 16 << 20
 _IDLE_SECONDS = 5
 
 _lock = threading.Lock()
-_idle: list[SimpleQueue[Callable[[], None]]] = []
+_idle: list[Inbox[Callable[[], None]]] = []
 _loops: list[asyncio.AbstractEventLoop] = []
 this_thread = threading.local()
 """What is known of the calling thread: the size of its `stack`, and the `loop_depth` of a background loop."""
@@ -48,11 +50,11 @@ def spawn(job: Callable[[], None]) -> None:
     with _lock:
         jobs = _idle.pop() if _idle else None
         if jobs is None:
-            _start(_work, jobs := SimpleQueue())
+            _start(_work, jobs := Inbox())
         jobs.put(job)
 
 
-def _work(jobs: SimpleQueue[Callable[[], None]]) -> None:
+def _work(jobs: Inbox[Callable[[], None]]) -> None:
     this_thread.stack = _WORKER_STACK
     while True:
         try:

@@ -2,6 +2,8 @@
 
 import asyncio
 import gc
+import itertools
+import queue
 import threading
 import time
 import weakref
@@ -10,6 +12,7 @@ import pytest
 
 from amla_caps import SigningKey
 from amla_runner import MethodCapability, SandboxError
+from amla_runner._threads import inbox
 from tests.runner.helpers import EVERYTHING, sandbox
 
 LINES = "for (let n = 0; n < 3000; n++) console.log(n)"
@@ -188,3 +191,20 @@ def test_abandoned_approvers_count_too():
     finally:
         release.set()
     assert (len(asked), "the approver was not asked" in results[-1].error.message) == (1, True)
+
+
+def test_a_wait_ends_although_its_thread_was_held_up_past_the_deadline(monkeypatch):
+    readings = itertools.count(step=10)
+    monkeypatch.setattr(inbox, "monotonic", lambda: next(readings))
+    box = inbox.Inbox()
+    box.put(1)
+    assert box.get(timeout=1) == 1
+    with pytest.raises(queue.Empty):
+        box.get(timeout=1)
+
+
+def test_very_short_waits_all_end():
+    """With `queue.SimpleQueue`, one of these would last for ever."""
+    for _ in range(50_000):
+        with pytest.raises(queue.Empty):
+            inbox.Inbox().get(timeout=1e-7)
