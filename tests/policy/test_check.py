@@ -305,9 +305,10 @@ def test_the_same_policy_and_tools_are_reviewed_once_and_other_tools_again(monke
 
 
 def test_starting_does_not_import_pydantic():
+    policy = toml('allow mail/post; params."opts.bcc" = "exists:false"')
     program = f"""if True:
         import sys, amla_caps, amla_runner, tests.policy.toolset as toolset
-        amla_runner.Sandbox(capabilities=amla_caps.parse_policy({toml(WRONG[6][0])!r}), tools=toolset.TOOLS)
+        amla_runner.Sandbox(capabilities=amla_caps.parse_policy({policy!r}), tools=toolset.TOOLS)
         assert "pydantic" not in sys.modules"""
     done = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, env=ENV, cwd=Path(__file__).parents[2]
