@@ -16,7 +16,9 @@ MCP_SERVERS := $(patsubst %,.tools/mcp-%/installed,filesystem git sqlite)
 demo: .venv/runtime
 	@$(BIN)/amla demo
 
+# Many tests start Python, which would compile our source each time where it is told to keep no bytecode.
 test: .venv/test
+	$(BIN)/python -m compileall -q amla_caps amla_runner
 	$(BIN)/amla precompile
 	$(BIN)/python -m pytest -q -m "not full"
 
