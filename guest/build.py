@@ -101,7 +101,9 @@ def main() -> None:
             [*clippy, *NATIVE, "--all-targets", *strictly],
         ]
         for command in lints if args.lint else [["test", "--locked", "--quiet", *NATIVE]]:
-            subprocess.run(["cargo", *command], cwd=GUEST, env=variables, check=True)
+            # The compiler's flags are for WebAssembly.
+            flags = {} if TARGET in command else {"CARGO_ENCODED_RUSTFLAGS": ""}
+            subprocess.run(["cargo", *command], cwd=GUEST, env=variables | flags, check=True)
         return
     products = {GUEST.parent / "amla_runner" / "guest.wasm": build(variables, quick=args.quick)}
     if not args.quick:

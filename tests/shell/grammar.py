@@ -72,7 +72,7 @@ ${«parameter»} ¦ ${#«scalar»} ¦ ${#«array»[@]} ¦ $# ¦ $((n*2)) ¦ ${«
 ${«parameter»«default»«operand»} ¦ ${«parameter»«default»«operand»} ¦ ${«target»:=«text»} ¦ ${#«item»}
 ${«parameter»#«pattern»} ¦ ${«parameter»##«pattern»} ¦ ${«parameter»%«pattern»} ¦ ${«parameter»%%«pattern»}
 ${«parameter»/«pattern»/«replacement»} ¦ ${«parameter»//«pattern»/«replacement»} ¦ ${«parameter»//«pattern»}
-${«parameter»/#«pattern»/«replacement»} ¦ ${«parameter»/%«pattern»/«replacement»} ¦ ${«parameter»/#/«text»}
+${«parameter»/#«pattern»/«replacement»} ¦ ${«parameter»/%«pattern»/«replacement»} ¦ ${«parameter»/#/«prefix»}
 ${«parameter»: «sum»} ¦ ${«parameter»:(«sum»)%4:«index»} ¦ ${«scalar»: -3:«index»} ¦ ${p:«index»:-1}
 ${«parameter»,,} ¦ ${«parameter»^} ¦ ${«parameter»^^«pattern»} ¦ ${«parameter»@«transform»} ¦ ${«scalar»@A}
 $(( «sum» )) ¦ $(( «sum» )) ¦ $(echo «words») ¦ $(printf %s, «words») ¦ $( «command» ) ¦ `echo «plain» $«scalar»`
@@ -188,9 +188,9 @@ class _Script:
                 # Inside a substitution, bash 5.2 misreads a backslash in an array's list as a syntax error.
                 text = self.make("words" if rule == "items" else "text", depth, around)
                 return "''" if "substitution" in around and "\\" in text else text
-            case "replacement":
+            case "replacement" | "prefix":
                 # bash 5.2 lets a byte of its own slip into the result if a quoted list here has an empty item.
-                text = self.fill(choose(self.rules[rule][1]), depth, around)
+                text = self.fill("«text»" if rule == "prefix" else choose(self.rules[rule][1]), depth, around)
                 return "" if re.search(r"\$@|[{\[]@", text) else text
             case "document":
                 # bash 5.2 garbles what follows a here-document inside a substitution, and then reports a syntax error.

@@ -83,6 +83,14 @@ def test_a_limit_is_loud(box, script, cause):
     assert cause in str(result)
 
 
+def test_a_field_wider_than_any_memory_is_no_crash(box):
+    assert box.execute("printf 'a%4294967296d' 1", "shell").error.kind == "memory"
+
+
+def test_substitutions_recurse_a_thousand_deep(box):
+    assert output(box, "f() { (( $1 )) && echo $(( $(f $(($1 - 1))) + 1 )) || echo 0; }; f 1000") == "1000\n"
+
+
 def test_a_script_of_a_megabyte(box):
     assert output(box, "cat <<END | wc -c\n" + "some $HOME text\n" * 70_000 + "END") == f"{21 * 70_000}\n"
 

@@ -9,7 +9,11 @@ use sys::{heap, host};
 /// Runs once, at build time. What it leaves in memory is every sandbox's starting image.
 #[unsafe(no_mangle)]
 extern "C" fn initialise() {
-    std::panic::set_hook(Box::new(|panic| host::stop("crash", &panic.to_string())));
+    std::panic::set_hook(Box::new(|panic| match panic.payload_as_str() {
+        // A collection refuses 2 GiB without asking the allocator, but that is running out of memory all the same.
+        Some("capacity overflow") => host::stop("memory", ""),
+        _ => host::stop("crash", &panic.to_string()),
+    }));
     host::reserve(host::INBOX);
     shell::initialise(commands::all().chain([&js::NODE]));
     js::initialise();

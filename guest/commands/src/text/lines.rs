@@ -29,17 +29,7 @@ pub fn strip(line: &[u8], delimiter: u8) -> &[u8] {
 }
 
 pub fn count(block: &[u8], delimiter: u8) -> usize {
-    // Each of these lanes becomes a byte of a vector, which can count to 255.
-    const LANES: usize = 32;
-    let (rows, rest) = block.as_chunks::<LANES>();
-    let in_rows = |rows: &[[u8; LANES]]| {
-        let mut counts = [0u8; LANES];
-        for row in rows {
-            counts.iter_mut().zip(row).for_each(|(count, byte)| *count += u8::from(*byte == delimiter));
-        }
-        counts.into_iter().map(usize::from).sum::<usize>()
-    };
-    rows.chunks(255).map(in_rows).sum::<usize>() + memchr::memchr_iter(delimiter, rest).count()
+    memchr::memchr_iter(delimiter, block).count()
 }
 
 /// `memchr` for a byte that is probably a few bytes away, where a word at a time beats setting up vectors.

@@ -43,6 +43,10 @@ impl Shell {
             Err(_) => {}
         }
         self.nesting -= 1;
+        if !undo.is_empty() && matches!(flow, Err(Stop::Exit(_))) && self.is_subshell() {
+            // A subshell that exits runs its `EXIT` trap with these redirections still in place.
+            flow = Err(Stop::Exit(Box::pin(self.finish(flow)).await));
+        }
         self.restore_descriptors(undo);
         if self.substitutions.len() > substitutions {
             self.end_substitutions(substitutions).await;
@@ -248,7 +252,7 @@ impl Shell {
             let mut is_chosen = falls_through;
             for pattern in &arm.patterns {
                 if !is_chosen {
-                    let pattern = self.expand_pattern(&pattern.parts).await?;
+                    let pattern = self.expand_case_pattern(&pattern.parts).await?;
                     is_chosen = Glob::new(&pattern, self.dialect(self.has(NOCASEMATCH))).matches(&text);
                 }
             }

@@ -77,6 +77,14 @@ impl Buffer {
         }
     }
 
+    /// Drops all but the first item of a `"$@"`.
+    pub fn keep_first_field(&mut self) {
+        if let Some(at) = self.stretches.iter().position(|(_, mark)| *mark == Mark::Break) {
+            self.bytes.truncate(self.stretches[at].0);
+            self.stretches.truncate(at);
+        }
+    }
+
     pub fn into_text(self) -> Bytes {
         self.bytes
     }
@@ -93,6 +101,11 @@ impl Buffer {
             push_guarded(&mut out, bytes, if mark == Mark::Quoted { special } else { b"" });
         }
         out
+    }
+
+    /// Whether it has not even an empty quotation.
+    pub fn is_empty(&self) -> bool {
+        self.stretches.is_empty()
     }
 
     pub fn may_be_pattern(&self) -> bool {

@@ -167,6 +167,14 @@ impl Shell {
         Ok(self.buffer(parts, Context { text: Mark::Bare, tilde: Tilde::AtStart }).await?.escaped(PATTERN_BYTES))
     }
 
+    /// In a pattern of `case`, bash uses only the first item of a `"$@"`.
+    pub async fn expand_case_pattern(&mut self, parts: &[Part]) -> Flow<Bytes> {
+        let mut buffer = Buffer::for_fields();
+        self.expand(parts, Context { text: Mark::Bare, tilde: Tilde::AtStart }, &mut buffer).await?;
+        buffer.keep_first_field();
+        Ok(buffer.escaped(PATTERN_BYTES))
+    }
+
     pub async fn expand_regex(&mut self, parts: &[Part]) -> Flow<Result<Bytes, &'static str>> {
         Ok(regex::of(&self.buffer(parts, Context { text: Mark::Bare, tilde: Tilde::AtStart }).await?))
     }

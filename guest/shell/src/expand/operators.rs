@@ -1,6 +1,6 @@
 //! The operators of `${...}` that change a value: patterns, case, slices and transformations.
 
-use super::buffer::Mark;
+use super::buffer::{Buffer, Mark, PATTERN_BYTES};
 use super::parameters::{Found, Source};
 use super::{Context, Tilde};
 use crate::options::{NOCASEMATCH, NOUNSET, PATSUB_REPLACEMENT};
@@ -84,9 +84,10 @@ impl Shell {
                 found.map(|text| replace(text, &glob, kind, &pieces, dialect.bytes))
             }
             Operator::Case { kind, all, pattern } => {
-                let (text, dialect) = (self.expand_pattern(pattern).await?, self.dialect(false));
-                let is_any = text.is_empty() && !starts_quoted(operator);
-                let glob = Glob::new(if is_any { b"?" } else { &text }, dialect);
+                let mut buffer = Buffer::for_fields();
+                self.expand(pattern, Context { text: Mark::Bare, tilde: Tilde::AtStart }, &mut buffer).await?;
+                let (is_any, dialect) = (buffer.is_empty(), self.dialect(false));
+                let glob = Glob::new(&buffer.escaped(PATTERN_BYTES), dialect);
                 found.map(|text| {
                     let mut out = Vec::with_capacity(text.len());
                     for (index, character) in characters(text, dialect.bytes).enumerate() {
@@ -238,6 +239,6 @@ impl Shell {
 }
 
 fn starts_quoted(operator: &Operator) -> bool {
-    let (Operator::Replace { pattern, .. } | Operator::Case { pattern, .. }) = operator else { return false };
+    let Operator::Replace { pattern, .. } = operator else { return false };
     matches!(pattern.first(), Some(Part::Quoted(_) | Part::Double(_)))
 }

@@ -57,6 +57,8 @@ pub struct Parser {
     pub(super) documents: Vec<Pending>,
     pub(super) depth: u32,
     pub(super) substitutions: u32,
+    /// The text is a here-document's.
+    pub(super) is_document: bool,
     /// Each with its line.
     pub warnings: Vec<(u32, String)>,
 }
@@ -250,7 +252,7 @@ impl Parser {
                 vec![Part::Quoted(raw.clone())]
             } else {
                 let mut inner = self.inner(raw.clone());
-                inner.counted.1 = line;
+                (inner.counted.1, inner.is_document) = (line, true);
                 inner.parts(Mode::Document, End::Text).unwrap_or_else(|error| vec![Part::Bad(error.message)])
             };
             let _ = pending.body.set(Word { parts, raw, ..Word::default() });

@@ -214,6 +214,10 @@ impl Parser {
                     self.at += 1;
                     while self.eat("\\\n") {}
                     match self.nested(|parser| parser.dollar(mode, in_apostrophes))? {
+                        // In a here-document, bash joins `$*` with spaces whatever `IFS` is.
+                        Some(Part::Variable(name)) if name == b"*" && self.is_in_document() => {
+                            parts.push(Part::Variable(b"@".to_vec()))
+                        }
                         Some(part) => parts.push(part),
                         None => push_text(&mut parts, b"$"),
                     }
@@ -229,6 +233,10 @@ impl Parser {
             push_text(&mut parts, &self.rest()[..=ordinary]);
             self.at += 1 + ordinary;
         }
+    }
+
+    fn is_in_document(&self) -> bool {
+        self.is_document && self.substitutions == 0
     }
 
     fn escape(&mut self, mode: Mode, parts: &mut Vec<Part>) {
@@ -278,7 +286,11 @@ impl Parser {
 
     /// Reads what follows a `$`. Nothing if that is an ordinary character here.
     fn dollar(&mut self, mode: Mode, in_apostrophes: bool) -> Parsed<Option<Part>> {
-        let takes_quotes = !matches!(mode, Mode::Double | Mode::Redoubled | Mode::Document) && !in_apostrophes;
+        let takes_quotes = match mode {
+            Mode::Plain | Mode::Arithmetic => true,
+            Mode::QuotedOperand => !in_apostrophes && !self.is_in_document(),
+            Mode::Double | Mode::Redoubled | Mode::Document => false,
+        };
         let (rest, name) = (self.rest(), name_length(self.rest()));
         Ok(Some(match self.peek() {
             Some(b'\'') if takes_quotes => {
