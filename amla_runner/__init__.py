@@ -9,9 +9,9 @@ from amla_caps import Ask, ConstraintSet, Deny, Label, MethodCapability, Param, 
 
 if TYPE_CHECKING:
     from . import _context
+    from ._approvals import ApprovalRequest
     from ._errors import SandboxError, ToolError
     from ._files import FileChange, Files
-    from ._gate.approvals import ApprovalRequest
     from ._history.replay import Divergence, replay
     from ._limits import Limits
     from ._result import CallRecord, Result, RunError
@@ -31,7 +31,7 @@ _HOMES = {
     "._context": ["CallContext", "current_call"],
     "._errors": ["SandboxError", "ToolError"],
     "._files": ["FileChange", "Files"],
-    "._gate.approvals": ["ApprovalRequest"],
+    "._approvals": ["ApprovalRequest"],
     "._limits": ["Limits"],
     "._history.replay": ["Divergence", "replay"],
     "._result": ["CallRecord", "Result", "RunError"],

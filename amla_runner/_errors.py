@@ -23,6 +23,17 @@ class CutOff(Exception):
         self.kind = kind
 
 
+class Interrupted(BaseException):
+    """Carries a framework's own signal, such as LangGraph's `interrupt()`, from a tool or approver to the caller.
+
+    The run ends, and whoever started it gets `error`. A journalled run is suspended, and makes that call again.
+    """
+
+    def __init__(self, error: BaseException) -> None:
+        super().__init__(error)
+        self.error = error
+
+
 def log_failure(message: str, error: BaseException) -> None:
     """Gives the host's log what the script must not see."""
     import logging

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ._values import as_sent
 
-ErrorKind = Literal["script", "denied", "timeout", "memory", "limit", "cancelled", "crash"]
+if TYPE_CHECKING:
+    from ._approvals import ApprovalRequest
+
+ErrorKind = Literal["script", "denied", "timeout", "memory", "limit", "cancelled", "crash", "suspended"]
 Outcome = Literal["ok", "failed", "denied", "refused", "abandoned", "unstarted"]
 
 _CALLS_NAMED = 10
@@ -91,6 +94,10 @@ class Result:
     undone: bool = False
     """The run was cut off: its changes to files and shell state are gone, and so are JavaScript's globals."""
     _text: str = field(default="", repr=False, compare=False)
+    run_id: str | None = None
+    """The run's name in the journal, if the sandbox has one."""
+    pending: tuple[ApprovalRequest, ...] = ()
+    """The calls for whose approval a suspended run waits."""
 
     @property
     def ok(self) -> bool:
@@ -124,7 +131,7 @@ def model_text(output: str, error: RunError | None, undone: bool, calls: tuple[C
     if error.line is not None:
         source = script.split("\n", error.line)[error.line - 1 : error.line]
         lines.append(f"  at line {error.line}: {''.join(source).strip()[:200]}")
-    if undone:
+    if undone and error.kind != "suspended":
         lines.append("The run was undone: its changes to files and variables are gone, and so are all JS globals.")
     if reached := [call for call in calls if call.allowed and call.outcome != "unstarted"]:
         lines.append(f"These tool calls were made and stand: {_named(reached)}.")

@@ -12,6 +12,7 @@ from .._author.rules import Entry
 from .._author.signing import MAX_BYTES_IN_PROCESS, counts_anything, identity_field, link_fields
 from .._decide.constraints import conditions, valued_paths
 from .._decide.facts import Trust
+from .._decide.rows import owner_of
 from .._wire.cbor import Fields
 from .._wire.chain import MAX_BYTES
 from .._wire.constraints import EQ, Leaf
@@ -25,6 +26,7 @@ from .._words.explain import Budget
 from .._words.limits import is_outright, limit_words
 from .._words.parts import render
 from ..ledger._memory import MemoryLedger
+from .caches import Plans
 from .chain import Chain, approve, extend, needs_ledger
 from .checks import Check, with_built_in
 from .conversation import declared_labels, raise_label, raised_labels
@@ -35,6 +37,8 @@ if TYPE_CHECKING:
     from datetime import timedelta
 
 _A_CENTURY = 100 * 365 * 86400
+# An approval that was asked for under a chain still counts after this many renewals.
+_MOST_FORMER = 256
 
 
 class Authority:
@@ -249,7 +253,10 @@ def key_of(authority: Authority) -> SigningKey:
 
 def renew(authority: Authority, chain: Chain) -> None:
     """Verifies `chain` for the same holder, and has `authority` use it from now on."""
-    authority._verified = authority._judge.verify(chain, authority._key)
+    old, new = authority._verified.admitted, authority._judge.verify(chain, authority._key).admitted
+    if owner_of(old.links[0]) == owner_of(new.links[0]):
+        new = new._replace(former=(old.ids[-1], *old.former)[:_MOST_FORMER])
+    authority._verified = Verified(chain, new, Plans(new))
 
 
 def tested_paths(authority: Authority, method: str) -> set[str]:

@@ -123,7 +123,7 @@ class Chain:
         """
         require_holder(self._signed, key)
         audience = self.audience if audience is None else audience
-        return sign_statement(PROOF, key, self._signed[-1], method, params, audience, ttl, clock)
+        return sign_statement(PROOF, key, self._signed[-1].id, method, params, audience, ttl, clock)
 
     def explain(self) -> str:
         """What the chain says in plain words, link by link and in effect, with warnings."""
@@ -196,7 +196,7 @@ def approve(
     require_signing_key(key, "the approver's key")
     chain = read_chain(chain)
     audience = chain.audience if audience is None else audience
-    return sign_statement(APPROVAL, key, signed_links(chain)[-1], method, params, audience, ttl, clock)
+    return sign_statement(APPROVAL, key, signed_links(chain)[-1].id, method, params, audience, ttl, clock)
 
 
 def signed_links(chain: Chain) -> Links:

@@ -7,7 +7,7 @@ ledger, the caches, and words for their answers. Every call, local or remote, ch
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from .._author.given import Clock
@@ -23,6 +23,7 @@ from .._wire.errors import InvalidToken, LedgerError, PolicyError
 from .._wire.keys import SigningKey, require_signing_key
 from .._wire.numbers import subtract, tidy
 from .._wire.revocation import Revocations
+from .._wire.statements import Ticket
 from .._wire.values import Params
 from .._words.arguments import Seen
 from .._words.denials import call_denial, plain_denial
@@ -36,6 +37,7 @@ from .checks import BUILT_IN, Check
 from .consulting import NOTHING_ASKED, consult
 from .conversation import raised_labels, take_result
 from .decision import Allowed, Decision, Denied, Refused, refused
+from .past import PastCall, past_bill
 
 Approvals = Sequence[str | bytes]
 
@@ -123,6 +125,7 @@ class Judge:
         approvals: Approvals,
         charge: bool,
         cancelled: Cancelled | None = None,
+        ticket: Ticket | None = None,
     ) -> Decision:
         """Steps C1 to C5. Without `charge` it is a dry run."""
         try:
@@ -131,11 +134,11 @@ class Judge:
             return _refused_chain(Refusal("invalid_call", None, error), verified)
         params, now, consulted = {} if params is None else params, self.clock(), NOTHING_ASKED
         try:
-            outcome = call.judge(plan, self.trust, now, params, defaults, approvals)
+            outcome = call.judge(plan, self.trust, now, params, defaults, approvals, None, ticket)
             if type(outcome) is dict:
                 consulted = consult(outcome, plan.chain, self.checks, self.ledger, cancelled)
                 now = self.clock()  # A check may have taken long.
-                outcome = call.judge(plan, self.trust, now, params, defaults, approvals, consulted.answers)
+                outcome = call.judge(plan, self.trust, now, params, defaults, approvals, consulted.answers, ticket)
             if type(outcome) is Bill:
                 try:
                     return Allowed(plan, self._settle(outcome, now, charge, cancelled), self.report if charge else None)
@@ -147,6 +150,11 @@ class Judge:
         is_read = isinstance(outcome.detail, call.Unmet | Unpaid)
         complete = completed(params, defaults) if is_read and defaults else params
         return self._refused_call(outcome, plan, Seen(params, complete, *consulted), now)
+
+    def charge_past(self, verified: Verified, past: PastCall, links: Collection[int]) -> None:
+        """Counts a call that a run made earlier against those `links` of the chain. Raises `LedgerError`."""
+        now = self.clock()
+        self._settle(past_bill(verified.plans.get(past.method), past, links, self.trust.quota, now), now, True, None)
 
     def report(self, plan: Plan, result: object, cancelled: Cancelled | None) -> None:
         take_result(plan, result, self.ledger, self.clock(), cancelled)

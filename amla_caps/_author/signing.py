@@ -114,34 +114,35 @@ def require_holder(links: Links, key: SigningKey) -> None:
 def sign_statement(
     kind: statements.Kind,
     key: SigningKey,
-    last_link: SignedLink,
+    under: bytes | statements.Ticket,
     method: str,
     params: Params | None,
     audience: str | None,
     ttl: object,
     clock: Clock,
 ) -> str:
-    """A proof or an approval of one call, in its text form."""
+    """A proof or an approval of one call, in its text form. It is `under` a last link's id, or a run's ticket."""
     params = {} if params is None else params
     if fault := params_fault(params):
         raise PolicyError(fault)
     life = int(seconds(ttl, "ttl"))
     if life > kind.longest:
         raise PolicyError(f"ttl: {kind.noun} may last {kind.longest} seconds at most")
-    now = int(clock())
+    now, digest = int(clock()), call_digest(canonical_method(method), params)
+    context, call = (under, digest) if isinstance(under, bytes) else (under.owner, under.bind(digest))
     fields = without_unset(
         {
             statements.SIGNER: key.public_key.to_bytes(),
             statements.NONCE: os.urandom(16),
             statements.ISSUED: now,
             statements.EXPIRES: now + life,
-            statements.CALL: call_digest(canonical_method(method), params),
+            statements.CALL: call,
             statements.AUDIENCE: audience,
         }
     )
     statements.read_claim(fields)
     payload = encode(fields)
-    return kind.prefix + to_base64url(cose.pack(payload, cose.sign(key, kind.label + last_link.id, payload)))
+    return kind.prefix + to_base64url(cose.pack(payload, cose.sign(key, kind.label + context, payload)))
 
 
 def sign_revocations(root: SigningKey, link_ids: Iterable[str], number: int, ttl: object, clock: Clock) -> bytes:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._wire.rules import DENY
-from .._wire.statements import APPROVAL, PROOF
+from .._wire.statements import APPROVAL, PROOF, RUN_APPROVAL, Ticket, is_run_approval
 from .._wire.values import Params, call_digest, params_fault
-from ..ledger.bill import Bill, Payment
+from ..ledger.bill import Bill, Once, Payment
 from .arguments import completed
 from .chain import check_standing
 from .constraints import Test, unmet
@@ -20,6 +20,7 @@ from .statements import Sound, Unsound, check_statement
 from .work import is_too_costly
 
 MAX_APPROVALS = 32
+RETRY_TIME = 30 * 86400  # For this many seconds, a journalled call that is judged again is not charged again.
 _NO_ANSWERS: Answers = {}
 
 
@@ -38,10 +39,12 @@ def judge(
     defaults: Params | None,
     approvals: Sequence[object],
     answers: Answers | None = None,
+    ticket: Ticket | None = None,
 ) -> Bill | Refusal | Questions:
     """Steps C1 to C4, and the bill for C5. The plan's method is canonical, which is the first half of C1.
 
     If a test consults a check or a source and there are no `answers`, it gives the questions, and must be called again.
+    A call of a journalled run has a `ticket`.
     """
     # C1. The arguments are a JSON object, and judging them is a bounded piece of work.
     if fault := params_fault(params):
@@ -59,7 +62,7 @@ def judge(
     # C3. Each approval that came with the call is sound.
     approved: Sequence[Sound] = ()
     if approvals:
-        checked = _check_approvals(plan, trust, now, params, approvals)
+        checked = _check_approvals(plan, trust, now, params, approvals, ticket)
         if isinstance(checked, Refusal):
             return checked
         approved = checked
@@ -101,15 +104,25 @@ def judge(
     # C5. The ledger meets every demand and raises the call's labels, all in one atomic step, or does nothing.
     if plan.labels:
         demands.append([plan.raising])
-    return Bill(plan.tree, demands)
+    return Bill(plan.tree, demands, ticket and once(ticket, plan.method, params, now))
 
 
-def _check_approvals(plan: Plan, trust: Trust, now: float, params: Params, given: object) -> list[Sound] | Refusal:
+def once(ticket: Ticket, method: str, params: Params, now: float) -> Once:
+    return Once(ticket.bind(call_digest(method, params)), int(now) + RETRY_TIME)
+
+
+def _check_approvals(
+    plan: Plan, trust: Trust, now: float, params: Params, given: object, ticket: Ticket | None
+) -> list[Sound] | Refusal:
     if not isinstance(given, list | tuple) or len(given) > MAX_APPROVALS:
         return Refusal("invalid_approval")
     digest, approved = call_digest(plan.method, params), []
     for each in given:
-        approval = check_statement(APPROVAL, each, plan.chain, digest, trust.audience, now)
+        if ticket is not None and is_run_approval(each):
+            approval = check_statement(RUN_APPROVAL, each, [ticket.owner], ticket.bind(digest), trust.audience, now)
+        else:
+            last_links = [plan.chain.ids[-1], *plan.chain.former]
+            approval = check_statement(APPROVAL, each, last_links, digest, trust.audience, now)
         if isinstance(approval, Unsound):
             return Refusal("invalid_approval", None, approval)
         approved.append(approval)
@@ -130,7 +143,7 @@ def judge_proof(plan: Plan, trust: Trust, now: float, params: Params, proof: obj
         return refusal
 
     # R4. The holder signed this very call.
-    signed = check_statement(PROOF, proof, chain, call_digest(plan.method, params), trust.audience, now)
+    signed = check_statement(PROOF, proof, chain.ids[-1:], call_digest(plan.method, params), trust.audience, now)
     if isinstance(signed, Unsound):
         return Refusal("invalid_proof", None, signed)
     if signed.signer != chain.links[-1].grant.holder:

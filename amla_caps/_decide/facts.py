@@ -36,6 +36,8 @@ class Admitted(NamedTuple):
     """The latest `not_before` of any link."""
     ends: int
     """The earliest expiry of any link."""
+    former: tuple[bytes, ...] = ()
+    """The last link of each chain that its holder has replaced with this renewal. Their approvals still count."""
 
 
 class Question(NamedTuple):

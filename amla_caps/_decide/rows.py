@@ -54,6 +54,11 @@ def tree_of(first: SignedLink) -> bytes:
     return _counted_as(first).id if first.grant.pool is None else _digest(["pool", first.grant.pool])
 
 
+def owner_of(first: SignedLink) -> bytes:
+    """Whose a journalled run is, and the approvals of its calls. A renewal of the link has the same owner."""
+    return _digest(["owner", tree_of(first)])
+
+
 def _counted_as(link: SignedLink) -> Identity:
     return link.grant.original or Identity(link.id, link.ends)
 

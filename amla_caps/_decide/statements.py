@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -9,7 +10,6 @@ from .._wire import cose, ed25519
 from .._wire.errors import InvalidToken
 from .._wire.statements import Kind, Statement, read_statement
 from ..ledger.bill import Debit
-from .facts import Admitted
 
 CLOCK_SKEW = 30  # How many seconds ahead of ours the signer's clock may run.
 
@@ -26,18 +26,19 @@ class Unsound(NamedTuple):
 
 
 def check_statement(
-    kind: Kind, given: object, chain: Admitted, digest: bytes, audience: str | None, now: float
+    kind: Kind, given: object, ids: Sequence[bytes], call: bytes, audience: str | None, now: float
 ) -> Sound | Unsound:
-    """Whether `given` is a signature in force for this chain, this audience and the call that has `digest`."""
+    """Whether `given` is a signature in force for this call and audience, made for one of `ids`."""
     try:
         statement = read_statement(kind, given)
     except InvalidToken as error:
         return Unsound("malformed", error)
     claim = statement.claim
-    signed = cose.to_be_signed(kind.label + chain.ids[-1], statement.payload)
-    if not ed25519.verify(claim.signer, signed, statement.signature):
+    readings = (cose.to_be_signed(kind.label + each, statement.payload) for each in ids)
+    signed = next((each for each in readings if ed25519.verify(claim.signer, each, statement.signature)), None)
+    if signed is None:
         return Unsound("signature", statement)
-    if claim.call != digest:
+    if claim.call != call:
         return Unsound("call", statement)
     if claim.audience != audience:
         return Unsound("audience", statement)
@@ -45,5 +46,4 @@ def check_statement(
         return Unsound("lifetime", statement)
     if not claim.issued - CLOCK_SKEW <= now < claim.expiry:
         return Unsound("time", statement)
-    use = Debit(key=sha256(signed).digest(), amount=1, limit=1, expires=min(claim.expiry, chain.ends))
-    return Sound(claim.signer, use)
+    return Sound(claim.signer, Debit(key=sha256(signed).digest(), amount=1, limit=1, expires=claim.expiry))

@@ -13,6 +13,7 @@ from .keys import SigningKey, sign_bytes
 LINK = b"amla/link/1"
 PROOF = b"amla/proof/1"
 APPROVAL = b"amla/approval/1"
+RUN_APPROVAL = b"amla/run-approval/1"
 REVOCATIONS = b"amla/revocations/1"
 
 _PROTECTED = b"\x43\xa1\x01\x32"  # A byte string that holds {1 (alg): -19 (Ed25519)}.

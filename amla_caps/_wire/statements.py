@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from hashlib import sha256
 from typing import NamedTuple
 
 from . import cose
-from .cbor import decode, label, moment, octets, record
+from .cbor import decode, encode, label, moment, octets, record
 from .text import unwrap
 
 SIGNER, NONCE, ISSUED, EXPIRES, CALL, AUDIENCE = range(1, 7)
@@ -23,6 +24,22 @@ class Kind(NamedTuple):
 
 PROOF = Kind("the proof", cose.PROOF, "amla-proof.", 300)
 APPROVAL = Kind("the approval", cose.APPROVAL, "amla-approval.", 3600)
+RUN_APPROVAL = Kind("the approval", cose.RUN_APPROVAL, "amla-run-approval.", 7 * 86400)
+"""It belongs to one call of one journalled run, and not to one chain, so it outlasts a restart and a renewal."""
+
+
+class Ticket(NamedTuple):
+    """One call's place in a journalled run."""
+
+    owner: bytes
+    """Whose run it is. This stays the same when the chain is renewed."""
+    run: bytes
+    """The run's random nonce."""
+    number: int
+
+    def bind(self, digest: bytes) -> bytes:
+        """The name of the call that has `digest` at this place. Its approvals and its charge go by that name."""
+        return sha256(encode(["amla/run-call/1", self.owner, self.run, self.number, digest])).digest()
 
 
 class Claim(NamedTuple):
@@ -57,6 +74,10 @@ read_claim = record(
     },
     required={SIGNER, NONCE, ISSUED, EXPIRES, CALL},
 )
+
+
+def is_run_approval(given: object) -> bool:
+    return isinstance(given, str) and given.lstrip().startswith(RUN_APPROVAL.prefix)
 
 
 def read_statement(kind: Kind, given: object) -> Statement:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Self
 
 from .._wire.errors import LedgerError, PolicyError
-from .bill import ANNEX_QUOTAS, Bill, Debit, Payment, Spent
+from .bill import ANNEX_QUOTAS, Bill, Debit, Payment, Receipt, Spent
 
 DEFAULT_QUOTA = 100_000
 DEFAULT_TIMEOUT = 10.0
@@ -50,7 +50,7 @@ class Ledger(abc.ABC):
 
     @abc.abstractmethod
     def _charge(self, bill: Bill, now: float, cancelled: Cancelled | None = None) -> list[Payment]:
-        """`choose` the payments and add their debits to the rows, in one atomic step that `Shortfall` undoes."""
+        """`choose` the payments and add what is `still_due` to the rows, in one atomic step that `Shortfall` undoes."""
 
     @abc.abstractmethod
     def _read(self, keys: Sequence[bytes], cancelled: Cancelled | None = None) -> Spent:
@@ -61,6 +61,7 @@ class Ledger(abc.ABC):
 
     def _full(self, row: Debit) -> LedgerError:
         what = 'rows for sources, labels and "by"' if row.in_annex else "rows"
+        what = "receipts of charges" if type(row) is Receipt else what
         message = f"the ledger is full for this chain's root: it holds its quota of {self._quota_for(row):,} {what}"
         return LedgerError(message, "ledger_full")
 

@@ -13,7 +13,7 @@ from .._wire.errors import LedgerError
 from .._wire.numbers import Number, add
 from ._base import DEFAULT_QUOTA, Cancelled, Ledger, new_id
 from ._sweeping import Reckoning, cutoff_at, refuse_if_swept
-from .bill import Bill, Debit, Payment, choose, debits_of, missing_rows
+from .bill import Bill, Debit, Payment, choose, debits_of, missing_rows, still_due
 
 _POLL = 0.025
 
@@ -51,8 +51,9 @@ class MemoryLedger(Ledger):
         try:
             spent = self._spent
             chosen = choose(bill, spent)
-            debits = debits_of(chosen)
-            if missing := missing_rows(bill, chosen, spent):
+            due = still_due(bill, chosen, spent)
+            debits = debits_of(due)
+            if missing := missing_rows(bill, due, spent):
                 self._add_rows(missing, debits, now)
             for key, debit in debits.items():
                 spent[key] = add(spent[key], debit.amount)

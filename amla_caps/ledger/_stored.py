@@ -19,7 +19,7 @@ from .._wire.numbers import Number, add, tidy
 from ._base import Cancelled, Ledger, new_id
 from ._sql import Database, DatabaseError, DiskFull, Session, Statement, inserts, marks
 from ._sweeping import Reckoning, cutoff_at, refuse_if_swept
-from .bill import Bill, Debit, Payment, choose, debits_of, missing_rows, rows_of
+from .bill import Bill, Debit, Payment, choose, debits_of, missing_rows, still_due
 
 _VERSION = 1
 # A process sweeps after adding this many rows. It drops more than that, but few enough that no call waits long.
@@ -92,7 +92,7 @@ class StoredLedger(Ledger):
 
     def _charge(self, bill: Bill, now: float, cancelled: Cancelled | None = None) -> list[Payment]:
         # A tree is always locked before its annex, so two charges cannot wait for each other.
-        owners = sorted({bill.tree, *(bill.owner(row) for demand in bill.demands for row in rows_of(demand))})
+        owners = bill.owners()
         added = 0
         try:
             # There are two round trips: one locks and reads, and the other writes and commits.
@@ -103,14 +103,15 @@ class StoredLedger(Ledger):
                 spent = self._totals(found[0], found[len(owners) :])
 
                 chosen = choose(bill, spent)
-                debits = debits_of(chosen)
+                due = still_due(bill, chosen, spent)
+                debits = debits_of(due)
                 rows = [
                     (key, bill.owner(each), str(add(spent.get(key, 0), each.amount)), each.expires)
                     for key, each in debits.items()
                 ]
                 rows.sort()  # Keys are random, and a large batch goes into an index far faster in order.
                 writing = inserts("amla_ledger_rows", rows, _SET_TOTAL)
-                for owner, missing in missing_rows(bill, chosen, spent).items():
+                for owner, missing in missing_rows(bill, due, spent).items():
                     _, row_count, *swept_until = found[owners.index(owner)][0]
                     refuse_if_swept(missing.values(), max(-math.inf if end is None else end for end in swept_until))
                     if new := [row for key, row in missing.items() if key in debits]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from hashlib import sha256
 from typing import Final, NamedTuple
 
-from .._wire.numbers import Number, add
+from .._wire.numbers import Number, add, subtract
 
 ANNEX_QUOTAS = 20
 """A tree's annex may hold this many times as many rows as the tree itself."""
@@ -28,6 +29,23 @@ class Debit:
         self.limit: Final = limit
         self.expires: Final = expires
         self.in_annex: Final = in_annex
+
+
+class Receipt(Debit):
+    """A row which says that one charge has debited one other row. A tree's receipts have an annex to themselves."""
+
+    __slots__ = ()
+
+
+class Once(NamedTuple):
+    """Names a charge that may be tried again. Until `until`, it debits each row at most once."""
+
+    id: bytes
+    until: int
+
+    def receipt(self, debit: Debit) -> Receipt:
+        key = sha256(b"amla/receipt/1" + self.id + debit.key).digest()
+        return Receipt(key, 0, 0, min(debit.expires, self.until), in_annex=True)
 
 
 class Condition(NamedTuple):
@@ -57,11 +75,12 @@ class Bill:
     It is charged whole or not at all. Its new rows count towards the quota of `tree`.
     """
 
-    __slots__ = ("demands", "tree")
+    __slots__ = ("demands", "once", "tree")
 
-    def __init__(self, tree: bytes, demands: Sequence[Sequence[Payment]]) -> None:
+    def __init__(self, tree: bytes, demands: Sequence[Sequence[Payment]], once: Once | None = None) -> None:
         self.tree: Final = tree
         self.demands: Final = demands
+        self.once: Final = once
 
     def is_free(self) -> bool:
         """Whether each demand's first payment takes nothing and is always open, so that no ledger need be asked."""
@@ -72,10 +91,20 @@ class Bill:
 
     def rows(self) -> list[bytes]:
         """The keys of the rows that `choose` may look at."""
-        return list({row.key for payments in self.demands for row in rows_of(payments)})
+        return list({row.key for row in self._rows()})
+
+    def owners(self) -> list[bytes]:
+        """The tree, and then those of its annexes that the bill may touch."""
+        return sorted({self.tree, *map(self.owner, self._rows())})
+
+    def _rows(self) -> list[Debit]:
+        rows = [row for payments in self.demands for row in rows_of(payments)]
+        return rows if self.once is None else [*rows, *map(self.once.receipt, rows)]
 
     def owner(self, row: Debit) -> bytes:
         """The name of the tree, or of its annex, whose quota `row` counts towards."""
+        if type(row) is Receipt:
+            return self.tree + b"/receipts"
         return self.tree + b"/annex" if row.in_annex else self.tree
 
 
@@ -98,6 +127,8 @@ class Shortfall(Exception):
 
 def choose(bill: Bill, spent: Spent) -> list[Payment]:
     """For each demand, the first of its payments that fits. Raises `Shortfall` if a demand has none."""
+    if bill.once is not None:
+        spent = _before_first_try(bill, bill.once, spent)
     chosen = []
     for payments in bill.demands:
         for payment in payments:
@@ -107,6 +138,26 @@ def choose(bill: Bill, spent: Spent) -> list[Payment]:
         else:
             raise Shortfall({key: spent[key] for key in bill.rows() if key in spent})
     return chosen
+
+
+def _before_first_try(bill: Bill, once: Once, spent: Spent) -> Spent:
+    """The totals without what an earlier try of this very charge added to them."""
+    totals = {key: spent[key] for key in bill.rows() if key in spent}
+    for key, debit in debits_of(payment for payments in bill.demands for payment in payments).items():
+        if key in spent and once.receipt(debit).key in spent:
+            totals[key] = subtract(spent[key], debit.amount)
+    return totals
+
+
+def still_due(bill: Bill, chosen: list[Payment], spent: Spent) -> list[Payment]:
+    """What a ledger writes for `chosen`: the debits that no earlier try has made, each with its receipt."""
+    if (once := bill.once) is None:
+        return chosen
+    due = []
+    for payment in chosen:
+        unpaid = [debit for debit in payment.debits if once.receipt(debit).key not in spent]
+        due.append(Payment(payment.payer, [*unpaid, *map(once.receipt, unpaid)], payment.condition))
+    return due
 
 
 def can_pay(payment: Payment, spent: Spent) -> bool:

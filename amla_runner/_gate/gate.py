@@ -29,11 +29,11 @@ from ..tools._tool import untyped, with_its_defaults
 from .defaults import judged_defaults
 
 if TYPE_CHECKING:
+    from .._approvals import ApprovalRequest
     from .._history.audit import Audit, Trail
     from .._limits import Limits
     from ..tools._tool import Tool
     from ..tools._toolbox import Toolbox
-    from .approvals import ApprovalRequest
     from .jobs import AbandonedThreads
 
 

@@ -23,7 +23,7 @@ from . import wasm as _wasm
 from .exchange import Exchange, OutputCallback
 from .protocol import CLOCK, HEADER
 
-_EXIT_CODES = {"timeout": 124, "limit": 125, "cancelled": 130, "crash": 134, "memory": 137}
+_EXIT_CODES = {"suspended": 75, "timeout": 124, "limit": 125, "cancelled": 130, "crash": 134, "memory": 137}
 # The stack must hold the host's own frames and a callback's, as well as the guest's.
 _STACK_NEEDED = _wasm.STACK + (1 << 20)
 _MAX_NAME = 1024

@@ -16,11 +16,11 @@ from amla_caps._author.policy import Given
 from amla_caps._wire import own_files
 from amla_caps._wire.text import StrPath
 
+from .._approvals import ApprovalRequest
 from .._context import Lifetime, OpenCall, Owner
 from .._errors import SandboxError
 from .._files import Change, Files, Tree
 from .._files.mount import unrecorded
-from .._gate.approvals import ApprovalRequest
 from .._gate.gate import GateConfig
 from .._gate.jobs import AbandonedThreads
 from .._guest.exchange import OutputCallback

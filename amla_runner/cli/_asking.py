@@ -6,7 +6,7 @@ import json
 import re
 import sys
 
-from .._gate.approvals import ApprovalRequest
+from .._approvals import ApprovalRequest
 from ._terminal import complain
 
 # Letters of other scripts can be invisible or pass for Latin ones, so only ASCII is shown as it is.

@@ -1,0 +1,64 @@
+"""What a resumed run's earlier calls cost a link that did not count them when they were made.
+
+This allows nothing. The calls have been made, so they are counted even where that overdraws a budget.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+from .._decide.arguments import completed
+from .._decide.call import once
+from .._decide.constraints import unmet
+from .._decide.plan import Clause, Plan
+from .._decide.prices import NO_APPROVAL, payments, payments_by
+from .._wire.rules import BUDGET
+from .._wire.statements import Ticket
+from .._wire.values import Params
+from ..ledger.bill import Bill, Debit, Payment
+
+_NO_LIMIT = Decimal("Infinity")
+
+
+class PastCall(NamedTuple):
+    ticket: Ticket
+    method: str
+    params: Params
+    defaults: Params | None
+    paid_by: Sequence[str]
+    """The names of the capabilities that paid for it then."""
+    time: float
+
+
+def past_bill(plan: Plan, call: PastCall, links: Collection[int], quota: int, now: float) -> Bill:
+    """A bill that a ledger can always pay. It also raises the labels that the method raises."""
+    complete = completed(call.params, call.defaults) if call.defaults else call.params
+    not_met = unmet(plan.tests, call.params, complete, {})
+
+    def unlikeness(clause: Clause) -> tuple[bool, bool]:
+        return clause.rule.name not in call.paid_by, not not_met.isdisjoint(clause.tests)
+
+    def costs(clause: Clause) -> list[Debit]:
+        if clause.rule.by is None:
+            ways = payments(clause, complete, (), call.time)
+        else:
+            ways = payments_by(clause, clause.rule.by, complete, plan.chain.links[-1], quota, call.time)
+        debits = ways[0].debits if ways else ()
+        return [each for each in debits if each is not NO_APPROVAL and each.amount > 0 and each.expires > now]
+
+    def demand(clauses: Sequence[Clause]) -> list[Payment]:
+        fitting = [Payment(clause.number, costs(clause)) for clause in clauses]
+        anyway = [Debit(each.key, each.amount, _NO_LIMIT, each.expires, each.in_annex) for each in fitting[0].debits]
+        return [*fitting, Payment(clauses[0].number, anyway)]
+
+    demands = []
+    for number in links:
+        if clauses := plan.capabilities[number]:
+            least = min(map(unlikeness, clauses))
+            demands.append(demand([clause for clause in clauses if unlikeness(clause) == least]))
+    for clause in plan.restrictions:
+        if clause.link.number in links and clause.rule.kind == BUDGET and not_met.isdisjoint(clause.tests):
+            demands.append([*clause.escapes, *demand([clause])])
+    return Bill(plan.tree, [*demands, [plan.raising]], once(call.ticket, call.method, call.params, now))
