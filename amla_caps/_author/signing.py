@@ -37,6 +37,9 @@ def link_fields(
     not_before: object = None,
     ledger: str | None = None,
     pool: str | None = None,
+    client: str | None = None,
+    subject: str | None = None,
+    renewal: int | None = None,
     host: Callable[[], bytes] | None = None,
 ) -> Fields:
     """The payload of a new link, for `next_link`. A field that was not given is None.
@@ -56,6 +59,9 @@ def link_fields(
         link.MAX_DEPTH: max_depth,
         link.LEDGER: ledger,
         link.POOL: pool,
+        link.CLIENT: client,
+        link.SUBJECT: subject,
+        link.RENEWAL: renewal,
     }
 
 
@@ -75,10 +81,13 @@ def new_conversation(end: int) -> Identity:
     return Identity(os.urandom(declarations.CONVERSATION_ID_SIZE), end)
 
 
-def next_link(links: Links, key: SigningKey, fields: Fields, now: float, max_bytes: int) -> SignedLink:
+def next_link(
+    links: Links, key: SigningKey, fields: Fields, now: float, max_bytes: int, latest_expiry: int | None = None
+) -> SignedLink:
     """Signs `fields` as the link that follows `links`, or as a first link if there are none.
 
     A link that declares sources or labels begins a new conversation, unless `fields` names one to go on with.
+    Its expiry is clamped to `latest_expiry`, which is the chain's own unless the link is going to be signed again.
     """
     parent = links[-1] if links else None
     if parent is None:
@@ -86,7 +95,7 @@ def next_link(links: Links, key: SigningKey, fields: Fields, now: float, max_byt
         fields = {**fields, link.ROOT: key.public_key.to_bytes()}
     else:
         require_holder(links, key)
-        fields = {**fields, link.EXPIRES: min(fields[link.EXPIRES], parent.ends)}
+        fields = {**fields, link.EXPIRES: min(fields[link.EXPIRES], latest_expiry or parent.ends)}
     if link.SOURCES in fields or link.LABELS in fields:
         fields.setdefault(link.CONVERSATION, identity_field(new_conversation(fields[link.EXPIRES])))
         if fields.get(link.LEDGER) is None:
@@ -102,6 +111,11 @@ def next_link(links: Links, key: SigningKey, fields: Fields, now: float, max_byt
     if (size := len(write_chain((*links, signed)))) > max_bytes:
         raise PolicyError(f"the chain would take {size:,} bytes, and the limit is {max_bytes:,}", "too_large")
     return signed
+
+
+def signed_again(old: SignedLink, parent: SignedLink, key: SigningKey) -> SignedLink:
+    """The payload of `old`, unchanged, as the link that follows `parent`. Raises `InvalidToken`."""
+    return link.place(parent, old.grant, old.payload, cose.sign(key, link_context(parent), old.payload))
 
 
 def require_holder(links: Links, key: SigningKey) -> None:
