@@ -46,12 +46,14 @@ def admit(links: Links, trust: Trust) -> Admitted | Refusal:
         if grant.ledger is not None and grant.ledger != trust.ledger_id:
             return Refusal("wrong_ledger", link.number)
     starts = max([link.grant.not_before or 0 for link in links])
-    ids = (*_ids_of(links[0]), *[link.id for link in links[1:]])
+    ids = tuple([each for link in links for each in _ids_of(link)])
     return Admitted(links, ids, links[0].signer, starts, links[-1].ends)
 
 
 def _ids_of(link: SignedLink) -> tuple[bytes, ...]:
-    return (link.id,) if link.grant.original is None else (link.grant.original.id, link.id)
+    """Those by which the link can be revoked. Its own comes last."""
+    shared = link.known_as if link.grant.original is None else link.grant.original.id
+    return (link.id,) if shared == link.id else (shared, link.id)
 
 
 def check_holder(chain: Admitted, public_key: bytes) -> Refusal | None:

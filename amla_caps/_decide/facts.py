@@ -30,7 +30,7 @@ class Admitted(NamedTuple):
 
     links: Links
     ids: tuple[bytes, ...]
-    """Those whose revocation ends the chain: the first link's original if it has one, and then the links' own."""
+    """Those whose revocation ends the chain: link by link, its original's or its lasting id, and then its own."""
     root: bytes
     starts: int
     """The latest `not_before` of any link."""

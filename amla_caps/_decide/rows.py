@@ -46,7 +46,7 @@ def counters_of(link: SignedLink, rule: Rule, position: int) -> tuple[Counter, .
 
 def room_for_values(counter: Counter, caller: SignedLink, rows: int, quota: int, now: float) -> Debit:
     """Counts the rows that one caller opens under a `by`, so that it cannot use up the room of the others."""
-    return counter._replace(limit=quota).debit(rows, now, by=caller.id)
+    return counter._replace(limit=quota).debit(rows, now, by=caller.known_as)
 
 
 def tree_of(first: SignedLink) -> bytes:
@@ -56,11 +56,11 @@ def tree_of(first: SignedLink) -> bytes:
 
 def owner_of(first: SignedLink) -> bytes:
     """Whose a journalled run is, and the approvals of its calls. A renewal of the link has the same owner."""
-    return _digest(["owner", tree_of(first)])
+    return _digest(["owner", tree_of(first), first.grant.subject])
 
 
 def _counted_as(link: SignedLink) -> Identity:
-    return link.grant.original or Identity(link.id, link.ends)
+    return link.grant.original or Identity(link.known_as, link.lasts)
 
 
 def label_row(link: SignedLink, name: str) -> Debit:
@@ -73,7 +73,7 @@ def source_row(link: SignedLink, name: str, caller: SignedLink, value: Any) -> D
 
     The declaring link goes by its conversation and not by its id, so that its values outlast a renewal.
     """
-    under = None if caller.number == link.number else caller.id
+    under = None if caller.number == link.number else caller.known_as
     return _conversation_row(link, ["source", name, under, scalar_key(value)], 0, 0)
 
 
