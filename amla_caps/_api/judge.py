@@ -35,7 +35,7 @@ from .caches import KnownLinks, Plans
 from .chain import Chain, read_chain, signed_links
 from .checks import BUILT_IN, Check
 from .consulting import NOTHING_ASKED, consult
-from .conversation import raised_labels, take_result
+from .conversation import raise_label, raised_labels, take_result
 from .decision import Allowed, Decision, Denied, Refused, refused
 from .past import PastCall, past_bill
 
@@ -158,6 +158,16 @@ class Judge:
 
     def report(self, plan: Plan, result: object, cancelled: Cancelled | None) -> None:
         take_result(plan, result, self.ledger, self.clock(), cancelled)
+
+    def ledger_id(self, verified: Verified) -> str | None:
+        """The name of the ledger in which this chain is counted here."""
+        return self.trust.ledger_id
+
+    def raised_labels(self, verified: Verified) -> tuple[str, ...]:
+        return raised_labels(verified.admitted, self.ledger)
+
+    def raise_label(self, verified: Verified, name: str) -> None:
+        raise_label(verified.admitted, name, self.ledger, self.clock())
 
     def host_key(self) -> SigningKey:
         """The key with which this process answers an ask that names no approver. It is made when first needed."""
