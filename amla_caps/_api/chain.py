@@ -57,7 +57,7 @@ class Chain:
 
     @property
     def link_ids(self) -> tuple[str, ...]:
-        return tuple([link.id.hex() for link in self._signed])
+        return tuple([link.known_as.hex() for link in self._signed])
 
     @property
     def root(self) -> PublicKey:

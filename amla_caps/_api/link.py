@@ -20,8 +20,8 @@ class Link:
 
     @property
     def id(self) -> str:
-        """64 hex digits: the hash of what was signed. Revocation lists and audit logs name a link by it."""
-        return self._signed.id.hex()
+        """64 hex digits, by which revocation lists and audit logs name the link. A worker's outlasts its renewals."""
+        return self._signed.known_as.hex()
 
     @property
     def signer(self) -> PublicKey:
@@ -63,6 +63,16 @@ class Link:
     @property
     def pool(self) -> str | None:
         return self._signed.grant.pool
+
+    @property
+    def client(self) -> str | None:
+        """To whom the root says that it issued the chain. Only a first link can say so."""
+        return self._signed.grant.client
+
+    @property
+    def subject(self) -> str | None:
+        """Which of the client's workloads that was."""
+        return self._signed.grant.subject
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Link) and self._signed.id == other._signed.id
