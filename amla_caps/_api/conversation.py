@@ -7,7 +7,7 @@ from typing import Any
 from .._decide.facts import Admitted
 from .._decide.plan import NOBODY, Plan
 from .._decide.rows import label_row, room_for_sources, tree_of
-from .._decide.sources import intake, origins, returned_rows
+from .._decide.sources import intake, origins, returned_rows, returned_values
 from .._wire.errors import LedgerError, PolicyError
 from .._wire.showing import show
 from .._wire.values import json_fault
@@ -24,7 +24,7 @@ def take_result(plan: Plan, result: Any, ledger: Ledger | None, now: float, canc
         return
     if fault := json_fault([result], depth=0):
         raise PolicyError(f"a result is reported as JSON values, but this one holds {fault}")
-    rows = returned_rows(plan, result, ledger.quota)
+    rows = returned_rows(plan, returned_values(plan, result), ledger.quota)
     room = [room_for_sources(plan.chain.links[number], 0, ledger.quota).key for number in rows]
     for _ in range(_ATTEMPTS):
         stored = ledger._read([*room, *(key for found in rows.values() for key in found)], cancelled)

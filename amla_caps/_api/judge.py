@@ -37,7 +37,7 @@ from .checks import BUILT_IN, Check
 from .consulting import NOTHING_ASKED, consult
 from .conversation import raise_label, raised_labels, take_result
 from .decision import Allowed, Decision, Denied, Refused, refused
-from .past import PastCall, past_bill
+from .past import PastCall, past_bill, past_tallies
 
 Approvals = Sequence[str | bytes]
 
@@ -139,7 +139,7 @@ class Judge:
                 consulted = consult(outcome, plan.chain, self.checks, self.ledger, cancelled)
                 now = self.clock()  # A check may have taken long.
                 outcome = call.judge(plan, self.trust, now, params, defaults, approvals, consulted.answers, ticket)
-            if type(outcome) is Bill:
+            if type(outcome) is call.CallBill:
                 try:
                     return Allowed(plan, self._settle(outcome, now, charge, cancelled), self.report if charge else None)
                 except Shortfall as shortfall:
@@ -153,8 +153,10 @@ class Judge:
 
     def charge_past(self, verified: Verified, past: PastCall, links: Collection[int]) -> None:
         """Counts a call that a run made earlier against those `links` of the chain. Raises `LedgerError`."""
-        now = self.clock()
-        self._settle(past_bill(verified.plans.get(past.method), past, links, self.trust.quota, now), now, True, None)
+        plan, now = verified.plans.get(past.method), self.clock()
+        name = call.once(past.ticket, past.method, past.params, now)
+        bill = past_bill(plan, past_tallies(plan, past, links), name, self.trust.quota, past.time, now)
+        self._settle(bill, now, True, None)
 
     def report(self, plan: Plan, result: object, cancelled: Cancelled | None) -> None:
         take_result(plan, result, self.ledger, self.clock(), cancelled)

@@ -10,14 +10,13 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from .._decide.arguments import completed
-from .._decide.call import once
 from .._decide.constraints import unmet
 from .._decide.plan import Clause, Plan
-from .._decide.prices import NO_APPROVAL, payments, payments_by
+from .._decide.prices import NO_APPROVAL, Tallies, payments, tally
 from .._wire.rules import BUDGET
 from .._wire.statements import Ticket
 from .._wire.values import Params
-from ..ledger.bill import Bill, Debit, Payment
+from ..ledger.bill import Bill, Debit, Once, Payment
 
 _NO_LIMIT = Decimal("Infinity")
 
@@ -32,19 +31,31 @@ class PastCall(NamedTuple):
     time: float
 
 
-def past_bill(plan: Plan, call: PastCall, links: Collection[int], quota: int, now: float) -> Bill:
-    """A bill that a ledger can always pay. It also raises the labels that the method raises."""
+def past_tallies(plan: Plan, call: PastCall, links: Collection[int]) -> Tallies:
+    """For each of `links`, the capabilities most like the one that paid, and the shared budgets in play."""
     complete = completed(call.params, call.defaults) if call.defaults else call.params
     not_met = unmet(plan.tests, call.params, complete, {})
 
     def unlikeness(clause: Clause) -> tuple[bool, bool]:
         return clause.rule.name not in call.paid_by, not not_met.isdisjoint(clause.tests)
 
+    paying = []
+    for number in links:
+        if clauses := plan.capabilities[number]:
+            least = min(map(unlikeness, clauses))
+            paying += [clause for clause in clauses if unlikeness(clause) == least]
+    for clause in plan.restrictions:
+        if clause.link.number in links and clause.rule.kind == BUDGET and not_met.isdisjoint(clause.tests):
+            paying.append(clause)
+    # The call is counted even if its summands are not fit to be added.
+    return {clause: tally(clause, complete, set()) for clause in paying}
+
+
+def past_bill(plan: Plan, tallies: Tallies, name: Once, quota: int, then: float, now: float) -> Bill:
+    """A bill that a ledger can always pay, since each demand's last payment has no limit. It also raises labels."""
+
     def costs(clause: Clause) -> list[Debit]:
-        if clause.rule.by is None:
-            ways = payments(clause, complete, (), call.time)
-        else:
-            ways = payments_by(clause, clause.rule.by, complete, plan.chain.links[-1], quota, call.time)
+        ways = payments(clause, tallies[clause], (), plan.chain.links[-1], quota, then)
         debits = ways[0].debits if ways else ()
         return [each for each in debits if each is not NO_APPROVAL and each.amount > 0 and each.expires > now]
 
@@ -53,12 +64,7 @@ def past_bill(plan: Plan, call: PastCall, links: Collection[int], quota: int, no
         anyway = [Debit(each.key, each.amount, _NO_LIMIT, each.expires, each.in_annex) for each in fitting[0].debits]
         return [*fitting, Payment(clauses[0].number, anyway)]
 
-    demands = []
-    for number in links:
-        if clauses := plan.capabilities[number]:
-            least = min(map(unlikeness, clauses))
-            demands.append(demand([clause for clause in clauses if unlikeness(clause) == least]))
-    for clause in plan.restrictions:
-        if clause.link.number in links and clause.rule.kind == BUDGET and not_met.isdisjoint(clause.tests):
-            demands.append([*clause.escapes, *demand([clause])])
-    return Bill(plan.tree, [*demands, [plan.raising]], once(call.ticket, call.method, call.params, now))
+    of_links = [[clause for clause in clauses if clause in tallies] for clauses in plan.capabilities]
+    demands = [demand(clauses) for clauses in of_links if clauses]
+    demands += [[*clause.escapes, *demand([clause])] for clause in plan.restrictions if clause in tallies]
+    return Bill(plan.tree, [*demands, [plan.raising]], name)

@@ -14,7 +14,7 @@ from .chain import check_standing
 from .constraints import Test, unmet
 from .facts import Answers, Refusal, Trust
 from .plan import NOBODY, Clause, Plan
-from .prices import payments, payments_by
+from .prices import Tallies, payments, tally
 from .sources import Questions, questions
 from .statements import Sound, Unsound, check_statement
 from .work import is_too_costly
@@ -31,6 +31,15 @@ class Unmet(NamedTuple):
     tests: set[Test]
 
 
+class CallBill(Bill):
+    """A call's bill, with what it was worked out from."""
+
+    __slots__ = ("approved", "tallies")
+
+    tallies: Tallies
+    approved: Sequence[Sound]
+
+
 def judge(
     plan: Plan,
     trust: Trust,
@@ -40,7 +49,7 @@ def judge(
     approvals: Sequence[object],
     answers: Answers | None = None,
     ticket: Ticket | None = None,
-) -> Bill | Refusal | Questions:
+) -> CallBill | Refusal | Questions:
     """Steps C1 to C4, and the bill for C5. The plan's method is canonical, which is the first half of C1.
 
     If a test consults a check or a source and there are no `answers`, it gives the questions, and must be called again.
@@ -71,12 +80,28 @@ def judge(
     if plan.asking and answers is None:
         return questions(plan, complete)
     not_met = unmet(plan.tests, params, complete, answers or _NO_ANSWERS)
+    tallies = {each: tally(each, complete, not_met) for each in plan.clauses if not_met.isdisjoint(each.tests)}
+    name = ticket and once(ticket, plan.method, params, now)
+    return price(plan, tallies, approved, name, trust.quota, now, not_met)
+
+
+def price(
+    plan: Plan,
+    tallies: Tallies,
+    approved: Sequence[Sound],
+    name: Once | None,
+    quota: int,
+    now: float,
+    not_met: set[Test],
+) -> CallBill | Refusal:
+    """The rest of C4, and the bill for C5. It sees no arguments, so an issuer that keeps the ledger takes it too."""
+    caller = plan.chain.links[-1]
     demands: list[list[Payment]] = []
     for clauses in plan.capabilities:
         ways: list[Payment] = []
         for clause in clauses:
-            if not_met.isdisjoint(clause.tests):
-                ways += clause.fixed_price or payments(clause, complete, approved, now)
+            if clause in tallies:
+                ways += payments(clause, tallies[clause], approved, caller, quota, now)
         if not ways:
             code = "constraint_failed" if clauses else "method_not_allowed"
             return Refusal(code, len(demands), Unmet(clauses, not_met))
@@ -85,13 +110,8 @@ def judge(
     # C4, continued. Each deny, ask and shared budget that applies is one more demand, which no capability can meet.
     hopeless = []
     for clause in plan.restrictions:
-        if not_met.isdisjoint(clause.tests):
-            if clause.rule.kind == DENY or not not_met.isdisjoint(clause.summands):
-                ways = []
-            elif clause.rule.by is not None:
-                ways = payments_by(clause, clause.rule.by, complete, plan.chain.links[-1], trust.quota, now)
-            else:
-                ways = clause.fixed_price or payments(clause, complete, approved, now)
+        if clause in tallies:
+            ways = payments(clause, tallies[clause], approved, caller, quota, now)
             if ways or clause.escapes:
                 demands.append([*clause.escapes, *ways])
             else:
@@ -104,7 +124,9 @@ def judge(
     # C5. The ledger meets every demand and raises the call's labels, all in one atomic step, or does nothing.
     if plan.labels:
         demands.append([plan.raising])
-    return Bill(plan.tree, demands, ticket and once(ticket, plan.method, params, now))
+    bill = CallBill(plan.tree, demands, name)
+    bill.tallies, bill.approved = tallies, approved
+    return bill
 
 
 def once(ticket: Ticket, method: str, params: Params, now: float) -> Once:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._wire.link import SignedLink
@@ -11,6 +11,7 @@ from .._wire.rules import DENY
 from .._wire.values import Params
 from ..ledger.bill import Bill, Condition, Debit, Payment, Spent, can_pay, fits
 from .arguments import find
+from .constraints import Test
 from .facts import Refusal
 from .plan import NOBODY, Clause, Plan
 from .rows import room_for_values
@@ -31,33 +32,59 @@ class Unpaid(NamedTuple):
     spent: Spent
 
 
-def payments(clause: Clause, params: Params, approved: Sequence[Sound], now: float) -> list[Payment]:
-    """The ways to pay with a rule that has no `by`: its budgets, and then one of the approvals if it needs one."""
-    debits = [counter.debit(_amount(params, counter.path), now) for counter in clause.counters]
+class Tally(NamedTuple):
+    """All that the price of one rule takes from a call's arguments."""
+
+    sums: Sequence[Number] = ()
+    """One for each path of its `max_total`."""
+    value: Any = None
+    """The value of its `by`."""
+
+
+Tallies = Mapping[Clause, Tally | None]
+"""The capabilities that hold and the restrictions that are in play. None stands for one that nothing can pay."""
+
+_NOTHING_READ = Tally()
+
+
+def tally(clause: Clause, params: Params, not_met: set[Test]) -> Tally | None:
+    if clause.rule.kind == DENY or not not_met.isdisjoint(clause.summands):
+        return None
+    if not clause.summands and clause.rule.by is None:
+        return _NOTHING_READ
+    sums = [_sum(params, counter.path) for counter in clause.counters if counter.path is not None]
+    if clause.rule.by is None:
+        return Tally(sums)
+    [value] = find(params, clause.rule.by)
+    return Tally(sums, value) if _is_scalar(value) else None
+
+
+def payments(
+    clause: Clause, read: Tally | None, approved: Sequence[Sound], caller: SignedLink, quota: int, now: float
+) -> list[Payment]:
+    """The ways to pay with a rule: its budgets, and then one of the approvals if it needs one."""
+    if read is None:
+        return []
+    if clause.fixed_price:
+        return clause.fixed_price
+    sums = iter(read.sums)
+    debits = [each.debit(1 if each.path is None else next(sums), now, read.value) for each in clause.counters]
+    if clause.rule.by is not None:
+        # The counters of a new value take some of the caller's room.
+        room = room_for_values(clause.counters[0], caller, len(debits), quota, now)
+        return [Payment(clause.number, debits, Condition(debits[0], True)), Payment(clause.number, [*debits, room])]
     if not clause.rule.approvers:
         return [Payment(clause.number, debits)]
     uses = [approval.use for approval in approved if approval.signer in clause.rule.approvers]
     return [Payment(clause.number, [*debits, use]) for use in uses or [NO_APPROVAL]]
 
 
-def payments_by(clause: Clause, path: str, params: Params, caller: SignedLink, quota: int, now: float) -> list[Payment]:
-    """The ways to pay into the counters of the value at `path`. New ones take some of the caller's room."""
-    [value] = find(params, path)
-    if not _is_scalar(value):
-        return []
-    debits = [counter.debit(_amount(params, counter.path), now, by=value) for counter in clause.counters]
-    room = room_for_values(clause.counters[0], caller, len(debits), quota, now)
-    return [Payment(clause.number, debits, Condition(debits[0], exists=True)), Payment(clause.number, [*debits, room])]
-
-
 def _is_scalar(value: Any) -> bool:
     return type(value) in (str, bool) or exact(value) is not None
 
 
-def _amount(params: Params, path: str | None) -> Number:
+def _sum(params: Params, path: str) -> Number:
     """What a call adds to a counter. Its summands were tested, so each result at `path` is a number."""
-    if path is None:
-        return 1
     total: Number = 0
     for summand in find(params, path):
         total = add(total, exact(summand) or 0)

@@ -22,6 +22,8 @@ from .rows import room_for_sources, source_row
 
 Questions = dict[Question, Any]
 """Each question, with the value that it is about."""
+Returned = list[tuple[SignedLink, str, list[Any]]]
+"""Values for sources: the link that declares one, its name, and the values."""
 
 
 def questions(plan: Plan, params: Params) -> Questions:
@@ -58,21 +60,29 @@ def origins(chain: Admitted, method: str) -> list[tuple[SignedLink, str, str | N
     ]
 
 
-def returned_rows(plan: Plan, result: Any, quota: int) -> dict[int, dict[bytes, Debit]]:
-    """The rows for the values in an allowed call's result, by the number of the link that declares their source.
+def returned_values(plan: Plan, result: Any) -> Returned:
+    """The text and numbers that an allowed call's result holds for each source that it fills.
 
     The links are taken from the root down until the work is past its limit, so no link can crowd out one above it.
     """
-    rows: dict[int, dict[bytes, Debit]] = {}
-    steps = 0
+    returned, steps = [], 0
     for link, name, path in origins(plan.chain, plan.method):
         if steps > work.MAX_WORK:
             break
-        values, found = [result] if path is None else find(result, path), rows.setdefault(link.number, {})
+        values = [result] if path is None else find(result, path)
         steps += sum(4 + (len(value) // 64 if type(value) is str else 0) for value in values)
+        returned.append((link, name, [value for value in values if type(value) is str or exact(value) is not None]))
+    return returned
+
+
+def returned_rows(plan: Plan, returned: Returned, quota: int) -> dict[int, dict[bytes, Debit]]:
+    """The rows for those values, by the number of the link that declares their source."""
+    rows: dict[int, dict[bytes, Debit]] = {}
+    for link, name, values in returned:
+        found = rows.setdefault(link.number, {})
         for value in values:
             # One more than the quota is enough to fill it, whatever it holds already.
-            if len(found) <= quota and (type(value) is str or exact(value) is not None):
+            if len(found) <= quota:
                 row = source_row(link, name, plan.chain.links[-1], value)
                 found[row.key] = row
     return rows
