@@ -3,6 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PINS := requirements-dev.txt
 INSTALL := -m pip install --quiet --disable-pip-version-check
+# Each file goes whole to one process, so that its browser or server starts once. A process that dies ends the run.
+PYTEST := -m pytest -q --numprocesses auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder --max-worker-restart 0
 WITH_NODE := PATH="$(CURDIR)/.tools/reference/bin:$$PATH"
 LOWEST_TESTS := tests/tools -k 'not gigabyte or typed' \
 	$(patsubst %,tests/runner/test_%.py,cache hostile_guest runaways files audit) \
@@ -11,35 +13,41 @@ LOWEST_TESTS := tests/tools -k 'not gigabyte or typed' \
 	$(patsubst %,tests/adapters/test_%.py,langchain mcp)
 MCP_SERVERS := $(patsubst %,.tools/mcp-%/installed,filesystem git sqlite)
 
-.PHONY: demo test test-all test-full test-lowest test-guest lint guest check-guest check-wheel reference bench agentdojo
+# Many tests start Python, which without bytecode compiles our source, or a whole agent framework, each time.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-all test-full test-lowest test-guest lint lint-host lint-guest guest check-guest check-wheel \
+	reference bench agentdojo
 
 demo: .venv/runtime
 	@$(BIN)/amla demo
 
-# Many tests start Python, which would compile our source each time where it is told to keep no bytecode.
 test: .venv/test
-	$(BIN)/python -m compileall -q amla_caps amla_runner
 	$(BIN)/amla precompile
-	$(BIN)/python -m pytest -q -m "not full"
+	$(BIN)/python $(PYTEST) -m "not full"
 
 test-all: test test-full test-lowest test-guest check-guest check-wheel
 
 # These also need PostgreSQL's server programs and Chromium, on Linux. .ci/run shows how to install them.
 test-full: .venv/dev .tools/crewai/installed .tools/agentdojo/installed web/node_modules/installed $(MCP_SERVERS)
 	$(BIN)/amla precompile
-	$(BIN)/python -m pytest -q -m full --durations=5
+	$(BIN)/python $(PYTEST) -m full --durations=5
 
 # The tests that lean hardest on each dependency, against its lowest allowed version.
 test-lowest: .tools/lowest/installed .tools/crewai/installed
 	.tools/lowest/bin/amla precompile
-	.tools/lowest/bin/python -m pytest -q $(LOWEST_TESTS)
+	.tools/lowest/bin/python $(PYTEST) $(LOWEST_TESTS)
 
-lint: .venv/dev web/node_modules/installed
+lint: lint-host lint-guest
+
+lint-host: .venv/dev web/node_modules/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	cd web && $(WITH_NODE) npm run --silent lint
+
+lint-guest: .venv/created
 	$(BIN)/python guest/build.py --lint
 
 guest: .venv/created
@@ -80,7 +88,7 @@ agentdojo: .tools/agentdojo/installed
 	@touch $@
 
 .venv/test: .venv/created pyproject.toml $(PINS)
-	$(BIN)/python $(INSTALL) -c $(PINS) -e ".[issuer,client,postgres,sql]" cddl-verifier grimp hypothesis pytest
+	$(BIN)/python $(INSTALL) -c $(PINS) -e ".[issuer,client,postgres,sql]" cddl-verifier grimp hypothesis pytest pytest-xdist
 	@touch $@ .venv/runtime
 
 .venv/dev: .venv/test
@@ -102,9 +110,10 @@ agentdojo: .tools/agentdojo/installed
 .tools/lowest/installed: pyproject.toml .ci/floors.py $(PINS)
 	$(PYTHON) -m venv --clear $(@D)
 	$(PYTHON) .ci/floors.py >$(@D)/floors.txt
-	grep -E '^(hypothesis|pytest)==' $(PINS) >>$(@D)/floors.txt
+	grep -E '^(execnet|hypothesis|pytest|pytest-xdist)==' $(PINS) >>$(@D)/floors.txt
 	$(@D)/bin/python $(INSTALL) -c $(@D)/floors.txt -e ".[issuer,client,postgres,langchain,mcp]" \
-		hypothesis pytest langchain==1.0.0 langgraph==1.0.1 langgraph-checkpoint==3.0.0 langgraph-prebuilt==1.0.1
+		hypothesis pytest pytest-xdist \
+		langchain==1.0.0 langgraph==1.0.1 langgraph-checkpoint==3.0.0 langgraph-prebuilt==1.0.1
 	@touch $@
 
 .tools/bench/installed: pyproject.toml benchmarks/peers.txt $(PINS)

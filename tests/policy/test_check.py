@@ -34,7 +34,7 @@ from tests.policy.toolset import TOOLS
 from tests.runner.helpers import ENV, amla
 
 WITH_TOOLS = ("--tools", "tests.policy.toolset")
-KEY = SigningKey.generate().public_key
+KEY = SigningKey(bytes(32)).public_key
 
 
 ALL = "v2 | allow ** | "
