@@ -11,7 +11,7 @@ LOWEST_TESTS := tests/tools -k 'not gigabyte or typed' \
 	$(patsubst %,tests/caps/test_%.py,vectors samples guard ledgers ledger_faults) \
 	$(patsubst %,tests/issuer/test_%.py,issuing oidc http client) \
 	$(patsubst %,tests/adapters/test_%.py,langchain mcp)
-MCP_SERVERS := $(patsubst %,.tools/mcp-%/installed,filesystem git sqlite)
+MCP_SERVERS := $(patsubst %,.tools/mcp-%/installed,filesystem git sqlite everything old-sdk)
 
 # Many tests start Python, which without bytecode compiles our source, or a whole agent framework, each time.
 unexport PYTHONDONTWRITEBYTECODE
@@ -65,7 +65,7 @@ check-wheel: .venv/dev
 reference: .venv/created
 	@$(BIN)/python guest/toolchain.py reference
 
-bench: .venv/dev .tools/bench/installed reference
+bench: .venv/dev .tools/bench/installed .tools/mcp-everything/installed reference
 	$(BIN)/amla precompile
 	.tools/bench/bin/python benchmarks/peers.py --chart .tools/bench/performance.svg
 	$(BIN)/python benchmarks/scale.py
@@ -74,6 +74,7 @@ bench: .venv/dev .tools/bench/installed reference
 	$(BIN)/python benchmarks/rules.py
 	$(BIN)/python benchmarks/ledgers.py
 	$(BIN)/python benchmarks/issuer.py
+	$(BIN)/python benchmarks/gateway.py
 
 agentdojo: .tools/agentdojo/installed
 	.tools/agentdojo/bin/python benchmarks/agentdojo.py
@@ -123,6 +124,11 @@ agentdojo: .tools/agentdojo/installed
 
 # The real MCP servers, against which the recipes are held.
 .tools/mcp-filesystem/installed: tests/recipes/servers/package-lock.json | reference
+	mkdir -p $(@D) && cp $(<D)/package*.json $(@D)
+	cd $(@D) && $(WITH_NODE) npm ci --silent --ignore-scripts
+	@touch $@
+
+.tools/mcp-everything/installed: tests/gateway/node/package-lock.json | reference
 	mkdir -p $(@D) && cp $(<D)/package*.json $(@D)
 	cd $(@D) && $(WITH_NODE) npm ci --silent --ignore-scripts
 	@touch $@

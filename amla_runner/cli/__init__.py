@@ -29,7 +29,7 @@ _COMMANDS = {
     "audit": "read or verify an audit log",
     "replay": "recompute a recording without its tools",
     "issuer": "set up, serve or use an issuer",
-    "mcp": "serve MCP servers' tools as one code tool, under a chain",
+    "mcp": "serve MCP servers' tools under a chain, or set that up",
     "playground": "serve the browser playground on loopback",
     "precompile": "fill the compile cache",
 }
