@@ -26,7 +26,8 @@ _MAX_DEFAULT_DEPTH = 2
 
 def fits(value: Any, schema: Mapping[str, Any]) -> bool:
     """Whether `value` has the schema's type and is in its enumeration. What it holds is not looked at."""
-    if value is None and schema.get("nullable"):
+    # OpenAI's form for an optional choice lists null among the types, but not in the enumeration.
+    if value is None and (schema.get("nullable") or "null" in listed(schema.get("type"))):
         return True
     if isinstance(schema.get("enum"), list) and value not in schema["enum"]:
         return False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
@@ -62,6 +63,31 @@ def resolve(schema: Any, root: Any) -> Mapping[str, Any]:
     return {}
 
 
+def with_members(root: Mapping[str, Any]) -> Mapping[str, Any]:
+    """`root` with the properties of its `$ref`, `allOf` and alternatives as its own. It describes, and checks nothing."""
+    if not any(key in root for key in ("$ref", "allOf", "anyOf", "oneOf")):
+        return root
+    members: dict[str, list[Any]] = {}
+    required, seen = [], set()
+    # Each schema is met once. Those that every call must fit come first.
+    waiting = deque([(root, True)])
+    while waiting:
+        schema, is_certain = waiting.popleft()
+        if not isinstance(schema, Mapping) or id(schema) in seen:
+            continue
+        seen.add(id(schema))
+        for name, each in properties_of(schema).items():
+            members.setdefault(name, []).append(each)
+        required += listed(schema.get("required")) if is_certain else []
+        parts = [*listed(schema.get("allOf")), *([resolve(schema, root)] if "$ref" in schema else [])]
+        waiting.extendleft((each, is_certain) for each in reversed(parts))
+        waiting.extend((each, False) for each in alternatives_of(schema))
+    if not members:
+        return root
+    properties = {name: each[0] if len(each) == 1 else {"anyOf": each} for name, each in members.items()}
+    return {**root, "properties": properties, "required": required}
+
+
 class _Writer:
     def __init__(self, root: Any, notes: int) -> None:
         self._root = root
@@ -69,11 +95,14 @@ class _Writer:
         self._nodes = 0
 
     def write(self, schema: Any, within: tuple[int, ...]) -> str:
-        schema = resolve(schema, self._root)
+        is_root_with_own_members = not within and isinstance(schema, Mapping) and "properties" in schema
+        schema = schema if is_root_with_own_members else resolve(schema, self._root)
         self._nodes += 1
         if id(schema) in within or len(within) > _MAX_DEPTH or self._nodes > _MAX_NODES:
             return "any"
         within = (*within, id(schema))
+        if "properties" in schema and schema is self._root:
+            schema = with_members(schema)
         if "const" in schema:
             return _literal(schema["const"])
         if schema.get("enum"):
