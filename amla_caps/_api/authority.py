@@ -5,19 +5,19 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from .._author.entries import Policy, as_entries
 from .._author.given import Clock
 from .._author.rules import Entry
-from .._author.signing import MAX_BYTES_IN_PROCESS, counts_anything, identity_field, link_fields
+from .._author.signing import MAX_BYTES_IN_PROCESS, counts_anything, identity_field, link_fields, next_link
 from .._decide.constraints import conditions, valued_paths
 from .._decide.facts import Trust
-from .._decide.rows import owner_of
 from .._wire.cbor import Fields
 from .._wire.chain import MAX_BYTES
 from .._wire.constraints import EQ, Leaf
 from .._wire.declarations import Identity
-from .._wire.errors import PolicyError
+from .._wire.errors import AmlaError, PolicyError
 from .._wire.keys import PublicKey, SigningKey
 from .._wire.link import EXPIRES, LEDGER, ORIGINAL
 from .._wire.patterns import canonical_method
@@ -26,25 +26,24 @@ from .._words.explain import Budget
 from .._words.limits import is_outright, limit_words
 from .._words.parts import render
 from ..ledger._memory import MemoryLedger
-from .caches import Plans
 from .chain import Chain, approve, extend, needs_ledger
 from .checks import Check, with_built_in
 from .conversation import declared_labels, raise_label, raised_labels
 from .decision import Decision, Denied
 from .judge import Approvals, Judge, Verified
+from .link import Link
+from .renewal import latest_expiry, moved_below, renewed
 
 if TYPE_CHECKING:
     from datetime import timedelta
 
 _A_CENTURY = 100 * 365 * 86400
-# An approval that was asked for under a chain still counts after this many renewals.
-_MOST_FORMER = 256
 
 
 class Authority:
     """What `Verifier.verify` returns: the only thing that can authorize a call in this process. Thread-safe."""
 
-    __slots__ = ("__weakref__", "_judge", "_key", "_root", "_verified", "_written")
+    __slots__ = ("__weakref__", "_judge", "_key", "_parent", "_root", "_verified", "_workers", "_written")
 
     def __init__(self, verifier: Judge, verified: Verified, key: SigningKey) -> None:
         self._judge = verifier
@@ -54,6 +53,10 @@ class Authority:
         """The signer of the one link, if that was made in this process and has a conversation."""
         self._written: Mapping[int, list[Entry]] = {}
         """The policies of the links that were made in this process, as they were written, by the links' numbers."""
+        self._workers: WeakValueDictionary[int, Authority] | None = None
+        """Those that renew with this authority. None if it is not renewed itself."""
+        self._parent: Authority | None = None
+        """The one with which this worker renews. The issuer's client renews only what something still refers to."""
 
     @classmethod
     def for_capabilities(cls, capabilities: Policy, *, checks: Mapping[str, Check] | None = None) -> Authority:
@@ -172,11 +175,18 @@ class Authority:
         *,
         max_depth: int | None = None,
     ) -> Authority:
-        """A narrower authority in this process, under a fresh key. It shares this one's budgets and ends with it."""
-        key, entries = SigningKey.generate(), as_entries(capabilities)
+        """A narrower authority in this process, under a fresh key. It shares this one's budgets and ends with it.
+
+        If this one is renewed by an issuer whose role renews workers, then so is the new one, within `ttl`.
+        """
+        key, entries, workers = SigningKey.generate(), as_entries(capabilities), self._workers
         chain = self._extend(key.public_key, entries, ttl, None, max_depth, in_process=True)
         child = Authority(self._judge, self._judge.verify(chain, key), key)
         child._written = {**self._written, len(chain.links) - 1: entries}
+        if workers is not None and child._verified.admitted.links[-1].renewable is not None:
+            will_renew(child)
+            child._parent, workers[id(child)] = self, child
+            _follow(child, self)  # A renewal may have come since the link was signed.
         return child
 
     def delegate_to(
@@ -188,7 +198,10 @@ class Authority:
         audience: str | None = None,
         max_depth: int | None = None,
     ) -> Chain:
-        """A narrower chain for a worker in another process, which verifies it with its own key and the same ledger."""
+        """A narrower chain for a worker in another process, which verifies it with its own key and the same ledger.
+
+        It is not renewed: it ends with the chain that this authority holds now.
+        """
         return self._extend(holder, capabilities, ttl, audience, max_depth, in_process=False)
 
     def prove(self, method: str, params: dict[str, Any] | None = None, *, audience: str | None = None) -> str:
@@ -212,7 +225,11 @@ class Authority:
         # The link names the ledger, or else the new holder could take the chain to an empty one and count from zero.
         if counts_anything(fields) or needs_ledger(verified.chain):
             fields[LEDGER] = judge.trust.ledger_id
-        return extend(verified.chain, self._key, fields, judge.clock, MAX_BYTES_IN_PROCESS if in_process else MAX_BYTES)
+        links, now = verified.admitted.links, judge.clock()
+        renews = in_process and self._workers is not None
+        latest = latest_expiry(links, self._parent is not None, now) if renews else None
+        link = next_link(links, self._key, fields, now, MAX_BYTES_IN_PROCESS if in_process else MAX_BYTES, latest)
+        return Chain((*verified.chain.links, Link(link)))
 
     def __deepcopy__(self, memo: object) -> Authority:
         # Frameworks copy their tools' state. A copy with counters of its own would double every budget.
@@ -251,12 +268,39 @@ def key_of(authority: Authority) -> SigningKey:
     return authority._key
 
 
-def renew(authority: Authority, chain: Chain) -> None:
-    """Verifies `chain` for the same holder, and has `authority` use it from now on."""
-    old, new = authority._verified.admitted, authority._judge.verify(chain, authority._key).admitted
-    if owner_of(old.links[0]) == owner_of(new.links[0]):
-        new = new._replace(former=(old.ids[-1], *old.former)[:_MOST_FORMER])
-    authority._verified = Verified(chain, new, Plans(new))
+def will_renew(authority: Authority) -> None:
+    """Says that `renew` is going to be called, so that workers which are delegated from now on can renew with it."""
+    authority._workers = WeakValueDictionary()
+
+
+def renew(authority: Authority, chain: Chain) -> list[str]:
+    """Verifies `chain` for the same holder, and has `authority` and its workers use it from now on.
+
+    Gives a line for each worker that is left behind although its own time is not up.
+    """
+    authority._verified = renewed(authority._judge, authority._verified, chain, authority._key)
+    return _renew_workers(authority)
+
+
+def _renew_workers(parent: Authority) -> list[str]:
+    # Unlike iterating, `valuerefs` is safe while another thread delegates.
+    workers = [] if parent._workers is None else [each() for each in parent._workers.valuerefs()]
+    return [line for worker in workers if worker is not None for line in _follow(worker, parent)]
+
+
+def _follow(worker: Authority, parent: Authority) -> list[str]:
+    """Brings `worker` below the chain that `parent` has now. It looks again afterwards, since threads may race."""
+    try:
+        while (old := worker._verified).chain.links[-2] != (above := parent.chain).links[-1]:
+            worker._verified = renewed(worker._judge, old, moved_below(above, parent._key, old.chain), worker._key)
+    except AmlaError as error:
+        # Any other refusal is for good. So a revoked worker stays ended even if its id should leave the list.
+        if error.code != "revocations_unavailable" and parent._workers is not None:
+            parent._workers.pop(id(worker), None)
+            worker._parent = worker._workers = None
+        name = worker.chain.link_ids[-1][:8]
+        return [] if error.code in ("expired", "revoked") else [f"the worker {name} was not renewed: {error}"]
+    return _renew_workers(worker)
 
 
 def tested_paths(authority: Authority, method: str) -> set[str]:

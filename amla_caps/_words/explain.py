@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from .._wire.keys import unchecked_key
-from .._wire.link import Grant, Links
+from .._wire.link import MAX_SUBJECT, Grant, Links
 from .._wire.numbers import Number
 from .._wire.patterns import covers
 from .._wire.showing import plain, show, time_words
 from .limits import is_too_tangled, label_line, limit_words, methods_in_effect, rule_line, source_line
-from .parts import counted, render
+from .parts import counted, duration_words, render
 from .warnings import warnings
 
 
@@ -32,7 +32,7 @@ def explain_chain(links: Links, budgets: Sequence[Budget] = (), raised: Sequence
     lines = [f"root {unchecked_key(links[0].signer)}"]
     for link in links:
         indent = "  " * link.number
-        lines.append(f"{indent}`- link {link.number} {link.id.hex()}")
+        lines.append(f"{indent}`- link {link.number} {link.known_as.hex()}")
         lines += [f"{indent}     {line}" for line in _grant_lines(link.grant)]
     lines += ["", f"In effect, until {time_words(links[-1].ends)}:", *(f"  {line}" for line in _effect_lines(links))]
     if budgets:
@@ -46,6 +46,9 @@ def explain_chain(links: Links, budgets: Sequence[Budget] = (), raised: Sequence
 
 def _grant_lines(grant: Grant) -> Iterator[str]:
     yield f"held by {unchecked_key(grant.holder)}"
+    if grant.client is not None:
+        subject = "" if grant.subject is None else f", for the subject {show(grant.subject, MAX_SUBJECT)}"
+        yield f"issued to the client {show(grant.client, 256)}{subject}"
     start = "" if grant.not_before is None else f"from {time_words(grant.not_before)} "
     yield f"good {start}until {time_words(grant.expiry)}"
     for words, name in (
@@ -57,6 +60,8 @@ def _grant_lines(grant: Grant) -> Iterator[str]:
             yield f"{words} {show(name, 256)}"
     if grant.max_depth is not None:
         yield f"at most {counted(grant.max_depth, 'link')} may follow"
+    if grant.renewal is not None:
+        yield f"the links below keep their ids and counts when renewed, for up to {duration_words(grant.renewal)}"
     for capability in grant.capabilities:
         yield f"allows {rule_line(capability)}"
     if not grant.capabilities:

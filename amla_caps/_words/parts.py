@@ -80,7 +80,7 @@ def listing(texts: list[str], most: int | None = None) -> str:
 
 
 def title(link: SignedLink) -> str:
-    return f"link {link.number} ({link.id.hex()[:8]})"
+    return f"link {link.number} ({link.known_as.hex()[:8]})"
 
 
 def constraint_words(tree: Tree, *, brief: bool = False, nested: bool = False) -> Words:
@@ -130,5 +130,9 @@ def counted(number: object, noun: str) -> str:
 def period_words(per: int | None) -> str:
     if per is None:
         return "in all"
-    size, unit = next(u for u in ((86400, "day"), (3600, "hour"), (60, "minute"), (1, "second")) if per % u[0] == 0)
-    return f"per {unit}" if per == size else f"per {per // size} {unit}s"
+    return f"per {duration_words(per).removeprefix('1 ')}"
+
+
+def duration_words(span: int) -> str:
+    size, unit = next(u for u in ((86400, "day"), (3600, "hour"), (60, "minute"), (1, "second")) if span % u[0] == 0)
+    return f"1 {unit}" if span == size else f"{span // size} {unit}s"

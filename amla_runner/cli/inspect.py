@@ -67,7 +67,7 @@ def _summary(chain: Chain, verifier: Verifier | None, fault: AmlaError | None) -
 
 
 def _link(link: Link) -> dict[str, Any]:
-    names = ("id", "holder", "expires_at", "not_before", "audience", "max_depth", "ledger", "pool")
+    names = ("id", "holder", "expires_at", "not_before", "audience", "max_depth", "ledger", "pool", "client", "subject")
     found: dict[str, Any] = {name: getattr(link, name) for name in names} | {"capabilities": []}
     for entry in link.capabilities:
         found.setdefault(_KINDS[type(entry)][0], []).append(_entry(entry))
