@@ -19,6 +19,7 @@ NOT, OPTIONAL, ALL_OF, ANY_OF, GLOB, HOST, LINKS, NO_LINKS, EARLIER, UNTIL, LATE
 
 LINK_KEYS = {"expires": 3, "not_before": 5, "audience": 6, "max_depth": 7, "ledger": 8, "root": 9, "pool": 10}
 LINK_KEYS |= {"denies": 11, "asks": 12, "budgets": 13, "sources": 14, "labels": 15, "conversation": 16, "original": 17}
+LINK_KEYS |= {"client": 18, "subject": 19, "renewal": 20}
 CAPABILITY_KEYS = {"max_calls": 3, "max_total": 4, "per": 5, "name": 6, "allowed_params": 7, "approvers": 8}
 CAPABILITY_KEYS |= {"by": 9, "after": 10}
 
@@ -119,23 +120,46 @@ class Forged:
     def payloads(self):
         return [cbor2.loads(each[2]) for each in self.envelopes]
 
+    @property
+    def known_as(self):
+        """Each link's lasting id if it has one, and else its id."""
+        first, *_ = payloads = self.payloads()
+        if 20 not in first:
+            return self.ids
+        below = zip(payloads, self.envelopes[1:], strict=False)
+        parts = (["amla/lasting-link/1", first[10], above[1], each[2]] for above, each in below)
+        return [self.ids[0], *(sha256(cbor2.dumps(each)) for each in parts)]
+
+    def owner(self):
+        first = self.payloads()[0]
+        tree = sha256(cbor2.dumps(["pool", first[10]])) if 10 in first else first.get(17, {1: self.ids[0]})[1]
+        return sha256(cbor2.dumps(["owner", tree, first.get(19)]))
+
     def to_bytes(self):
         return cbor2.dumps([1, self.envelopes])
 
     def to_text(self):
         return text("amla.", self.to_bytes())
 
-    def signed_call(self, kind, signer, method, params, *, nonce=0, issued=NOW, life=60, audience=None, **wrong):
-        fields = {1: public(wrong.get("claim", signer)), 2: nonce.to_bytes(16), 3: issued, 4: issued + life}
-        fields |= {5: call_digest(method, params)} | ({} if audience is None else {6: audience})
-        context = f"amla/{wrong.get('label', kind)}/1".encode() + self.ids[-1]
-        return text(f"amla-{kind}.", cbor2.dumps(envelope(signer, context, cbor2.dumps(fields))))
+    def signed_call(self, kind, signer, method, params, **options):
+        return statement(kind, signer, self.ids[-1], call_digest(method, params), **options)
 
     def proof(self, method, params, signer=None, **options):
         return self.signed_call("proof", signer or self.holder, method, params, **options)
 
     def approval(self, method, params, signer="approver", **options):
         return self.signed_call("approval", signer, method, params, **options)
+
+    def run_approval(self, run, number, method, params, signer="approver", **options):
+        call = sha256(cbor2.dumps(["amla/run-call/1", self.owner(), run, number, call_digest(method, params)]))
+        return statement("run-approval", signer, self.owner(), call, **options)
+
+
+def statement(kind, signer, bound_to, call, *, nonce=0, issued=NOW, life=60, audience=None, **wrong):
+    fields = {1: public(wrong.get("claim", signer)), 2: nonce.to_bytes(16), 3: issued, 4: issued + life}
+    fields |= {5: call} | ({} if audience is None else {6: audience})
+    context = f"amla/{wrong.get('label', kind)}/1".encode() + bound_to
+    return text(f"amla-{kind}.", cbor2.dumps(envelope(signer, context, cbor2.dumps(fields))))
 
 
 def root(*capabilities, **options):

@@ -8,6 +8,7 @@ from tests.caps import (
     vectors_calls,
     vectors_conversations,
     vectors_fields,
+    vectors_renewal,
     vectors_rules,
     vectors_state,
     vectors_tests,
@@ -38,6 +39,8 @@ def files():
         "tests": vectors_tests.vectors(),
         "rules": vectors_rules.vectors(),
         "conversations": vectors_conversations.vectors(),
+        "renewals": vectors_renewal.renewals(),
+        "run-approvals": vectors_renewal.run_approvals(),
     }
     keys = {name: {"seed": forge.seed(name).hex(), "public": forge.public_text(name)} for name in KEYS}
     found = {"keys.json": json.dumps(keys, indent=1) + "\n"}

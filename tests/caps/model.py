@@ -14,6 +14,7 @@ from tests.caps.model_text import DOUBT, FAIL, PASS
 MISSING, EMPTY, MISSHAPEN = object(), object(), object()
 CAPABILITIES, DENIES, ASKS, BUDGETS, SOURCES, LABELS, CONVERSATION, ORIGINAL = 4, *range(11, 18)
 PATTERNS, CONSTRAINTS, MAX_CALLS, MAX_TOTAL, PER, NAME, ALLOWED_PARAMS, APPROVERS, BY, AFTER = range(1, 11)
+RENEWAL = 20
 POOL, GIVEN, ORIGINS, RESULT, RAISED_BY = 10, 2, 3, 2, 2
 
 TEXT_TESTS = {
@@ -193,6 +194,13 @@ def rules(links, *kinds):
     ]
 
 
+def identity(links, index):
+    """Whatever makes two links the same one to a ledger."""
+    if index and RENEWAL in links[0].fields:
+        return links[0].fields[POOL], links[index - 1].fields[1], repr(links[index].fields)
+    return links[index].fields.get(ORIGINAL, {1: links[index].id})[1]
+
+
 def conversation(links, index):
     signer = links[index - 1].fields[1] if index else "any root"
     return *links[index].fields[CONVERSATION].values(), signer
@@ -272,7 +280,7 @@ class Model:
         which = placed.kind, rule.get(BY), value, path, now // rule.get(PER, 2**62)
         if POOL in link.fields:
             return link.fields[POOL], rule.get(NAME, ", ".join(listed(rule[PATTERNS]))), rule[PER], *which
-        return link.fields.get(ORIGINAL, {1: link.id})[1], placed.position, *which
+        return identity(links, placed.index), placed.position, *which
 
     def spent(self, counter):
         return sum(amount for paid_into, amount in self.payments if paid_into == counter)
@@ -292,7 +300,7 @@ class Model:
 
     def report(self, links, method, result):
         for index, _, _, source in rules(links, SOURCES):
-            under = None if index == len(links) - 1 else links[-1].id
+            under = None if index == len(links) - 1 else identity(links, len(links) - 1)
             for origin in source.get(ORIGINS, []):
                 values = map(typed, find(result, origin.get(RESULT, "")) if matches(origin[PATTERNS], method) else [])
                 self.stored += [
@@ -303,7 +311,7 @@ class Model:
 
     def _from(self, links, index, name, value):
         [source] = [each for each in links[index].all(SOURCES) if each[1] == name]
-        places = [None, *(link.id for link in links[index + 1 :])]
+        places = [None, *(identity(links, below) for below in range(index + 1, len(links)))]
         stored = any((conversation(links, index), name, under, typed(value)) in self.stored for under in places)
         if stored or typed(value) in map(typed, source.get(GIVEN, [])):
             return PASS

@@ -30,8 +30,8 @@ def test_the_cddl_accepts_everything_that_the_vectors_accept():
             accepted |= {
                 (action[key], rule) for key, rule in (("proof", "proof"), ("list", "revocation-list")) if key in action
             }
-            accepted |= {(each, "approval") for each in action.get("approvals", ())}
-    assert {rule for _, rule in accepted} == {"chain", "proof", "approval", "revocation-list"}
+            accepted |= {(each, each[5 : each.index(".")]) for each in action.get("approvals", ())}
+    assert {rule for _, rule in accepted} == {"chain", "proof", "approval", "run-approval", "revocation-list"}
     assert [each for each in accepted if not is_valid(*each)] == []
 
 
@@ -49,6 +49,9 @@ def test_the_cddl_accepts_everything_that_the_vectors_accept():
         "a test with a path",
         "33 labels",
         "conversation with a short id",
+        "a subject in bytes",
+        "a renewal past 366 days",
+        "key 21 in a link",
     ],
 )
 def test_the_cddl_refuses_wrong_shapes(name):
@@ -96,7 +99,7 @@ def test_the_first_release_refuses_each_token_that_uses_a_new_rule_and_no_other(
     archive = ["git", "archive", "--format=zip", "-o", tmp_path / "released.zip", FIRST_RELEASE, "amla_caps"]
     subprocess.run(archive, cwd=Path(__file__).parents[2], check=True)
     shutil.unpack_archive(tmp_path / "released.zip", tmp_path)
-    vectors = load("fields", "tests", "rules", "conversations", "budgets")
+    vectors = load("fields", "tests", "rules", "conversations", "budgets", "renewals")
     tokens = [token for each in vectors if each["actions"][0]["expect"] != "malformed" for token in each["tokens"]]
     tokens.append(read_text(Path(__file__).parents[1] / "samples" / "token-conversation-v1.txt"))
     roots = [forge.public_text(name) for name in ("root", "second root")]

@@ -226,6 +226,36 @@ class Forest(Verifying):
         return self.seen
 
 
+class RenewableForest(Forest):
+    """Whole chains are signed again, and holders copy one another's links to the byte."""
+
+    def mint(self):
+        self.add(f.Forged(), {"capabilities": [f.cap()], "renewal": 86400, "pool": self.make.choice(["team", "other"])})
+        self.delegate()
+
+    def renew(self):
+        chain = self.make.choice(self.holders)[0]
+        first, *rest = chain.payloads()
+        pool = self.make.choice([first[model.POOL]] * 3 + ["third"])
+        again = f.root(f.cap(), renewal=86400, pool=pool, nonce=len(self.holders))
+        if self.make.random() < 0.25:
+            again = again.then(f.cap(), holder=f"copier {len(self.holders)}")
+            self.holders.append((again, None, None))
+        names = {f.public(each.holder): each.holder for each, *_ in self.holders}
+        for payload in rest:
+            again = again.then(holder=names[payload[1]], edit=lambda _, payload=payload: payload)
+        self.holders.append((again, None, None))
+
+    def delegate(self):
+        parent = self.make.choice(self.holders)[0]
+        self.add(parent, self.make.grant(), holder=f"worker {len(self.holders)}")
+
+
+def test_links_that_are_signed_again_or_copied_agree_with_the_model(seeds=range(8)):
+    seen = sum((RenewableForest(seed).run(70) for seed in seeds), Counter())
+    assert seen["allowed"] >= 50 and seen["budget_exhausted"] >= 5, seen
+
+
 def test_delegations_renewals_reports_and_labels_agree_with_the_model(seeds=range(12)):
     seen = sum((Forest(seed).run(60) for seed in seeds), Counter())
     assert all(

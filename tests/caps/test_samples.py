@@ -89,3 +89,9 @@ def test_a_conversation_goes_on_where_its_ledger_stood_and_its_policy_means_the_
         assert authority.check("mail/send", {"to": ["ann@a.test"]}).code == "approval_required"
     written = Authority.for_capabilities(load_policy(SAMPLES / "policy-v2.toml", given={"named": ["me@home.test", 7]}))
     assert written.chain.links[0].capabilities == authority.chain.links[0].capabilities
+
+
+def test_a_renewable_link_is_known_by_the_id_that_it_had():
+    chain = Verifier([PublicKey(public("root"))]).authenticate(read_text(SAMPLES / "token-renewable-v1.txt"))
+    assert (chain.links[0].client, chain.links[0].subject) == ("bot", "k8s:ann")
+    assert chain.link_ids[1] == "f4849fa76c5d5bb2420c39ea53d705de9151c956dbf352629698c6025d44211f"

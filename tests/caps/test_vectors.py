@@ -17,6 +17,8 @@ from amla_caps import (
     canonical_method,
     parse_json,
 )
+from amla_caps._decide.rows import owner_of
+from amla_caps._wire.statements import Ticket
 from amla_caps._wire.values import call_digest
 from tests.caps import forge, make_vectors
 
@@ -31,7 +33,7 @@ def load(*names):
     return [vector for path in paths for vector in json.loads(path.read_text())["vectors"]]
 
 
-STATEFUL = load("budgets", "approvals", "proofs", "rules", "conversations")
+STATEFUL = load("budgets", "approvals", "proofs", "rules", "conversations", "renewals", "run-approvals")
 VECTORS = load("tokens", "calls", "revocations", "fields", "tests") + STATEFUL
 
 
@@ -121,6 +123,16 @@ class Replay:
         token, params = self.vector["tokens"][action["token"]], parse_json(action["params"])
         arguments = token, action["proof"], action["method"], params, action["approvals"]
         return self.allowed(action, self.verifier.authorize(*arguments, defaults=defaults_of(action)))
+
+    def do_journalled(self, action):
+        judge = self.verifier._judge
+        verified = judge.admit(self.vector["tokens"][action["token"]])
+        ticket = Ticket(owner_of(verified.admitted.links[0]), bytes.fromhex(action["run"]), action["number"])
+        params = parse_json(action["params"])
+        decision = judge.decide(verified, action["method"], params, None, action["approvals"], True, ticket=ticket)
+        if not decision.allowed:
+            raise Denied(decision)
+        return self.allowed(action, decision)
 
     def allowed(self, action, decision):
         if "result" in action:

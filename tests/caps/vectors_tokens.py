@@ -20,7 +20,9 @@ def vectors():
 
 
 def good(name, chain, token=None, **setting):
-    return vector(name, token or chain, verify(chain.holder, link_ids=[each.hex() for each in chain.ids]), **setting)
+    return vector(
+        name, token or chain, verify(chain.holder, link_ids=[each.hex() for each in chain.known_as]), **setting
+    )
 
 
 def bad(name, token, code, step=None, holder=None, **setting):

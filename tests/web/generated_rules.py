@@ -164,12 +164,15 @@ class RulesGenerator(Awkward):
     def conversation(self, name):
         """A trunk, its branches, and a second root that shares its pool, its original or only its conversation."""
         first = self.grant(**({"pool": "pool"} if self.chance(0.15) else {}))
+        first |= {"renewal": 60} if "pool" in first else {}
         trunk = signed(forge.Forged(), first)
         renewal = {"original": {1: trunk.ids[0], 2: forge.NOW + 86400}} if self.chance(0.7) else {}
         spoil = {"edit": self.spoiled_anywhere} if self.chance(0.3) else {}
         branch = signed(trunk, self.grant())
         chains = [trunk, branch, signed(self.choice([trunk, branch]), self.grant() | spoil)]
         chains.append(signed(forge.Forged(), first | renewal | {"nonce": 1}))
+        if "renewal" in first:
+            chains.append(chains[-1].then(edit=lambda _: branch.payloads()[-1]))
         actions, now = [], forge.NOW
         for _ in range(16):
             now += self.choice([0, 0, 0, 0.5, 7, 61])

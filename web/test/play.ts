@@ -14,6 +14,7 @@ type Call = { token: number; method: string; params: string; approvals: string[]
 export type Action = Outcome & { now?: number } & (
     | { do: "verify"; token: number; holder: caps.PublicKey }
     | ({ do: "call" } & Call)
+    | ({ do: "journalled"; run: string; number: number } & Call)
     | ({ do: "remote"; proof: string } & Call)
     | { do: "revocations"; list: string }
     | { do: "raise"; token: number; label: string }
@@ -78,7 +79,7 @@ export function play(vector: Vector): Outcome[] {
     }
     const token = vector.tokens[action.token] ?? "";
     if (action.do === "verify") {
-      outcome.link_ids = verifier.verify(token, { publicKey: action.holder }).chain.links.map((link) => link.id);
+      outcome.link_ids = verifier.verify(token, { publicKey: action.holder }).chain.links.map((link) => link.knownAs);
       return;
     }
     if (action.do === "raise") {
@@ -91,10 +92,12 @@ export function play(vector: Vector): Outcome[] {
     if (action.digest !== undefined && params instanceof Map) {
       outcome.digest = caps.callDigest(caps.canonicalMethod(method), params);
     }
+    const place =
+      action.do === "journalled" ? { run: Buffer.from(action.run, "hex"), number: action.number } : undefined;
     const decision =
       action.do === "remote"
         ? verifier.authorizeRemote(token, action.proof, method, params, approvals, defaults)
-        : accept(token).authorize(method, params, approvals, defaults);
+        : accept(token).authorize(method, params, approvals, defaults, place);
     if (action.result !== undefined) decision.report(caps.parseJson(action.result));
     outcome.paid_by = decision.payers.map((capability) => capability.name);
   }

@@ -1,12 +1,13 @@
 /** Reading and extending chains. A chain is unverified data: steps 1 to 4 of token.md are all that it has passed. */
 
-import { concatBytes, randomBytes } from "@noble/hashes/utils.js";
+import { sha256 } from "@noble/hashes/sha2.js";
+import { bytesToHex, concatBytes, randomBytes } from "@noble/hashes/utils.js";
 
 import { decode, Decoder, type Encodable, encode } from "./cbor.ts";
 import { identity, readLabel, readSource } from "./declarations.ts";
 import { Envelope } from "./envelope.ts";
 import { malformed, Refusal, restating } from "./errors.ts";
-import { array, bytes, integer, label, listed, optional, record, time } from "./fields.ts";
+import { array, bytes, characters, integer, label, listed, optional, record, text, time } from "./fields.ts";
 import { key, keyBytes, type PublicKey, type SigningKey } from "./keys.ts";
 import { readRule, type Rule, type RuleKind } from "./rules.ts";
 import { CHAIN, fromText, tooLarge, toText } from "./text.ts";
@@ -32,10 +33,19 @@ const fields = record({
   labels: listed(readLabel, 32),
   conversation: optional(identity(16)),
   original: optional(identity(32)),
+  client: optional(label),
+  subject: optional(text("text of 1 to 512 characters", (each) => each !== "" && characters(each) <= 512)),
+  renewal: optional(integer(1, 366 * 86_400)),
 });
 
 type Fields = ReturnType<typeof fields>;
-export type Link = Fields & { id: string; envelope: Envelope; signer: PublicKey };
+export type Link = Fields & {
+  id: string;
+  /** The lasting id of a renewable link, and the id of any other. Ledgers and revocation lists name it by this. */
+  knownAs: string;
+  envelope: Envelope;
+  signer: PublicKey;
+};
 
 /** The fields of a link that its policy decides, by their keys and in their encoding. */
 export type Policy = Map<number, Encodable | undefined>;
@@ -81,15 +91,22 @@ function checkDeclarations(link: Fields): void {
   }
 }
 
-function readLink(envelope: Envelope, parent: Link | undefined): Link {
+function readLink(envelope: Envelope, above: readonly Link[]): Link {
+  const [first, parent] = [above[0], above.at(-1)];
   const link = fields(decode(envelope.payload), "a link");
-  if (parent && (link.root ?? link.pool ?? link.original) !== undefined) {
-    malformed("only the first link may state a root, a pool or an original");
+  if (parent && (link.root ?? link.pool ?? link.original ?? link.client ?? link.renewal) !== undefined) {
+    malformed("only the first link may state a root, a pool, an original, a client or a renewal");
   }
+  if (link.subject !== undefined && link.client === undefined) malformed("a link with a subject must name its client");
+  if (link.renewal !== undefined && link.pool === undefined) malformed("a link with a renewal must have a pool");
   if (link.pool !== undefined) [link.capabilities, link.sharedBudgets].forEach(checkPool);
   checkDeclarations(link);
   const signer = parent?.holder ?? link.root ?? malformed("the first link must state its root");
-  return { ...link, id: envelope.id, envelope, signer };
+  const { id, payload } = envelope;
+  if (first?.renewal === undefined) return { ...link, id, knownAs: id, envelope, signer };
+  if (link.expiry > first.expiry + first.renewal) malformed("its expiry is later than the first link's renewal allows");
+  const lasting = encode(["amla/lasting-link/1", first.pool ?? null, keyBytes(signer), payload]);
+  return { ...link, id, knownAs: bytesToHex(sha256(lasting)), envelope, signer };
 }
 
 /** Step 2. */
@@ -136,7 +153,7 @@ export class Chain {
     const links: Link[] = [];
     const next = (parent?: Link) => {
       const link = restating(
-        () => readLink(Envelope.read({ type: "link", after: parent?.id }, decoder), parent),
+        () => readLink(Envelope.read({ type: "link", after: parent?.id }, decoder), links),
         ({ code, message }) => new Refusal(code, message, links.length),
       );
       links.push(link);
@@ -166,6 +183,11 @@ export class Chain {
   /** The earliest expiry of the links up to this one. */
   expiry(through = this.links.length - 1): number {
     return Math.min(...this.links.slice(0, through + 1).map((link) => link.expiry));
+  }
+
+  /** Until when a link that is known as the one at `index` can be in force. */
+  lasts(index: number): number {
+    return this.first.renewal === undefined ? this.expiry(index) : (this.links[index] ?? this.last).expiry;
   }
 
   toText(): string {

@@ -19,7 +19,7 @@ function rowOf({ conversation, root, signer }: Link, ...what: string[]): Row {
 export const labelRow = (link: Link, name: string) => rowOf(link, "label", name);
 
 function valueRow(declaring: Link, source: string, under: Link, value: string | Decimal): Row {
-  return rowOf(declaring, "value", source, under === declaring ? "" : under.id, formatJson(value));
+  return rowOf(declaring, "value", source, under === declaring ? "" : under.knownAs, formatJson(value));
 }
 
 /** The verdict of the test from, for a source of the link at `index`. */

@@ -11,8 +11,8 @@ const PROTECTED = hexToBytes("a10132");
 const OPENING = hexToBytes("8443a10132a0");
 
 export interface Context {
-  type: "link" | "proof" | "approval" | "revocations";
-  /** The id of the link that the message is bound to. */
+  type: "link" | "proof" | "approval" | "run-approval" | "revocations";
+  /** The id of the link that the message is bound to, or the owner of its run. */
   after?: string | undefined;
 }
 

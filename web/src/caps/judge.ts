@@ -170,7 +170,7 @@ class Hearing {
   private room(rule: Rule): Addition[] {
     const [first] = rule.by === undefined ? [] : this.charges(rule);
     if (!first || this.ledger.has(first.row)) return [];
-    const row = counterRow(this.chain, this.index, rule, first.budget, this.now, `link ${this.chain.last.id}`);
+    const row = counterRow(this.chain, this.index, rule, first.budget, this.now, `link ${this.chain.last.knownAs}`);
     return [{ row, amount: new Decimal(BigInt(rule.budgets.length)) }];
   }
 
@@ -222,7 +222,7 @@ export function judge(
 ): Bill {
   const links = chain.links.map((_, index) => new Hearing(chain, index, call, checks, ledger, now));
   const approvalOf = ({ approvers }: Rule) =>
-    approvals.find((approval) => approvers.includes(approval.signer) && !ledger.has(spentRow(chain, approval)));
+    approvals.find((approval) => approvers.includes(approval.signer) && !ledger.has(spentRow(approval)));
 
   // C4
   for (const link of links) link.requireCapability();
@@ -238,7 +238,7 @@ export function judge(
   const paying = links.flatMap((link) => link.payers());
   const raised = links.flatMap((link) => link.raising());
   const spent = new Set(paying.flatMap((rule) => approvalOf(rule) ?? []));
-  const spending = Array.from(spent, (approval) => ({ row: spentRow(chain, approval), amount: Decimal.ONE }));
+  const spending = Array.from(spent, (approval) => ({ row: spentRow(approval), amount: Decimal.ONE }));
   const pay = () => {
     for (const link of links) link.requireLabelsKnown();
     ledger.add(chain, [...links.flatMap((link) => link.additions()), ...spending], now);

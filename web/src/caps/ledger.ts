@@ -22,22 +22,22 @@ export interface Addition {
 
 /** The counter of a budget, whose rule stands in the link at `index`. With `by`, `share` says whose counter it is. */
 export function counterRow(chain: Chain, index: number, rule: Rule, budget: Budget, now: number, share?: string): Row {
-  const { id, pool, original, capabilities, sharedBudgets } = chain.links[index] ?? chain.last;
+  const { knownAs, pool, original, capabilities, sharedBudgets } = chain.links[index] ?? chain.last;
   const { kind, per, name, by } = rule;
   // The fraction goes first: a quotient of doubles could round up into the next period.
   const period = per === undefined ? 0 : Math.floor(Math.floor(now) / per);
   const periodEnd = per === undefined ? Infinity : (period + 1) * per;
   const position = (kind === "allow" ? capabilities : sharedBudgets).indexOf(rule);
-  const owner = pool === undefined ? ["link", original?.id ?? id, position] : ["pool", pool, name, per];
+  const owner = pool === undefined ? ["link", original?.id ?? knownAs, position] : ["pool", pool, name, per];
   return {
     key: JSON.stringify([...owner, kind, by, budget.path, period, share]),
-    end: pool === undefined ? Math.min(periodEnd, original?.end ?? chain.expiry(index)) : periodEnd,
+    end: pool === undefined ? Math.min(periodEnd, original?.end ?? chain.lasts(index)) : periodEnd,
     isInAnnex: by !== undefined,
   };
 }
 
-export function spentRow(chain: Chain, { id, expiry }: Statement): Row {
-  return { key: id, end: Math.min(expiry, chain.expiry()), isInAnnex: false };
+export function spentRow({ id, expiry }: Statement): Row {
+  return { key: id, end: expiry, isInAnnex: false };
 }
 
 /** The rows of a tree, or of its annex, that count against one quota. */

@@ -11,10 +11,14 @@ import { malformed, Refusal, restating } from "./errors.ts";
 import { array, bytes, count, decimalItem, label, optional, type Read, record, time } from "./fields.ts";
 import type { Arguments, Value } from "./json.ts";
 import { key, keyBytes, type PublicKey, type SigningKey } from "./keys.ts";
-import { APPROVAL, fromText, PROOF, REVOCATIONS, toText } from "./text.ts";
+import { APPROVAL, fromText, hasForm, PROOF, REVOCATIONS, RUN_APPROVAL, toText } from "./text.ts";
 
 const CLOCK_SKEW = 30;
-const KINDS = { proof: { form: PROOF, longest: 300 }, approval: { form: APPROVAL, longest: 3600 } };
+const KINDS = {
+  proof: { form: PROOF, longest: 300 },
+  approval: { form: APPROVAL, longest: 3600 },
+  "run-approval": { form: RUN_APPROVAL, longest: 7 * 86_400 },
+};
 
 const hash: Read<string> = (item, what) => bytesToHex(bytes(32)(item, what));
 const statement = record({
@@ -37,10 +41,17 @@ export interface Statement {
 
 /** What a proof or an approval must be bound to. */
 export interface Occasion {
-  chain: Chain;
+  /** The id of the chain's last link, or for a run approval the run's owner. */
+  boundTo: string;
   digest: string;
   audience: string | undefined;
   now: number;
+}
+
+/** A call's place in a journalled run. */
+export interface Place {
+  run: Uint8Array;
+  number: number;
 }
 
 function encodable(value: Value): Encodable {
@@ -65,7 +76,7 @@ export function approve(approver: SigningKey, chain: Chain, method: string, para
 export function readStatement(type: keyof typeof KINDS, text: string, occasion: Occasion): Statement {
   const { form, longest } = KINDS[type];
   const read = () => {
-    const envelope = Envelope.fromBytes({ type, after: occasion.chain.last.id }, fromText(form, text));
+    const envelope = Envelope.fromBytes({ type, after: occasion.boundTo }, fromText(form, text));
     const { signer, issued, expiry, call, audience } = statement(decode(envelope.payload), "its payload");
     if (!envelope.isSignedBy(signer)) malformed("it was not signed for this chain");
     if (call !== occasion.digest) malformed("it is for another call");
@@ -74,7 +85,18 @@ export function readStatement(type: keyof typeof KINDS, text: string, occasion: 
     if (!(issued - CLOCK_SKEW <= occasion.now && occasion.now < expiry)) malformed("it is not good at this time");
     return { id: envelope.id, signer, expiry };
   };
-  return restating(read, ({ message }) => new Refusal(`invalid_${type}`, `the ${type} is refused: ${message}`));
+  const noun = type === "proof" ? type : "approval";
+  return restating(read, ({ message }) => new Refusal(`invalid_${noun}`, `the ${noun} is refused: ${message}`));
+}
+
+/** A sound approval of either kind. A run approval is sound only for a call that has a place. */
+export function readApproval(text: string, occasion: Occasion, { first }: Chain, place: Place | undefined): Statement {
+  if (!place || !hasForm(RUN_APPROVAL, text)) return readStatement("approval", text, occasion);
+  const { pool, original, id, subject = null } = first;
+  const tree = pool === undefined ? hexToBytes(original?.id ?? id) : sha256(encode(["pool", pool]));
+  const owner = sha256(encode(["owner", tree, subject]));
+  const call = sha256(encode(["amla/run-call/1", owner, place.run, place.number, hexToBytes(occasion.digest)]));
+  return readStatement("run-approval", text, { ...occasion, boundTo: bytesToHex(owner), digest: bytesToHex(call) });
 }
 
 /** Steps L1 and L2. */

@@ -11,6 +11,7 @@ export interface Form {
 export const CHAIN: Form = { prefix: "amla.", mostBytes: 65_536 };
 export const PROOF: Form = { prefix: "amla-proof.", mostBytes: 2_048 };
 export const APPROVAL: Form = { prefix: "amla-approval.", mostBytes: 2_048 };
+export const RUN_APPROVAL: Form = { prefix: "amla-run-approval.", mostBytes: 2_048 };
 export const REVOCATIONS: Form = { prefix: "amla-revocations.", mostBytes: 4_194_304 };
 
 const WHITE_SPACE = /[\t-\r\x1c-\x20\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]/g;
@@ -34,9 +35,13 @@ export function toText(form: Form, bytes: Uint8Array): string {
   return form.prefix + toBase64(bytes);
 }
 
+const bareOf = (text: string) => withoutSpace(text.replace(/^\ufeff/, ""));
+
+export const hasForm = (form: Form, text: string) => bareOf(text).startsWith(form.prefix);
+
 export function fromText(form: Form, text: string): Uint8Array {
   if (characters(text) > 4 * form.mostBytes) throw tooLarge(form);
-  const bare = withoutSpace(text.replace(/^\ufeff/, ""));
+  const bare = bareOf(text);
   if (!bare.startsWith(form.prefix)) malformed(`the text must start with "${form.prefix}"`);
   const bytes = fromBase64(bare.slice(form.prefix.length));
   if (bytes.length > form.mostBytes) throw tooLarge(form);

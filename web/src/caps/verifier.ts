@@ -11,7 +11,14 @@ import { Ledger, spentRow } from "./ledger.ts";
 import type { Call } from "./meeting.ts";
 import { completed } from "./paths.ts";
 import { canonicalMethod } from "./patterns.ts";
-import { callDigest, readRevocations, readStatement, type RevocationList } from "./statements.ts";
+import {
+  callDigest,
+  type Place,
+  readApproval,
+  readRevocations,
+  readStatement,
+  type RevocationList,
+} from "./statements.ts";
 import { requireBoundedWork } from "./work.ts";
 
 const MAX_APPROVALS = 32;
@@ -35,8 +42,11 @@ export interface Decision extends Paid {
 /** A chain that has passed steps 1 to 9. */
 export interface Authority {
   readonly chain: Chain;
-  /** Steps C1 to C5. Charges the call. `params` and `defaults` are from `parseJson`. */
-  authorize(method: string, params: Value, approvals?: string[], defaults?: Value): Decision;
+  /**
+   * Steps C1 to C5. Charges the call. `params` and `defaults` are from `parseJson`.
+   * A `place` lets run approvals count. This verifier keeps no receipts, so it charges a repeated call again.
+   */
+  authorize(method: string, params: Value, approvals?: string[], defaults?: Value, place?: Place): Decision;
   /** A dry run: the same steps, without the paying. */
   check(method: string, params: Value, approvals: string[]): void;
   /** Raises the label of this name in each link that declares it. */
@@ -113,8 +123,8 @@ export class Verifier {
     }
     return {
       chain,
-      authorize: (method, params, approvals = [], defaults) =>
-        this.decide(chain, readCall(method, params, defaults), approvals, this.now()),
+      authorize: (method, params, approvals = [], defaults, place) =>
+        this.decide(chain, readCall(method, params, defaults), approvals, this.now(), place),
       check: (method, params, approvals) => {
         this.examine(chain, readCall(method, params, undefined), approvals, this.now());
       },
@@ -153,12 +163,13 @@ export class Verifier {
     const call = readCall(method, params, defaults);
     this.requireUnended(chain, now);
     // R4
-    const sound = readStatement("proof", proof, { chain, digest: callDigest(call.method, call.params), audience, now });
+    const digest = callDigest(call.method, call.params);
+    const sound = readStatement("proof", proof, { boundTo: chain.last.id, digest, audience, now });
     if (sound.signer !== chain.last.holder) throw new Refusal("invalid_proof", "the proof is not the holder's");
     // R5
     if (!ledger) throw new Refusal("ledger_required", "a proof needs a ledger, and the verifier has none");
-    if (ledger.has(spentRow(chain, sound))) throw new Refusal("proof_replayed", "the proof has been used");
-    ledger.add(chain, [{ row: spentRow(chain, sound), amount: Decimal.ONE }], now);
+    if (ledger.has(spentRow(sound))) throw new Refusal("proof_replayed", "the proof has been used");
+    ledger.add(chain, [{ row: spentRow(sound), amount: Decimal.ONE }], now);
     // R6
     return this.decide(chain, call, approvals, now);
   }
@@ -193,8 +204,8 @@ export class Verifier {
   private requireUnended(chain: Chain, now: number): void {
     this.requireRoot(chain);
     const lists = [...this.lists.values()];
-    refuseAny(chain, "revoked", "it is revoked", ({ id, original }) =>
-      lists.some(({ revoked }) => revoked.has(id) || revoked.has(original?.id ?? id)),
+    refuseAny(chain, "revoked", "it is revoked", ({ id, knownAs, original }) =>
+      lists.some(({ revoked }) => revoked.has(id) || revoked.has(original?.id ?? knownAs)),
     );
     refuseAny(chain, "expired", "it has expired", ({ expiry }) => !(now < expiry));
   }
@@ -205,16 +216,16 @@ export class Verifier {
     }
   }
 
-  private decide(chain: Chain, call: Call, approvals: string[], now: number): Decision {
+  private decide(chain: Chain, call: Call, approvals: string[], now: number, place?: Place): Decision {
     return {
-      ...this.examine(chain, call, approvals, now).pay(),
+      ...this.examine(chain, call, approvals, now, place).pay(),
       report: (result) => {
         report(chain, call.method, result, this.ledger, this.now());
       },
     };
   }
 
-  private examine(chain: Chain, call: Call, approvals: string[], now: number): Bill {
+  private examine(chain: Chain, call: Call, approvals: string[], now: number, place?: Place): Bill {
     // C1
     requireBoundedWork(chain, call);
     // C2
@@ -222,8 +233,8 @@ export class Verifier {
     // C3
     if (approvals.length > MAX_APPROVALS) throw new Refusal("invalid_approval", `over ${MAX_APPROVALS} approvals came`);
     const digest = approvals.length ? callDigest(call.method, call.params) : "";
-    const occasion = { chain, digest, audience: this.options.audience, now };
-    const sound = approvals.map((text) => readStatement("approval", text, occasion));
+    const occasion = { boundTo: chain.last.id, digest, audience: this.options.audience, now };
+    const sound = approvals.map((text) => readApproval(text, occasion, chain, place));
     // C4 and C5
     return judge(chain, call, sound, this.options.checks ?? new Map(), this.ledger, now);
   }

@@ -18,9 +18,12 @@ function moment(seconds: number): string {
   return new Date(seconds * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 }
 
-function factsOf({ holder, expiry, notBefore, audience, maxDepth, ledger, pool, original }: caps.Link): string[] {
+function factsOf(link: caps.Link): string[] {
+  const { holder, expiry, notBefore, audience, maxDepth, ledger, pool, original, client, subject, renewal } = link;
   return [
     shortKey(holder),
+    client !== undefined && `client ${JSON.stringify(client)}`,
+    subject !== undefined && `subject ${JSON.stringify(subject)}`,
     notBefore !== undefined && `from ${moment(notBefore)}`,
     `until ${moment(expiry)}`,
     audience !== undefined && `audience ${JSON.stringify(audience)}`,
@@ -28,6 +31,7 @@ function factsOf({ holder, expiry, notBefore, audience, maxDepth, ledger, pool, 
     ledger !== undefined && `ledger ${JSON.stringify(ledger)}`,
     pool !== undefined && `pool ${JSON.stringify(pool)}`,
     original !== undefined && `renews ${original.id.slice(0, 12)}…`,
+    renewal !== undefined && `workers renew for up to ${counted(renewal, "second")}`,
   ].filter((fact) => fact !== false);
 }
 

@@ -104,7 +104,7 @@ export class Inspector {
       return;
     }
     this.chain = caps.Chain.fromText(token);
-    this.view.draw(this.chain, (link) => ({ title: `id ${link.id.slice(0, 12)}…` }));
+    this.view.draw(this.chain, (link) => ({ title: `id ${link.knownAs.slice(0, 12)}…` }));
     if (this.root.value.trim() === "") {
       this.say("neutral", "Not verified", "Anyone could have written this. Paste the root key that you trust.");
       return;
