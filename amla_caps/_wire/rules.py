@@ -66,12 +66,12 @@ def _rule(
         raise PolicyError("a budget needs max_calls or max_total")
     if per is not None and not limits:
         raise PolicyError("per renews a budget, so it needs max_calls or max_total")
-    if len({limit.path for limit in limits}) != len(limits):
+    if max_total and len({limit.path for limit in max_total}) != len(max_total):
         raise PolicyError("max_total names a path twice")
-    if name == default_name(method_pattern):
+    default = default_name(method_pattern)
+    if name == default:
         raise PolicyError("a name that equals the pattern is left out")
-    name = name or default_name(method_pattern)
-    return Rule(kind, method_pattern, name, constraints, limits, per, allowed_params, approvers, by, after)
+    return Rule(kind, method_pattern, name or default, constraints, limits, per, allowed_params, approvers, by, after)
 
 
 _read_pattern_list = array(read_pattern, 1)
@@ -139,16 +139,21 @@ class Rules:
         self._all = tuple(rules)
         self._named: dict[str, list[int]] = {}
         self._starred: list[tuple[str, int]] = []
+        self.needs_ledger = False
+        names = set()
         for position, rule in enumerate(rules):
             for pattern in rule.patterns:
                 if "*" in pattern:
                     self._starred.append((pattern, position))
                 else:
                     self._named.setdefault(pattern, []).append(position)
-        self.needs_ledger = any(rule.needs_ledger for rule in rules)
-        tests = every_test(tree for rule in rules for tree in rule.constraints)
-        sources = [("source", test.operand) for test in tests if test.operator == FROM]
-        self.names = frozenset(sources + [("label", name) for rule in rules for name in rule.after])
+            self.needs_ledger |= rule.needs_ledger
+            for test in every_test(rule.constraints):
+                if test.operator == FROM:
+                    names.add(("source", test.operand))
+            for name in rule.after:
+                names.add(("label", name))
+        self.names = frozenset(names)
         """The sources and labels that the rules name."""
 
     def positions(self, method: str) -> list[int]:

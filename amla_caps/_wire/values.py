@@ -46,7 +46,7 @@ def json_fault(value: Any, depth: int = 1) -> str | None:
         if kind is str:
             if not (item.isascii() or _is_unicode(item)):
                 return "text with a lone surrogate"
-        elif kind is int and -_PLAIN_INTEGERS < item < _PLAIN_INTEGERS:
+        elif kind is int and abs(item) < _PLAIN_INTEGERS:
             continue
         elif kind is dict or kind is list:
             if fault := json_fault(item, depth + 1):
