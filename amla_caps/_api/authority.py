@@ -28,7 +28,7 @@ from .._words.parts import render
 from ..ledger._memory import MemoryLedger
 from .chain import Chain, approve, extend, needs_ledger
 from .checks import Check, with_built_in
-from .conversation import declared_labels, raise_label, raised_labels
+from .conversation import declared_labels
 from .decision import Decision, Denied
 from .judge import Approvals, Judge, Verified
 from .link import Link
@@ -124,12 +124,12 @@ class Authority:
 
     def labels(self) -> dict[str, bool]:
         """Each label that the chain declares, and whether it is raised. Raises `LedgerError` if that cannot be read."""
-        raised = raised_labels(self._verified.admitted, self._judge.ledger)
+        raised = self._judge.raised_labels(self._verified)
         return {name: name in raised for name in declared_labels(self._verified.admitted)}
 
     def raise_label(self, name: str) -> None:
         """Marks the conversation, as when the host itself shows the agent untrusted text. It cannot be undone."""
-        raise_label(self._verified.admitted, name, self._judge.ledger, self._judge.clock())
+        self._judge.raise_label(self._verified, name)
 
     def new_conversation(self, ttl: float | timedelta = 30 * 86400) -> Authority:
         """The same authority and budgets, with sources and labels that start afresh, for `ttl` seconds.
@@ -155,7 +155,7 @@ class Authority:
 
     def remaining(self) -> list[Budget]:
         """What is left of each budget that has no `by`. Raises `LedgerError` if the ledger cannot be read."""
-        return self._judge.remaining(self._judge.admit(self.chain))
+        return self._judge.remaining(self._verified)
 
     def explain(self, method: str | None = None) -> str:
         """The chain in plain words, with what is left of its budgets, and warnings.
@@ -163,7 +163,7 @@ class Authority:
         With `method`: one line of the limits that all links together put on it, or "" if they put none.
         """
         if method is None:
-            return self._judge.explain(self._judge.admit(self.chain))
+            return self._judge.explain(self._verified)
         if not self.permits(method):
             return "not allowed"
         return render(limit_words(self._verified.admitted.links, canonical_method(method)))
@@ -224,7 +224,7 @@ class Authority:
         fields = link_fields(holder, capabilities, ttl, judge.clock, audience=audience, max_depth=max_depth, host=host)
         # The link names the ledger, or else the new holder could take the chain to an empty one and count from zero.
         if counts_anything(fields) or needs_ledger(verified.chain):
-            fields[LEDGER] = judge.trust.ledger_id
+            fields[LEDGER] = judge.ledger_id(verified)
         links, now = verified.admitted.links, judge.clock()
         renews = in_process and self._workers is not None
         latest = latest_expiry(links, self._parent is not None, now) if renews else None

@@ -22,10 +22,11 @@ _MOST_FORMER = 256
 
 def renewed(judge: Judge, old: Verified, chain: Chain, key: SigningKey) -> Verified:
     """`chain`, verified for the holder of `old`, whose place it takes."""
-    new = judge.verify(chain, key).admitted
+    verified = judge.verify(chain, key)
+    new = verified.admitted
     if owner_of(old.admitted.links[0]) == owner_of(new.links[0]):
         new = new._replace(former=(old.admitted.ids[-1], *old.admitted.former)[:_MOST_FORMER])
-    return Verified(chain, new, Plans(new))
+    return verified._replace(admitted=new, plans=Plans(new))
 
 
 def moved_below(above: Chain, signer: SigningKey, worker: Chain) -> Chain:
