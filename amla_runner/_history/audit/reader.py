@@ -130,7 +130,9 @@ class _Seals:
         ended = is_seal and run == self._just_ended
         if not ended:
             self._require_sealed()
-        self._just_ended = run if entry["event"] == "end" else None
+        self._just_ended = run if entry["event"] in ("end", "suspend") else None
+        if entry["event"] == "resume":
+            self._leave_behind(run, line.number)
         if is_seal:
             self._check(line, entry, run)
         elif entry["event"] != "torn":
@@ -139,6 +141,16 @@ class _Seals:
         self._digests[run].update(line.digest)
         if ended:
             del self._digests[run]
+
+    def _leave_behind(self, run: str, number: int) -> None:
+        """A resumed part is sealed by itself. What a killed process left unsealed before it stays so."""
+        self._digests.pop(run, None)
+        if run in self._first_unsealed:
+            earlier = f"{run:16} {number}"
+            self._first_unsealed[earlier], self.unsealed[earlier] = (
+                self._first_unsealed.pop(run),
+                self.unsealed.pop(run),
+            )
 
     def _check(self, line: Line, seal: dict[str, Any], run: str) -> None:
         first = self._first_unsealed.pop(run, line.number)

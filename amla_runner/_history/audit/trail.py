@@ -91,8 +91,12 @@ class Audit:
             except OSError as error:
                 raise SandboxError(f"{self.path} cannot be the audit log: {error.strerror or error}") from None
 
-    def begin(self, run: Lifetime, language: str, script: str, limit: int) -> Trail:
+    def begin(
+        self, run: Lifetime, language: str, script: str, limit: int, run_id: str | None = None, is_resumed: bool = False
+    ) -> Trail:
+        """A journalled run keeps one `run_id` through all its parts."""
         trail = Trail(self, run.owner.authority.chain.link_ids, limit)
+        trail.run_id = run_id or trail.run_id
         run.run_id = trail.run_id
         source = script.encode(errors="replace")
         caller = run.within or run.caller
@@ -102,7 +106,7 @@ class Audit:
             "script_bytes": len(source),
             "script_sha256": hashlib.sha256(source).hexdigest(),
         }
-        trail.add("run", f"{trail.chain},{_encode(facts)[1:-1]}")
+        trail.add("resume" if is_resumed else "run", f"{trail.chain},{_encode(facts)[1:-1]}")
         return trail
 
 
@@ -186,9 +190,10 @@ class Trail:
         code = quoted(code) if code else "null"
         self.add("outcome", f'"call":{number},"outcome":"{outcome}","code":{code},"seconds":{seconds:.6f}')
 
-    def end(self, outcome: str, exit_code: int) -> None:
+    def end(self, outcome: str, exit_code: int, *, is_final: bool = True) -> None:
         seconds = time.monotonic() - self._began
-        self.add("end", f'"outcome":"{outcome}","exit_code":{exit_code},"seconds":{seconds:.6f}')
+        event = "end" if is_final else "suspend"
+        self.add(event, f'"outcome":"{outcome}","exit_code":{exit_code},"seconds":{seconds:.6f}')
         self._ended = True
 
     def flush(self) -> None:
