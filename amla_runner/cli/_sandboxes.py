@@ -94,10 +94,10 @@ def sandbox_options(args: argparse.Namespace, authority: Authority) -> dict[str,
     }
 
 
-def sandbox_from(args: argparse.Namespace) -> Sandbox:
+def sandbox_from(args: argparse.Namespace, **options: Any) -> Sandbox:
     # Tools are never callable by default, and a script without tools needs no authority.
     authority = authority_from(args) if args.tools or has_authority(args) else Authority.for_capabilities([])
     try:
-        return Sandbox(**sandbox_options(args, authority))
+        return Sandbox(**sandbox_options(args, authority) | options)
     except ValueError as error:
         raise UsageError(str(error)) from None
