@@ -12,7 +12,7 @@ from functools import lru_cache
 from json.encoder import encode_basestring_ascii as quoted
 from typing import TYPE_CHECKING, Any
 
-from amla_caps import Decision, PolicyError, SigningKey
+from amla_caps import Authority, Chain, Decision, PolicyError, SigningKey
 from amla_caps._wire.numbers import number_fault, spell
 from amla_caps._words.parts import REDACTED
 
@@ -95,7 +95,7 @@ class Audit:
         self, run: Lifetime, language: str, script: str, limit: int, run_id: str | None = None, is_resumed: bool = False
     ) -> Trail:
         """A journalled run keeps one `run_id` through all its parts."""
-        trail = Trail(self, run.owner.authority.chain.link_ids, limit)
+        trail = Trail(self, run.owner.authority, limit)
         trail.run_id = run_id or trail.run_id
         run.run_id = trail.run_id
         source = script.encode(errors="replace")
@@ -113,10 +113,11 @@ class Audit:
 class Trail:
     """One run's entries. They are held until `flush`, which is called before any tool runs and before any wait."""
 
-    def __init__(self, audit: Audit, link_ids: tuple[str, ...], limit: int) -> None:
+    def __init__(self, audit: Audit, authority: Authority, limit: int) -> None:
         self._audit, self._redact = audit, audit.redact
         self.run_id = os.urandom(8).hex()
-        self.chain = f'"chain":{_encode(link_ids)}'
+        self._authority = authority
+        self._last_chain: tuple[Chain | None, str] = None, ""
         self._limit, self._size = limit, 0
         self._began = time.monotonic()
         self._pending: list[str] = []
@@ -127,6 +128,15 @@ class Trail:
         self._last_allowed: tuple[object, str] = None, ""
         self._ended = False
         self._from_tools: list[tuple[list[str], str, str]] = []
+
+    @property
+    def chain(self) -> str:
+        """The members that say whose entry it is. An issuer's client may renew the chain in the middle of a run."""
+        if (chain := self._authority.chain) is not self._last_chain[0]:
+            first = chain.links[0]
+            facts = {"chain": chain.link_ids, "client": first.client, "subject": first.subject}
+            self._last_chain = chain, _encode({name: fact for name, fact in facts.items() if fact is not None})[1:-1]
+        return self._last_chain[1]
 
     def _entry(self, event: str, members: str) -> str:
         now = str(time.time_ns())
