@@ -100,7 +100,7 @@ class Tree:
 
     def _agent(self, entry: dict[str, Any]) -> Agent:
         first, *below = map(str, entry["chain"][:64])
-        issued_to = {name: str(entry[name]) for name in ("client", "subject") if name in entry}
+        issued_to: dict[str, str] = {name: str(entry[name]) for name in ("client", "subject") if name in entry}
         key = tuple(issued_to.items()) or first
         agent = self.roots.get(key) or self.roots.setdefault(key, Agent(first, issued_to=issued_to))
         agent.first_links[first] = None
