@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from hashlib import sha256
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
 
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 SandboxT = TypeVar("SandboxT")
 
 _FAILURES_LOGGED = 100
+_naming = threading.Lock()
 
 
 class Owner(NamedTuple):
@@ -51,8 +55,8 @@ class Lifetime:
         self._timeout, self._approval_time = limits.timeout, limits.approval
         self._wakers: list[Callable[[], None]] = []
 
-    def start_clock(self) -> None:
-        self.deadline = monotonic() + self._timeout
+    def start_clock(self, times: float = 1) -> None:
+        self.deadline = monotonic() + times * self._timeout
         if self.within:
             self.deadline = min(self.deadline, self.within.run.deadline)
 
@@ -124,12 +128,14 @@ class Lifetime:
 class OpenCall:
     """A call from the moment when it is charged until its tool answers or its run ends."""
 
-    __slots__ = ("_dependants", "began", "ended", "method", "number", "run", "started")
+    __slots__ = ("_dependants", "began", "ended", "method", "name", "number", "run", "started")
 
     def __init__(self, run: Lifetime, number: int, method: str) -> None:
         self.run, self.number, self.method = run, number, method
         self.began = monotonic()
         self.started = self.ended = False
+        self.name: bytes | None = None
+        """The same in every process that makes this call of a journalled run. Other calls get one when it is needed."""
         self._dependants: list[Callable[[], None]] = []
 
     def tie(self, close: Callable[[], None]) -> None:
@@ -169,6 +175,13 @@ class CallContext(Generic[SandboxT]):
     def authority(self) -> Authority:
         """The caller's own, so that whatever is delegated from it can only be less."""
         return self._call.run.owner.authority
+
+    @property
+    def idempotency_key(self) -> str:
+        """32 hex digits that no other call has. If a journal repeats this call, it has the same ones again."""
+        with _naming:
+            self._call.name = self._call.name or os.urandom(32)
+        return sha256(b"amla/idempotency/1" + self._call.name).hexdigest()[:32]
 
     def delegate(self, capabilities: Policy, ttl: float | timedelta | None = None) -> SandboxT:
         """A narrower sandbox for this call alone: it shares the caller's deadline, and is closed when the call ends."""

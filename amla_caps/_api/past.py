@@ -18,7 +18,7 @@ from .._wire.statements import Ticket
 from .._wire.values import Params
 from ..ledger.bill import Bill, Debit, Once, Payment
 
-_NO_LIMIT = Decimal("Infinity")
+NO_LIMIT = Decimal("Infinity")
 
 
 class PastCall(NamedTuple):
@@ -61,7 +61,7 @@ def past_bill(plan: Plan, tallies: Tallies, name: Once, quota: int, then: float,
 
     def demand(clauses: Sequence[Clause]) -> list[Payment]:
         fitting = [Payment(clause.number, costs(clause)) for clause in clauses]
-        anyway = [Debit(each.key, each.amount, _NO_LIMIT, each.expires, each.in_annex) for each in fitting[0].debits]
+        anyway = [Debit(each.key, each.amount, NO_LIMIT, each.expires, each.in_annex) for each in fitting[0].debits]
         return [*fitting, Payment(clauses[0].number, anyway)]
 
     of_links = [[clause for clause in clauses if clause in tallies] for clauses in plan.capabilities]

@@ -170,6 +170,11 @@ class Tree:
             mounts = {other.mounts[path]: folder for path, folder in self.mounts.items()}
             self.root, self.size, self.count = other.root.copy(mounts), other.size, other.count
 
+    def recount(self) -> None:
+        """For whoever has changed folders' `children` without `apply`."""
+        (self.size, count), (_, fixed) = _cost(self.root), _cost(Tree(self.limits, {}).root)
+        self.count = count - fixed
+
     def find(self, parts: Parts) -> Node | None:
         """The node at `parts`, if there is one. Links are not followed."""
         node: Node | None = self.root

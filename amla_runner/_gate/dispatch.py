@@ -5,6 +5,7 @@ No tool starts after its run has ended. A call that was charged and then overtak
 
 from __future__ import annotations
 
+import os
 from collections import deque
 from contextlib import nullcontext
 from functools import partial
@@ -12,14 +13,17 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any, Protocol
 
 from amla_caps._api.authority import most_approvals
+from amla_caps._api.runs import call_name
+from amla_caps._wire.statements import Ticket
 
 from .._context import Lifetime, OpenCall
-from .._errors import ToolError
+from .._errors import Interrupted, ToolError
 from .._result import Outcome, Request
 from ..tools._results import code_of, encode_result
 from .approvals import approval_from, approval_request
 from .gate import Gate, GateConfig, Prepared, Stopped
 from .jobs import Jobs
+from .journalled import Journalled, RunJournal, outcome_unknown
 
 if TYPE_CHECKING:
     import asyncio
@@ -51,7 +55,7 @@ class Asker(Protocol):
 
 
 class Dispatcher:
-    """Use it from one thread at a time. Its methods raise `CutOff` when the run must end, and `close` follows."""
+    """Use it from one thread at a time. Its methods raise `CutOff` or `Interrupted` to end the run; `close` follows."""
 
     def __init__(
         self,
@@ -61,6 +65,7 @@ class Dispatcher:
         trail: Trail | None,
         event_loop: asyncio.AbstractEventLoop | None = None,
         by_hand: bool = False,
+        journal: RunJournal | None = None,
     ) -> None:
         self._config, self._run, self._asker, self._trail = config, run, asker, trail
         self._gate = Gate(config, run, trail, by_hand)
@@ -72,9 +77,17 @@ class Dispatcher:
         self.approved: list[Prepared] = []
         """Calls whose approval has come, and which are to be judged again."""
         self._approvals_awaited = 0
+        self.journalled = None if journal is None else Journalled(config, journal)
+
+    def must_suspend(self) -> bool:
+        """Whether some call waits for what cannot come in this process, and no tool or approver is at work."""
+        journalled = self.journalled
+        return bool(journalled and (journalled.waiting or journalled.interruption) and not self._jobs.running)
 
     def has_room(self) -> bool:
         """Whether the asker's next request can be taken now."""
+        if self.journalled and self.journalled.interruption:
+            return False
         if not self._jobs.running:
             return True
         size = len(self._asker.requests[0].arguments)
@@ -93,11 +106,15 @@ class Dispatcher:
                 call = self._gate.prepare(request)
                 if self._uses_threads and not call.is_async:
                     self._require_a_thread(call)
+                if self.journalled:
+                    self._get_ready(self.journalled, call)
             except Stopped as stop:
                 self._stop(request, stop)
                 return None
+        if self.journalled:
+            self.journalled.journal.before_charge()
         try:
-            self._gate.admit(call)
+            decision = self._gate.admit(call)
         except Stopped as stop:
             self._seek_approval_or_stop(call, stop)
             return None
@@ -106,7 +123,22 @@ class Dispatcher:
         self._asker.started(call.request, call.method)
         if self._trail:
             self._trail.flush()
+        if self.journalled and call.ticket:
+            self._run.open_calls[number].name = call_name(call.ticket, call.method, call.params)
+            self.journalled.paid(call, decision)
         return call
+
+    def _get_ready(self, journalled: Journalled, call: Prepared) -> None:
+        try:
+            journalled.get_ready(call)
+        except Stopped as stop:
+            if stop.outcome == "denied":
+                self._log_refusal(call, stop)
+            raise
+
+    def _log_refusal(self, call: Prepared, stop: Stopped) -> None:
+        if self._trail:
+            self._trail.refused(call.request, call.method, call.params, stop.code)
 
     def _is_out_of_threads(self) -> bool:
         return self._uses_threads and self._config.abandoned.count() >= self._concurrency
@@ -138,28 +170,46 @@ class Dispatcher:
 
     def _stop(self, request: Request, stop: Stopped) -> None:
         self._in_flight -= len(request.arguments)
+        # A denial would tell the script that a call was not made, which an earlier process may have made.
+        if self.journalled and request.id in self.journalled.journal.in_doubt:
+            stop = outcome_unknown(stop.method)
+            if self._trail:
+                self._trail.outcome(request.id, stop.outcome, stop.code, 0)
         self._asker.refuse(request, stop.method, stop.outcome, stop.code, stop.message)
 
     def _seek_approval_or_stop(self, call: Prepared, stop: Stopped) -> None:
         approver, authority = self._config.approver, self._config.authority
         denial = stop.decision
-        if stop.code != "approval_required" or approver is None or denial is None:
+        if stop.code != "approval_required" or denial is None:
             return self._stop(call.request, stop)
+        if approver is None and self.journalled:
+            self._in_flight -= len(call.request.arguments)
+            return self.journalled.park(call, denial)
         # An approver whose approvals do not help is not asked for ever.
-        if len(call.approvals) >= most_approvals(authority, call.method):
+        if approver is None or call.times_asked >= most_approvals(authority, call.method):
             return self._stop(call.request, stop)
         if self._is_out_of_threads():
             stop.message += f" (the approver was not asked: {_STUCK})"
             return self._stop(call.request, stop)
 
+        call.times_asked += 1
+        ticket = call.ticket or Ticket(b"", os.urandom(32), call.request.id)
+        run_id = self.journalled.journal.run_id if self.journalled else None
+
         def ask() -> Any:
-            return approver(approval_request(authority, call.method, call.params, denial, self._config.redact))
+            return approver(approval_request(self._config, call, denial, ticket, run_id))
 
         def answered(answer: Any, error: BaseException | None) -> None:
             self._approvals_awaited -= 1
+            if isinstance(error, Interrupted):
+                return self._interrupt(error)
             if error is not None:
                 self._run.log_failure(f"the approver failed for {call.method}", error)
-            approval = approval_from(answer, authority, call.method, call.params, denial)
+            try:
+                approval = approval_from(answer, authority, call, denial, ticket)
+            except Stopped as refusal:
+                self._log_refusal(call, refusal)
+                return self._stop(call.request, refusal)
             if approval and approval not in call.approvals:
                 call.approvals = (*call.approvals, approval)
                 self.approved.append(call)
@@ -173,10 +223,21 @@ class Dispatcher:
         with self._run.excused():
             self._jobs.start(ask, False, None, answered)
 
+    def _interrupt(self, signal: Interrupted) -> None:
+        """With a journal, the tools that are running may finish first, so that their outcomes are not left unknown."""
+        if not self.journalled:
+            raise signal
+        self.journalled.interruption = self.journalled.interruption or signal.error
+
     def finish(self, call: Prepared, value: Any, error: BaseException | None) -> None:
         """Gives the asker what the call's tool returned or raised."""
         request = call.request
         self._in_flight -= len(request.arguments)
+        if isinstance(error, Interrupted):
+            self._interrupt(error)
+            assert self.journalled is not None
+            self.journalled.journal.again(request.id)
+            return self._close_call(request.id, "abandoned", "interrupted")
         if error is None:
             try:
                 result = encode_result(value)

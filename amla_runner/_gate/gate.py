@@ -16,9 +16,10 @@ from collections.abc import Callable, Collection
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from amla_caps import AmlaError, Authority, Decision, Denied, canonical_method
+from amla_caps import AmlaError, Authority, Decision, canonical_method
 from amla_caps._api.chain import signed_links
 from amla_caps._api.decision import fills_sources
+from amla_caps._api.runs import decide_in_run
 
 from .._context import Lifetime
 from .._errors import ToolError
@@ -29,6 +30,8 @@ from ..tools._tool import untyped, with_its_defaults
 from .defaults import judged_defaults
 
 if TYPE_CHECKING:
+    from amla_caps._wire.statements import Ticket
+
     from .._approvals import ApprovalRequest
     from .._history.audit import Audit, Trail
     from .._limits import Limits
@@ -52,7 +55,21 @@ class GateConfig(NamedTuple):
 class Prepared:
     """A call whose arguments have been converted, and which has not been judged yet."""
 
-    __slots__ = ("approvals", "call_with", "decision", "defaults", "invoke", "is_async", "method", "params", "request")
+    __slots__ = (
+        "approvals",
+        "call_with",
+        "decision",
+        "defaults",
+        "invoke",
+        "is_async",
+        "is_idempotent",
+        "judged_defaults",
+        "method",
+        "params",
+        "request",
+        "ticket",
+        "times_asked",
+    )
 
     def __init__(
         self, request: Request, method: str, params: dict[str, Any], invoke: Callable[[], Any], is_async: bool
@@ -60,10 +77,15 @@ class Prepared:
         self.request, self.method, self.params = request, method, params
         self.invoke, self.is_async = invoke, is_async
         self.approvals: tuple[str | bytes, ...] = ()
+        self.times_asked = 0
         self.decision: Decision | None = None
         """It is kept only if the call was allowed and its result fills a source."""
         self.defaults: dict[str, Any] | None = None
         self.call_with: Callable[[dict[str, Any]], Any] | None = None
+        self.judged_defaults: dict[str, Any] | None = None
+        self.is_idempotent = False
+        self.ticket: Ticket | None = None
+        """Its place in a journalled run."""
 
 
 class Stopped(Exception):
@@ -103,6 +125,7 @@ class Gate:
             judged, invoke = converted = with_its_defaults(tool, tool.prepare(params))
             call = Prepared(request, method, judged, invoke, tool.is_async)
             call.defaults, call.call_with = converted.defaults, converted.call_with
+            call.is_idempotent = tool.idempotent
             return call
         except (AmlaError, ToolError) as error:
             stopped = Stopped(method, "refused", code_of(error), str(error))
@@ -123,21 +146,18 @@ class Gate:
         self._known[name] = method, tool
         return tool
 
-    def admit(self, call: Prepared) -> None:
+    def admit(self, call: Prepared) -> Decision:
         """Steps 3 and 4."""
         # Converting can take long, and a run that has ended meanwhile is not charged.
         is_over = self._run.is_over
         if is_over():
             raise self._run.cut_off()
-        try:
-            decision = self._authority.authorize(
-                call.method, call.params, call.approvals, defaults=call.defaults, cancelled=is_over
-            )
-        except Denied as denial:
-            decision = denial.decision
+        decision = decide_in_run(
+            self._authority, call.ticket, call.method, call.params, call.approvals, call.defaults, is_over
+        )
         judged = None
-        if decision.allowed and call.defaults and (self._trail or call.call_with or self._by_hand):
-            judged = judged_defaults(self._authority, call.method, call.params, call.defaults)
+        if decision.allowed and call.defaults and (self._trail or call.call_with or self._by_hand or call.ticket):
+            call.judged_defaults = judged = judged_defaults(self._authority, call.method, call.params, call.defaults)
             if judged and call.call_with:
                 call.invoke = partial(call.call_with, judged)
         if self._trail:
@@ -149,6 +169,7 @@ class Gate:
         if self._by_hand:
             # The host's program stands in for the tool, so it is told the defaults that were judged.
             call.params = with_bytes(merged(call.params, judged), call.request.arguments)
+        return decision
 
     def take_in(self, decision: Decision, result: bytes) -> None:
         """Step 5. The tool has run, so a failure must not cost the script its result: the source stays as it was."""

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _threads
 from .._context import CURRENT_CALL, Lifetime, OpenCall
+from .._errors import Interrupted
 
 if TYPE_CHECKING:
     import asyncio
@@ -78,7 +79,7 @@ class Jobs:
             elif self._may_begin(call):
                 try:
                     value = work()
-                except (Exception, SystemExit) as error:
+                except (Exception, SystemExit, Interrupted) as error:
                     if isinstance(error, SystemExit) and _is_from_a_signal(error):
                         raise
                     return done(None, error)

@@ -35,10 +35,10 @@ _UNFINISHED = "the recording ends before this run did"
 
 
 class Divergence(SandboxError):
-    """A replay did not do what was recorded. `results` are those of the runs before that one."""
+    """A replay did not do what was recorded or journalled. `results` are those of the runs before that one."""
 
     def __init__(self, message: str, results: list[Result]) -> None:
-        super().__init__(f"run {len(results) + 1} diverges: {message}")
+        super().__init__(message)
         self.results = results
 
 
@@ -79,7 +79,7 @@ def _whole(events: Iterator[Event]) -> Iterator[Event]:
         warnings.warn(f"{cut}; replaying what comes before", stacklevel=2)
 
 
-def _canonical(name: str) -> str:
+def canonical(name: str) -> str:
     try:
         return canonical_method(name)
     except PolicyError:
@@ -295,7 +295,7 @@ class _Replay:
         recorded = f"call {number + 1} was {method} with {shorten(arguments.decode(errors='replace'), 400)}"
         if request is None:
             raise _Stuck(f"{recorded}, and now is not made")
-        if (_canonical(request.name), request.arguments) != (method, arguments):
+        if (canonical(request.name), request.arguments) != (method, arguments):
             now = shorten(request.arguments.decode(errors="replace"), 400)
             self._differ(f"{recorded}, and now is {request.name} with {now}")
         loop.requests.remove(request)
@@ -315,5 +315,5 @@ class _Replay:
     def _differ(self, message: str) -> None:
         """Another guest's run is played on as far as it goes, so that later runs find the files that it left."""
         if self._is_own:
-            raise Divergence(message, self._results) from None
+            raise Divergence(f"run {len(self._results) + 1} diverges: {message}", self._results) from None
         self._difference = self._difference or message

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .._context import OpenCall
 from .._files import Folder
 from .._gate.gate import GateConfig
+
+if TYPE_CHECKING:
+    from .._history.journal.store import Journal
 
 
 class Config(NamedTuple):
@@ -18,3 +21,4 @@ class Config(NamedTuple):
     mount_labels: Mapping[str, tuple[str, ...]]
     within: OpenCall | None = None
     """The call that delegated this sandbox, and with which it ends."""
+    journal: Journal | None = None

@@ -9,7 +9,7 @@ from time import monotonic, time_ns
 from typing import TYPE_CHECKING, Any
 
 from .._context import Lifetime
-from .._errors import CutOff, log_failure
+from .._errors import CutOff, Interrupted, SandboxError, log_failure
 from .._gate.dispatch import Dispatcher
 from .._gate.gate import GateConfig, Prepared
 from .._guest.exchange import OutputCallback
@@ -21,10 +21,15 @@ from .output import Output
 if TYPE_CHECKING:
     import asyncio
 
+    from .._approvals import ApprovalRequest
+    from .._gate.journalled import Journalled
     from .._history.audit import Trail
+    from .journalled import JournalledRun
 
 # When answers of this many bytes wait for the guest, it gets them before any further call is made.
 _MAX_BACKLOG = 4 << 20
+# Replaying may take this many times the time limit for each earlier part of a run, since this machine may be slower.
+_REPLAY_TIME = 4
 
 Reply = tuple[Prepared, Any, BaseException | None]
 """A call that was answered by hand, with its value or its error."""
@@ -43,14 +48,24 @@ class Driver:
         on_output: OutputCallback | None,
         event_loop: asyncio.AbstractEventLoop | None = None,
         by_hand: bool = False,
+        journalled: JournalledRun | None = None,
     ) -> None:
         self.run, self._config, self._event_loop, self._by_hand = run, config, event_loop, by_hand
         write = Output(on_output, run, event_loop).write if on_output else None
-        self._loop = StepLoop(guest, script, language, os.urandom(32), partial(_catalog, config, run), write)
-        self._trail = config.audit.begin(run, language, script, config.limits.audit) if config.audit else None
+        self._journalled = journalled
+        seed, catalog = os.urandom(32), partial(_catalog, config, run)
+        if journalled:
+            seed, catalog = journalled.writer.start.seed, partial(journalled.catalog, catalog)
+        self._loop = StepLoop(guest, script, language, seed, catalog, write)
+        self._trail = None
+        if config.audit:
+            known_as = (journalled.writer.start.audit_id, journalled.past is not None) if journalled else (None, False)
+            self._trail = config.audit.begin(run, language, script, config.limits.audit, *known_as)
         self._recorder = guest.recorder
         self._writers = [writer for writer in (self._trail, guest.recorder) if writer]
         self._calls: Dispatcher | None = None
+        self.pending: list[ApprovalRequest] = []
+        """The calls for which a suspended run waits."""
         self._idle_since = monotonic()
         run.start_clock()
 
@@ -62,6 +77,11 @@ class Driver:
     def result(self) -> Result | None:
         return self._loop.result
 
+    def to_the_end(self) -> Result:
+        self.pump()
+        assert self._loop.result is not None
+        return self._loop.result
+
     def pump(self, reply: Reply | None = None) -> Prepared | None:
         """Runs to the end; or, when driven by hand, to the next call that passes the gate."""
         loop = self._loop
@@ -70,24 +90,42 @@ class Driver:
                 if self._trail:
                     self._trail.flush()
                 self.run.check()
-                self._step()
+                self._first_step()
                 # A script that ends in its first step has made no call, and needs no gate.
                 if loop.result is not None:
                     return None
-                self._calls = Dispatcher(self._config, self.run, loop, self._trail, self._event_loop, self._by_hand)
+                journal = self._journalled.writer if self._journalled else None
+                self._calls = Dispatcher(
+                    self._config, self.run, loop, self._trail, self._event_loop, self._by_hand, journal
+                )
                 loop.give_up_calls = self._calls.close
             if reply:
                 self._calls.finish(*reply)
             return self._serve(self._calls)
         except CutOff as cut:
             loop.cut_off(cut.kind, str(cut))
-        except BaseException:
-            loop.cut_off("cancelled", "the run was cancelled")
+        except Interrupted as signal:
+            loop.cut_off("cancelled", "the run was interrupted")
+            raise signal.error from None
+        except BaseException as error:
+            loop.cut_off("crash" if isinstance(error, SandboxError) else "cancelled", "the run was cancelled")
             raise
         finally:
             if loop.result is not None:
                 self._end(loop.result)
         return None
+
+    def _first_step(self) -> None:
+        journalled, loop = self._journalled, self._loop
+        if journalled is None or journalled.past is None:
+            return self._step()
+        if self._trail and journalled.past.labels:
+            self._trail.labelled(sorted(journalled.past.labels), "journal")
+        self.run.start_clock(_REPLAY_TIME * len(journalled.past.parts))
+        journalled.catch_up(loop, self.run.check)
+        self.run.start_clock()
+        # The script's timers stood still while it waited.
+        self._idle_since = monotonic()
 
     def _serve(self, calls: Dispatcher) -> Prepared | None:
         run, loop, recorder, by_hand = self.run, self._loop, self._recorder, self._by_hand
@@ -104,6 +142,8 @@ class Driver:
                         calls.hand_over(call)
                         return call
                     calls.call_tool(call)
+            elif calls.journalled and calls.must_suspend() and (calls.journalled.interruption or not loop.news):
+                self._suspend(calls.journalled)
             elif loop.news or (loop.delay is not None and self._until_timer() <= 0):
                 calls.collect()
                 self._step()
@@ -111,6 +151,17 @@ class Driver:
                 self._flush()
                 calls.wait(min(SIGNAL_SLICE, self._until_timer()))
         return None
+
+    def _suspend(self, journalled: Journalled) -> None:
+        journalled.journal.suspend(journalled.waiting)
+        self.pending = [request for _, request in journalled.waiting]
+        methods = ", ".join(dict.fromkeys(request.method.replace("/", ".") for request in self.pending))
+        self._loop.cut_off(
+            "suspended",
+            f"the run waits for an approval of {methods or 'a tool'}, and then goes on by itself: do not run it again",
+        )
+        if journalled.interruption:
+            raise journalled.interruption
 
     def _step(self) -> None:
         waited = int((monotonic() - self._idle_since) * 1e6) + 1
@@ -127,12 +178,15 @@ class Driver:
         self._flush()
 
     def _flush(self) -> None:
+        # A journal knows by itself when it must be on the disk, which is costly.
         for writer in self._writers:
-            writer.flush()
+            if not (self._journalled and writer is self._recorder):
+                writer.flush()
 
     def _end(self, result: Result) -> None:
         if self._trail:
-            self._trail.end(result.error.kind if result.error else "ok", result.exit_code)
+            is_final = self._journalled is None or self._journalled.writer.is_final(result)
+            self._trail.end(result.error.kind if result.error else "ok", result.exit_code, is_final=is_final)
         for writer in self._writers:
             try:
                 writer.close()

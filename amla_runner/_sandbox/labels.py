@@ -36,7 +36,8 @@ class FileLabels:
                     f"the mount {mount} has the label {name!r}, which no link of the chain declares; "
                     f"it declares {', '.join(sorted(known)) or 'none'}"
                 )
-        self._authority, self._mounts = authority, mounts
+        self._own = self._authority = authority
+        self._mounts = mounts
         self._unseen: set[str] = set()
         """The labelled mounts at which the present run has not looked yet. Between runs it is empty."""
         self._unlogged: tuple[list[str], str] | None = None
@@ -55,14 +56,15 @@ class FileLabels:
             for mount, folder in folders.items()
         }
 
-    def begin_run(self, trail: Trail | None) -> None:
-        self._unseen, self._trail = {*self._mounts}, trail
+    def begin_run(self, authority: Authority, trail: Trail | None) -> None:
+        """A resumed run's `authority` may have more links than its sandbox's."""
+        self._unseen, self._trail, self._authority = {*self._mounts}, trail, authority
         if trail and self._unlogged:
             trail.labelled(*self._unlogged)
             self._unlogged = None
 
     def end_run(self) -> None:
-        self._unseen, self._trail = set(), None
+        self._unseen, self._trail, self._authority = set(), None, self._own
 
     def before_look(self, mount: str) -> None:
         """What the host reads through `Sandbox.files` raises nothing, unless a tool reads it for the script."""

@@ -1,11 +1,12 @@
-"""Reads what a sandbox is given in a loose form: its mounts, and the text that a model wrote."""
+"""Reads what a sandbox is given in a loose form: its mounts, its journal, and the text that a model wrote."""
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from amla_caps import PolicyError, parse_policy
 from amla_caps._author.entries import Policy
@@ -15,9 +16,13 @@ from amla_caps._wire.text import StrPath
 
 from .._files import Folder, HostFolder
 
+if TYPE_CHECKING:
+    from .._history.journal.store import Journal
+
 Mount = StrPath | tuple[StrPath, *tuple[str, ...]]
 """A folder, alone or followed by the labels that a look at it raises."""
 
+_MAX_RUN_ID = 200
 _FENCE = re.compile(r"(`{3,}|~{3,})[ \t]*([\w+-]*)[ \t]*\r?\n")
 
 
@@ -51,6 +56,41 @@ def _refuse_ways_around(roots: Mapping[str, Path], labels: Mapping[str, tuple[st
                         f"a script could read {path} as {shown_at}, without raising its labels: "
                         f"give {other} those labels too, or mount the folder only at {shown_at}"
                     )
+
+
+def open_journal(place: StrPath | None, record: StrPath | None) -> Journal | None:
+    if place is None:
+        return None
+    from .._history.journal.store import Journal
+
+    refuse_both(place, record)
+    return Journal(place)
+
+
+def refuse_both(journal: object, record: StrPath | None) -> None:
+    if journal is not None and record is not None:
+        raise PolicyError("record= does not go with journal=: a recording cannot follow a run into another process")
+
+
+class Wanted(NamedTuple):
+    """What `execute` or `resume` asks for. The latter has no script."""
+
+    run_id: str
+    script: str | None
+    language: str
+    approvals: Sequence[str] = ()
+
+
+def wanted_run(
+    journal: Journal | None, run_id: str | None, script: str | None, language: str, approvals: Iterable[str] = ()
+) -> Wanted:
+    if run_id is None and script is not None:
+        return Wanted("" if journal is None else os.urandom(8).hex(), script, language)
+    if journal is None:
+        raise PolicyError("a run has an id, and can be resumed, only in a Sandbox that has a journal=")
+    if not (isinstance(run_id, str) and 0 < len(run_id) <= _MAX_RUN_ID and run_id.isprintable()):
+        raise PolicyError(f"run_id takes text of 1 to {_MAX_RUN_ID} printable characters, not {run_id!r:.80}")
+    return Wanted(run_id, script, language, [approvals] if isinstance(approvals, str) else list(approvals))
 
 
 def read_task(policy: Policy | Mapping[str, Any] | str, given: Given | None) -> Policy:

@@ -6,6 +6,7 @@ import json
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from amla_caps import Authority, PolicyError, SigningKey
@@ -33,7 +34,7 @@ from ..tools._toolbox import Toolbox
 from .config import Config
 from .driver import Driver
 from .labels import FileLabels, raised
-from .options import Mount, read_mounts, read_task
+from .options import Mount, Wanted, open_journal, read_mounts, read_task, refuse_both, wanted_run
 from .run import Run
 from .turns import CLOSED, Turn, Turns
 from .waiting import run_on_worker, wait_for_turn
@@ -41,6 +42,8 @@ from .waiting import run_on_worker, wait_for_turn
 if TYPE_CHECKING:
     import asyncio
     from datetime import timedelta
+
+    from .journalled import Home, JournalledRun
 
 CHECKS_ARE_THE_VERIFIERS = "checks= does not go with authority=, which has its verifier's: pass Verifier(checks=...)"
 
@@ -67,6 +70,7 @@ class Sandbox:
         redact: Iterable[str] = (),
         record: StrPath | None = None,
         snapshot: bytes | None = None,
+        journal: StrPath | None = None,
     ) -> None:
         if capabilities is not None and authority is None:
             authority = Authority.for_capabilities(capabilities, checks=checks)
@@ -89,7 +93,7 @@ class Sandbox:
 
             log = Audit(audit, audit_key, hidden)
         gate = GateConfig(authority, toolbox, limits or DEFAULT_LIMITS, AbandonedThreads(), approver, log, hidden)
-        self._open(Config(gate, *read_mounts(mounts)), None, snapshot, record)
+        self._open(Config(gate, *read_mounts(mounts), None, open_journal(journal, record)), None, snapshot, record)
 
     def _open(self, config: Config, parent: Sandbox | None, snapshot: bytes | None, record: StrPath | None) -> None:
         self._config, self._parent = config, parent
@@ -101,6 +105,12 @@ class Sandbox:
         if config.mount_labels:
             self._file_labels = FileLabels(self.authority, config.mount_labels)
             folders = self._file_labels.watching(folders)
+        self._home: Home | None = None
+        if config.journal is not None:
+            from .journalled import Home
+
+            self._home = Home(config.journal)
+            folders = self._home.mounts.watching(folders)
         tools = json.dumps(config.gate.toolbox.names(config.gate.authority)).encode()
         if record is None and snapshot is None:
             self._guest = Guest(Tree(limits, folders))
@@ -142,30 +152,56 @@ class Sandbox:
         if recorder := self._guest.recorder:
             recorder.host_change(self._guest.tree.visits, change)
 
-    def execute(self, code: str, language: str = "javascript", *, on_output: OutputCallback | None = None) -> Result:
-        """Runs a script to its end. `on_output(stream, text)` hears of "stdout" and "stderr" as they are written."""
-        language = _checked(code, language)
-        turn = wait_for_turn(self._turns, self._new_run())
-        return self._drive(self._begin(turn, code, language, on_output))
+    def execute(
+        self,
+        code: str,
+        language: str = "javascript",
+        *,
+        on_output: OutputCallback | None = None,
+        run_id: str | None = None,
+    ) -> Result:
+        """Runs a script to its end. `on_output(stream, text)` hears of "stdout" and "stderr" as they are written.
+
+        If the sandbox's journal has `run_id` already, that run is resumed, or its result is given again.
+        """
+        wanted = wanted_run(self._config.journal, run_id, code, _checked(code, language))
+        return self._drive(wanted, on_output, None, wait_for_turn(self._turns, self._new_run()))
 
     async def execute_async(
-        self, code: str, language: str = "javascript", *, on_output: OutputCallback | None = None
+        self,
+        code: str,
+        language: str = "javascript",
+        *,
+        on_output: OutputCallback | None = None,
+        run_id: str | None = None,
     ) -> Result:
         """`execute` without blocking the event loop, on which async tools and `on_output` are called."""
-        import asyncio
+        wanted = wanted_run(self._config.journal, run_id, code, _checked(code, language))
+        return await self._drive_async(wanted, on_output)
 
-        language, event_loop = _checked(code, language), asyncio.get_running_loop()
+    def resume(self, run_id: str, approvals: Iterable[str] = (), *, on_output: OutputCallback | None = None) -> Result:
+        """Replays a run from the journal, and goes on with it. `approvals` answer its waiting calls, yes or no."""
+        wanted = wanted_run(self._config.journal, run_id, None, "", approvals)
+        return self._drive(wanted, on_output, None, wait_for_turn(self._turns, self._new_run()))
 
-        def drive(turn: Turn) -> Result:
-            return self._drive(self._begin(turn, code, language, on_output, event_loop))
-
-        return await run_on_worker(self._turns, self._new_run(), drive)
+    async def resume_async(
+        self, run_id: str, approvals: Iterable[str] = (), *, on_output: OutputCallback | None = None
+    ) -> Result:
+        return await self._drive_async(wanted_run(self._config.journal, run_id, None, "", approvals), on_output)
 
     def start(self, code: str, language: str = "javascript", *, on_output: OutputCallback | None = None) -> Run:
         """Runs a script as far as its first allowed call. The caller answers each one; no tool is called."""
         language = _checked(code, language)
+        if self._config.journal is not None:
+            raise SandboxError("start() does not go with journal=, since no tool could go on with its calls")
         turn = wait_for_turn(self._turns, self._new_run())
-        run = Run(self._begin(turn, code, language, on_output, by_hand=True), self._turns, turn, self._release)
+        try:
+            self._claim(turn)
+            driver = self._begin(turn.run, code, language, on_output, by_hand=True)
+        except BaseException:
+            self._release()
+            raise
+        run = Run(driver, self._turns, turn, self._release)
         if run.result is None:
             self._by_hand = run
             if self._turns.closed:
@@ -179,36 +215,51 @@ class Sandbox:
         gate = self._config.gate
         return Lifetime(Owner(gate.authority, self, self._delegate_within), gate.limits, self._config.within)
 
-    def _drive(self, driver: Driver) -> Result:
+    async def _drive_async(self, wanted: Wanted, on_output: OutputCallback | None) -> Result:
+        import asyncio
+
+        drive = partial(self._drive, wanted, on_output, asyncio.get_running_loop())
+        return await run_on_worker(self._turns, self._new_run(), drive)
+
+    def _drive(
+        self, wanted: Wanted, on_output: OutputCallback | None, event_loop: asyncio.AbstractEventLoop | None, turn: Turn
+    ) -> Result:
         try:
-            driver.pump()
+            self._claim(turn)
+            if self._home is None:
+                return self._begin(turn.run, wanted.script or "", wanted.language, on_output, event_loop).to_the_end()
+            with self._home.take_up(self._guest, turn.run, wanted) as run:
+                if run.stored is not None:
+                    return run.give_again(run.stored, on_output, event_loop)
+                driver = self._begin(turn.run, run.script, run.language, on_output, event_loop, journalled=run)
+                return run.result(driver.to_the_end(), driver.pending)
         finally:
             self._release()
-        assert driver.result is not None
-        return driver.result
+
+    def _claim(self, turn: Turn) -> None:
+        turn.thread = threading.get_ident()
+        # A run that is given up before it begins must not cost the sandbox its globals.
+        if turn.run.ending:
+            raise SandboxError(CLOSED if self._turns.closed else "the run was cancelled before its turn")
 
     def _begin(
         self,
-        turn: Turn,
+        run: Lifetime,
         code: str,
         language: str,
         on_output: OutputCallback | None,
         event_loop: asyncio.AbstractEventLoop | None = None,
         by_hand: bool = False,
+        journalled: JournalledRun | None = None,
     ) -> Driver:
-        turn.thread = threading.get_ident()
-        # A run that is given up before it begins must not cost the sandbox its globals.
-        if turn.run.ending:
-            self._release()
-            raise SandboxError(CLOSED if self._turns.closed else "the run was cancelled before its turn")
+        gate = self._config.gate._replace(authority=journalled.authority) if journalled else self._config.gate
         try:
-            driver = Driver(self._config.gate, self._guest, turn.run, code, language, on_output, event_loop, by_hand)
+            driver = Driver(gate, self._guest, run, code, language, on_output, event_loop, by_hand, journalled)
             if self._file_labels:
-                self._file_labels.begin_run(driver.trail)
+                self._file_labels.begin_run(gate.authority, driver.trail)
             return driver
         except BaseException:
             self._guest.discard_instance()
-            self._release()
             raise
 
     def _release(self) -> None:
@@ -239,11 +290,12 @@ class Sandbox:
         self._require_open()
         gate = self._config.gate
         gate = gate._replace(authority=self.authority.delegate(capabilities, ttl), limits=limits or gate.limits)
-        return self._child(Config(gate, *read_mounts(mounts), self._config.within), record)
+        refuse_both(self._config.journal, record)
+        return self._child(Config(gate, *read_mounts(mounts), self._config.within, self._config.journal), record)
 
     def _delegate_within(self, call: OpenCall, capabilities: Policy, ttl: float | timedelta | None) -> Sandbox:
         self._require_open()
-        gate = self._config.gate._replace(authority=self.authority.delegate(capabilities, ttl))
+        gate = self._config.gate._replace(authority=call.run.owner.authority.delegate(capabilities, ttl))
         child = self._child(Config(gate, {}, {}, call))
         call.tie(child.close)
         return child
@@ -347,6 +399,8 @@ class Sandbox:
                 self._guest.discard_instance()
                 for claim in self._claims:
                     claim.release()
+                if self._config.journal is not None:
+                    self._config.journal.rest()
 
     def __enter__(self) -> Self:
         return self

@@ -26,6 +26,7 @@ _COMMANDS = {
     "revoke": "add links to a signed revocation list",
     "run": "run a script in the sandbox",
     "shell": "open an interactive prompt in the sandbox",
+    "runs": "list, show, approve, refuse or prune the runs in a journal",
     "audit": "read or verify an audit log",
     "replay": "recompute a recording without its tools",
     "issuer": "set up, serve or use an issuer",

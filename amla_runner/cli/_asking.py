@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import re
 import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from .._approvals import ApprovalRequest
+from .._history.exact import exact_json
 from ._terminal import complain
 
 # Letters of other scripts can be invisible or pass for Latin ones, so only ASCII is shown as it is.
@@ -28,17 +30,27 @@ def ask_at_terminal(request: ApprovalRequest) -> bool:
 def question(request: ApprovalRequest) -> str:
     """Nothing is cut short. The method and the warnings come last, where long arguments cannot scroll them away."""
     lines = ["", "amla: a call waits for your approval"]
-    lines += [f"  {_json(name)}: {_json(value)}" for name, value in request.params.items()]
-    lines.append(f"Why: {request.reason}")
-    if request.labels:
-        lines.append(f"Raised labels: {', '.join(request.labels)}")
-    lines += [f"From no source: {path} = {_json(value)}" for path, value in request.unsourced]
-    lines.append(f"Allow {request.method}? [y/N] ")
-    return "\n".join(_NOT_PLAIN.sub(lambda found: ascii(found[0])[1:-1], line) for line in lines)
+    lines += call_lines(request.params, request.reason, request.labels, request.unsourced)
+    return "\n".join(map(visible, [*lines, f"Allow {request.method}? [y/N] "]))
+
+
+def call_lines(
+    params: Mapping[str, Any], reason: str, labels: Iterable[str], unsourced: Iterable[tuple[str, Any]]
+) -> list[str]:
+    """What an approver must see of a call. Each line is still to be made `visible`."""
+    lines = [f"  {_json(name)}: {_json(value)}" for name, value in params.items()]
+    lines.append(f"Why: {reason}")
+    if raised := ", ".join(labels):
+        lines.append(f"Raised labels: {raised}")
+    return lines + [f"From no source: {path} = {_json(value)}" for path, value in unsourced]
+
+
+def visible(line: str) -> str:
+    return _NOT_PLAIN.sub(lambda found: ascii(found[0])[1:-1], line)
 
 
 def _json(value: object) -> str:
-    return json.dumps(value, default=str)
+    return exact_json(value, only_ascii=True).decode()
 
 
 def _drop_typed_input() -> None:

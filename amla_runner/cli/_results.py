@@ -16,6 +16,8 @@ def as_json(result: Result) -> dict[str, Any]:
         for call in result.calls
     ]
     plain = {name: getattr(result, name) for name in ("ok", "exit_code", "stdout", "stderr", "value", "undone")}
+    if result.run_id is not None:
+        plain |= {"run_id": result.run_id, "pending": [{"method": each.method} for each in result.pending]}
     return plain | {"error": result.error and dataclasses.asdict(result.error), "calls": calls}
 
 
@@ -32,4 +34,5 @@ def show_output(stream: str, text: str) -> None:
 def show_error(result: Result) -> None:
     if error := result.error:
         place = f"line {error.line}: " if error.line else ""
-        complain(f"{error.kind}: {place}{error.message}" + ("; the run was undone" if result.undone else ""))
+        is_undone = result.undone and error.kind != "suspended"
+        complain(f"{error.kind}: {place}{error.message}" + ("; the run was undone" if is_undone else ""))

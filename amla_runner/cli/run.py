@@ -29,6 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         help="afterwards, copy what was written under /PATH to FOLDER",
     )
+    parser.add_argument("--journal", metavar="FILE|URL", help="let the run wait for approvals, and outlast a crash")
+    parser.add_argument("--run-id", metavar="ID", help="its name in the journal; the same command again resumes it")
     add_sandbox_arguments(parser)
 
 
@@ -52,12 +54,18 @@ def _language(file: str, script: str) -> str:
 def run(args: argparse.Namespace) -> int:
     script, exports = _script(args.file), pairs(args.export, "--export", "/PATH=FOLDER")
     language = args.language or _language(args.file, script)
-    with sandbox_from(args) as box:
-        result = box.execute(script, language, on_output=None if args.json else show_output)
+    if (args.journal is None) != (args.run_id is None):
+        raise UsageError("--journal and --run-id go together")
+    # With a journal, a call waits for `amla runs approve`, and nobody is asked at the terminal.
+    journalled = {} if args.journal is None else {"journal": args.journal, "approver": None}
+    with sandbox_from(args, **journalled) as box:
+        result = box.execute(script, language, on_output=None if args.json else show_output, run_id=args.run_id)
     if args.json:
         print(json.dumps(as_json(result)))
     else:
         show_error(result)
+    if result.error and result.error.kind == "suspended":
+        return result.exit_code
     for path, folder in exports.items():
         box.files.export(path, folder)
     return 0 if result.ok else 1

@@ -23,9 +23,10 @@ class Tool:
     Its name, description and arguments come from the function unless they are given. `schema` is a JSON Schema or a
     pydantic model, whose properties the function receives as keywords. `returns` is the JSON Schema of the result,
     and only informs the model. A tool with a name and a schema but no function goes to the sandbox's `tool_handler`.
+    An `idempotent` tool does its work once for each `CallContext.idempotency_key`, so a journal may repeat its call.
     """
 
-    __slots__ = ("_description", "_function", "_is_async", "_name", "_parameters", "_returns", "_schema")
+    __slots__ = ("_description", "_function", "_idempotent", "_is_async", "_name", "_parameters", "_returns", "_schema")
 
     def __init__(
         self,
@@ -35,7 +36,10 @@ class Tool:
         description: str | None = None,
         schema: Mapping[str, Any] | type[BaseModel] | None = None,
         returns: Mapping[str, Any] | None = None,
+        idempotent: bool = False,
     ) -> None:
+        if type(idempotent) is not bool:
+            raise PolicyError(f"idempotent= takes True or False, not {idempotent!r}")
         if function is None and (name is None or schema is None):
             raise PolicyError("a Tool takes a function, or else both name= and schema=")
         if function is not None and not callable(function):
@@ -43,6 +47,7 @@ class Tool:
         if schema is not None and not isinstance(schema, Mapping) and not hasattr(schema, "model_fields"):
             raise PolicyError(f"schema= takes a JSON Schema or a pydantic 2 model, not {schema!r}")
         self._function = function
+        self._idempotent = idempotent
         self._name = _name_of(function) if name is None else name
         self._description = description
         self._schema = schema
@@ -53,6 +58,10 @@ class Tool:
     @property
     def name(self) -> str:
         return self._name
+
+    @property
+    def idempotent(self) -> bool:
+        return self._idempotent
 
     @property
     def description(self) -> str:
@@ -136,7 +145,7 @@ def with_handler(tool: Tool, handler: Callable[[str, Params], Any], method: str)
         return handler(method, params)
 
     handled = Tool(call, name=method, description=tool.description, schema=tool._schema, returns=tool._returns)
-    handled._is_async = is_async(handler)
+    handled._is_async, handled._idempotent = is_async(handler), tool.idempotent
     return handled
 
 
