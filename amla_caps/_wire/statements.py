@@ -77,7 +77,12 @@ read_claim = record(
 
 
 def is_run_approval(given: object) -> bool:
-    return isinstance(given, str) and given.lstrip().startswith(RUN_APPROVAL.prefix)
+    return isinstance(given, str) and _bare(given).startswith(RUN_APPROVAL.prefix)
+
+
+def _bare(text: str) -> str:
+    """As much of a text form as `unwrap` would accept, without the BOM and the white space that it drops."""
+    return "".join(text[: 4 * _MAX_BYTES].removeprefix("\ufeff").split())
 
 
 def read_statement(kind: Kind, given: object) -> Statement:
