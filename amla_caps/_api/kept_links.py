@@ -104,7 +104,7 @@ def _appended(authority: Authority, terms: bytes, expiry: int) -> Authority:
         wire.HOLDER: key.public_key.to_bytes(),
         wire.NONCE: os.urandom(wire.NONCE_SIZE),
         wire.EXPIRES: expiry,
-        wire.LEDGER: judge.trust.ledger_id,
+        wire.LEDGER: judge.ledger_id(authority._verified),
     }
     payload = encode(without_unset(fields))
     link = wire.read_link(parent, payload, cose.sign(key_of(authority), wire.link_context(parent), payload))

@@ -73,7 +73,8 @@ def counting_names(authority: Authority) -> list[bytes]:
     """For each link, a name that stays the same for as long as the link's counters do."""
     first, *delegated = signed_links(authority.chain)
     names = [tree_of(first), *(link.known_as for link in delegated)]
-    return [sha256(encode([authority._judge.trust.ledger_id, name])).digest() for name in names]
+    ledger = authority._judge.ledger_id(authority._verified)
+    return [sha256(encode([ledger, name])).digest() for name in names]
 
 
 def time_now(authority: Authority) -> float:

@@ -12,6 +12,9 @@ from amla_caps._wire.statements import Ticket
 from .._approvals import ApprovalRequest, is_unsigned_answer, read_answer, with_ticket
 from .gate import GateConfig, Prepared, Stopped
 
+# A request that an earlier release pickled names this module.
+__all__ = ["ApprovalRequest", "approval_from", "approval_request", "refusal_of"]
+
 
 def approval_request(
     config: GateConfig, call: Prepared, denial: Decision, ticket: Ticket, run_id: str | None
