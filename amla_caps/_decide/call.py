@@ -14,7 +14,7 @@ from .chain import check_standing
 from .constraints import Test, unmet
 from .facts import Answers, Refusal, Trust
 from .plan import NOBODY, Clause, Plan
-from .prices import Tallies, payments, tally
+from .prices import NOTHING_READ, Tallies, payments, tally
 from .sources import Questions, questions
 from .statements import Sound, Unsound, check_statement
 from .work import is_too_costly
@@ -80,7 +80,10 @@ def judge(
     if plan.asking and answers is None:
         return questions(plan, complete)
     not_met = unmet(plan.tests, params, complete, answers or _NO_ANSWERS)
-    tallies = {each: tally(each, complete, not_met) for each in plan.clauses if not_met.isdisjoint(each.tests)}
+    tallies = {}
+    for clause in plan.clauses:
+        if not_met.isdisjoint(clause.tests):
+            tallies[clause] = NOTHING_READ if clause.fixed_price else tally(clause, complete, not_met)
     name = ticket and once(ticket, plan.method, params, now)
     return price(plan, tallies, approved, name, trust.quota, now, not_met)
 
@@ -101,7 +104,7 @@ def price(
         ways: list[Payment] = []
         for clause in clauses:
             if clause in tallies:
-                ways += payments(clause, tallies[clause], approved, caller, quota, now)
+                ways += clause.fixed_price or payments(clause, tallies[clause], approved, caller, quota, now)
         if not ways:
             code = "constraint_failed" if clauses else "method_not_allowed"
             return Refusal(code, len(demands), Unmet(clauses, not_met))
@@ -111,7 +114,7 @@ def price(
     hopeless = []
     for clause in plan.restrictions:
         if clause in tallies:
-            ways = payments(clause, tallies[clause], approved, caller, quota, now)
+            ways = clause.fixed_price or payments(clause, tallies[clause], approved, caller, quota, now)
             if ways or clause.escapes:
                 demands.append([*clause.escapes, *ways])
             else:

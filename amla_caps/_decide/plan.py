@@ -11,7 +11,7 @@ from typing import Final
 from .._wire import constraints as op
 from .._wire.link import SignedLink
 from .._wire.patterns import covers
-from .._wire.rules import ALLOW, Rule
+from .._wire.rules import ALLOW, DENY, Rule
 from ..ledger.bill import Condition, Payment
 from .constraints import Tests, asks, conditions
 from .facts import Admitted
@@ -36,9 +36,9 @@ class Clause:
         self.summands: Final = sums
 
         self.counters: Final = counters_of(link, rule, position)
-        varies = rule.approvers or rule.per or rule.by or sums
-        self.fixed_price: Final = [] if varies else [Payment(number, [each.debit(1, now=0) for each in self.counters])]
-        """Its one way to pay, if that is the same for every call."""
+        fixed = not (rule.kind == DENY or rule.approvers or rule.per or rule.by or sums)
+        self.fixed_price: Final = [Payment(number, [each.debit(1, now=0) for each in self.counters])] if fixed else []
+        """Its one way to pay, if it has one that is the same for every call. A deny has none."""
         self.escapes: Final = [Payment(number, (), Condition(label_row(link, name), False)) for name in rule.after]
         """The ways to meet the rule for nothing: one for each label in `after`, while that label is not raised."""
 

@@ -44,14 +44,12 @@ class Tally(NamedTuple):
 Tallies = Mapping[Clause, Tally | None]
 """The capabilities that hold and the restrictions that are in play. None stands for one that nothing can pay."""
 
-_NOTHING_READ = Tally()
+NOTHING_READ = Tally()
 
 
 def tally(clause: Clause, params: Params, not_met: set[Test]) -> Tally | None:
     if clause.rule.kind == DENY or not not_met.isdisjoint(clause.summands):
         return None
-    if not clause.summands and clause.rule.by is None:
-        return _NOTHING_READ
     sums = [_sum(params, counter.path) for counter in clause.counters if counter.path is not None]
     if clause.rule.by is None:
         return Tally(sums)
@@ -65,8 +63,6 @@ def payments(
     """The ways to pay with a rule: its budgets, and then one of the approvals if it needs one."""
     if read is None:
         return []
-    if clause.fixed_price:
-        return clause.fixed_price
     sums = iter(read.sums)
     debits = [each.debit(1 if each.path is None else next(sums), now, read.value) for each in clause.counters]
     if clause.rule.by is not None:
