@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from .._guest.protocol import language_name
+from .._result import Result
 from .._sandbox.options import unfenced
 from .._sandbox.sandbox import Sandbox
 
@@ -13,6 +14,7 @@ from .._sandbox.sandbox import Sandbox
 class Reply(NamedTuple):
     text: str
     is_error: bool
+    result: Result | None = None
 
 
 class _BadRequest(Exception):
@@ -30,7 +32,7 @@ class Replier(NamedTuple):
         except _BadRequest as error:
             return Reply(f"Error: {error}", True)
         result = self.sandbox.execute(code, language=language)
-        return Reply(str(result), not result.ok)
+        return Reply(str(result), not result.ok, result)
 
     async def reply_async(self, arguments: object, name: str | None = None) -> Reply:
         try:
@@ -38,7 +40,7 @@ class Replier(NamedTuple):
         except _BadRequest as error:
             return Reply(f"Error: {error}", True)
         result = await self.sandbox.execute_async(code, language=language)
-        return Reply(str(result), not result.ok)
+        return Reply(str(result), not result.ok, result)
 
     def _read(self, arguments: object, name: str | None) -> tuple[str, str]:
         """The code and its language, from whatever a model sent."""

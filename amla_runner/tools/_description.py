@@ -10,7 +10,7 @@ from amla_caps._api.chain import signed_links
 from amla_caps._wire.patterns import covers
 
 from ._names import example_of, javascript_name
-from ._typescript import clipped, comment, listed, properties_of, type_of
+from ._typescript import clipped, comment, listed, properties_of, type_of, with_members
 
 if TYPE_CHECKING:
     from amla_caps import Authority
@@ -54,7 +54,7 @@ def catalog_entries(tools: dict[str, Tool], patterns: list[str], authority: Auth
 def catalog_entry(method: str, tool: Tool, authority: Authority) -> dict[str, Any]:
     name = method.replace("/", ".")
     try:
-        schema = json.loads(json.dumps(tool.schema, default=str), parse_constant=lambda constant: None)
+        schema = json.loads(json.dumps(with_members(tool.schema), default=str), parse_constant=lambda constant: None)
         required = listed(schema.get("required"))
         flags = [f"--{key} VALUE" if key in required else f"[--{key} VALUE]" for key in properties_of(schema)]
         usage = clipped(" ".join(["tool", name, *flags]), 2000)
