@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from .._wire.errors import LedgerError, PolicyError
+from .._wire.errors import PolicyError
 from .._wire.showing import show
 from ._base import DEFAULT_QUOTA, DEFAULT_TIMEOUT, Ledger
 from ._memory import MemoryLedger
@@ -24,19 +24,6 @@ def open_ledger(url: str | os.PathLike[str], *, quota: int = DEFAULT_QUOTA, time
         raise PolicyError(f"timeout must be a number of seconds above 0, at most {GRACE // 3}")
     if not isinstance(url, str | os.PathLike):
         raise PolicyError(f"a ledger is named by a path or a URL, not by {show(url)}")
-    from ._sql import sqlite_path
+    from ._opening import open_stored
 
-    place = os.fspath(url)
-    path = sqlite_path(place, "ledger")
-    if path is None:
-        try:
-            from ._postgres import PostgresLedger
-        except ImportError as error:
-            advice = 'run `pip install ".[postgres]"` in a clone of amla'
-            raise LedgerError(f"a PostgreSQL ledger needs psycopg ({error}): {advice}") from None
-        return PostgresLedger(place, quota, timeout)
-    if path in ("", ":memory:") or "\0" in path:
-        raise PolicyError("a lasting ledger needs a file's path; to count in memory, use MemoryLedger()")
-    from ._sqlite import SqliteLedger
-
-    return SqliteLedger(path, quota, timeout)
+    return open_stored(os.fspath(url), quota, timeout)

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from ._sql import Session, Statement
-from ._sql.sqlite import SqliteDatabase
 from ._stored import StoredLedger
 
 
@@ -17,17 +16,13 @@ class SqliteLedger(StoredLedger):
     # A transaction that writes has the whole file to itself, so nothing else needs a lock.
     _LOCKING_IF_FREE = ""
 
-    def __init__(self, path: str, quota: int, timeout: float) -> None:
-        super().__init__(
-            SqliteDatabase(path, "ledger", "amla_ledger", create=True, connections=1, timeout=timeout), quota
-        )
-
-    def _lock_tree(self, tree: bytes) -> list[Statement]:
+    def _lock_trees(self, trees: Sequence[bytes]) -> list[Statement]:
         return []
 
     def _select_totals(self, keys: Sequence[bytes], *, locking: bool) -> list[Statement]:
         # SQLite would build a temporary table for a list of keys, which costs more than a query for each.
-        return [("SELECT key, spent FROM amla_ledger_rows WHERE key = ?", (key,)) for key in keys]
+        query = f"SELECT key, spent FROM {self._tables}_rows WHERE key = ?"
+        return [(query, (key,)) for key in keys]
 
     def _ticks(self, db: Session) -> float:
         return time.monotonic()  # It is the same for all processes of a machine.

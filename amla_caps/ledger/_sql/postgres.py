@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
@@ -15,6 +14,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
+from .._threads import in_thread
 from .base import POLL, Database, DatabaseError, DiskFull, Rows, Session, Statement, Wait, WrongDatabase
 
 _T = TypeVar("_T")
@@ -121,7 +121,7 @@ class _Session(Session):
         if connection is None:
             return
         if connection.pgconn.transaction_status == TransactionStatus.ACTIVE:
-            self._helper = _in_thread(partial(_hang_up, connection, self._timeout))
+            self._helper = in_thread(partial(_hang_up, connection, self._timeout), "amla-postgres")
         else:
             connection.close()
 
@@ -150,7 +150,7 @@ class _Session(Session):
     def _connect(self) -> _Connection:
         self._wait_for_helper(self._timeout)
         connect = partial(_Connection.connect, autocommit=True, prepare_threshold=None, **self._options)
-        connecting: Future[_Connection] = _in_thread(connect)
+        connecting: Future[_Connection] = in_thread(connect, "amla-postgres")
         self._helper = connecting
         try:
             self._wait_for_helper(math.inf)  # `connect_timeout` limits it, for each of the URL's hosts.
@@ -165,20 +165,6 @@ class _Session(Session):
         while self._helper is not None and not wait([self._helper], POLL).done:
             patience.check(self._name, "the server does not answer")
         self._helper = None
-
-
-def _in_thread(work: Callable[[], _T]) -> Future[_T]:
-    """An executor would do, but that its threads keep the process from exiting while a server hangs."""
-    future: Future[_T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, name="amla-postgres", daemon=True).start()
-    return future
 
 
 def _hang_up(connection: _Connection, timeout: float) -> None:
