@@ -1,14 +1,16 @@
-"""Issuance on SQLite against an empty FastAPI route, each in a uvicorn process of its own on loopback.
+"""Issuing and charging against an empty FastAPI route, each in a uvicorn process of its own on loopback.
 
-    python benchmarks/issuer.py [--requests N] [--connections N] [--rounds N]
+    python benchmarks/issuer.py [--requests N] [--connections N] [--rounds N] [--postgres]
 
-Every request names a new holder key and is signed beforehand, so the load generator does next to nothing while it is
-timed. Each chain is flushed to the disk before it is handed out. The servers take turns, and the medians are shown.
+Every request is signed beforehand, so the load generator does next to nothing while it is timed. Each chain and each
+charge is flushed to the disk before it is answered. The servers take turns, and the medians are shown. A request to
+issue names a new holder key. A charge adds to a count and a sum, of one client or of one of 200.
 """
 
 import argparse
 import base64
 import hashlib
+import itertools
 import json
 import os
 import re
@@ -21,11 +23,12 @@ import sys
 import tempfile
 import time
 import urllib.request
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from amla_caps import SigningKey
-from amla_caps.issuer import init_folder
+from amla_caps.client import IssuerClient
+from amla_caps.issuer import init_folder, new_api_key
 
 EMPTY_SERVER = """
 import socket, fastapi, uvicorn
@@ -43,6 +46,13 @@ options = dict(access_log=False, log_config=None, server_header=False, proxy_hea
 uvicorn.Server(uvicorn.Config(app, **options)).run([listener])
 """
 LESS = [{"method": "shop/refunds/create", "params": {"amount": ">0, <=100"}}]
+CLIENTS = 200
+COUNTED = """
+[roles.counted]
+max_ttl = "1d"
+ledger = "issuer"
+allow = [{ method = "pay", max_calls = 1_000_000_000, max_total = { amount = 1e12 }, per = "1d" }]
+"""
 
 
 @contextmanager
@@ -54,17 +64,47 @@ def server(*arguments):
             process.terminate()
 
 
-def issue_request(issuer, api_key, **asked):
-    key = SigningKey.generate()
+def signed_request(issuer, route, key, api_key, **asked):
     fields = {"holder": str(key.public_key), "signed_at": int(time.time()), "nonce": secrets.token_urlsafe(16)}
     body = json.dumps({**fields, **asked}).encode()
     message = b"".join(hashlib.sha256(each).digest() for each in (issuer.encode(), api_key.encode(), body))
-    proof = base64.urlsafe_b64encode(key.sign(message, purpose="amla-issuer/1/issue")).rstrip(b"=").decode()
+    proof = base64.urlsafe_b64encode(key.sign(message, purpose=f"amla-issuer/1/{route}")).rstrip(b"=").decode()
+    bearer = f"Authorization: Bearer {api_key}\r\n" if api_key else ""
     head = (
-        f"POST /v1/issue HTTP/1.1\r\nHost: issuer\r\nAuthorization: Bearer {api_key}\r\nAmla-Proof: {proof}\r\n"
+        f"POST /v1/{route} HTTP/1.1\r\nHost: issuer\r\n{bearer}Amla-Proof: {proof}\r\n"
         f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
     )
     return head.encode() + body
+
+
+def issue_request(issuer, api_key, **asked):
+    return signed_request(issuer, "issue", SigningKey.generate(), api_key, **asked)
+
+
+def charge_request(issuer, token, key):
+    call = {"id": secrets.token_hex(16), "method": "pay", "rules": [0], "sums": {"amount": "12.5"}}
+    return signed_request(issuer, "ledger/charge", key, "", token=token, **call)
+
+
+def add_clients(policy):
+    """Gives the policy a role that the issuer counts and its clients, and returns their API keys."""
+    keys = [new_api_key() for _ in range(CLIENTS)]
+    entries = (f'[clients.c{n}]\nroles = ["counted"]\napi_keys = ["{stored}"]\n' for n, (_, stored) in enumerate(keys))
+    policy.write_text(policy.read_text() + COUNTED + "".join(entries))
+    return [key for key, _ in keys]
+
+
+def held_chain(port, api_key):
+    key = SigningKey.generate()
+    with IssuerClient(f"http://127.0.0.1:{port}", api_key) as client:
+        return client.issue(key).to_text(), key
+
+
+def private_postgres(stack):
+    sys.path.insert(0, str(Path(__file__).parents[1]))
+    from tests.postgres import Postgres
+
+    return stack.enter_context(closing(Postgres(durable=True))).new_database()
 
 
 def measure(port, requests, connections):
@@ -91,7 +131,7 @@ def measure(port, requests, connections):
                 received[connection] += data
                 head, ended, body = received[connection].partition(b"\r\n\r\n")
                 if ended and len(body) == int(re.search(rb"content-length: (\d+)", head)[1]):
-                    if not head.startswith(b"HTTP/1.1 200"):
+                    if not head.startswith(b"HTTP/1.1 200") or b'"paid": null' in body:
                         raise SystemExit(f"a request failed: {body.decode()}")
                     latencies.append(time.perf_counter() - sent[connection])
                     send(connection)
@@ -104,23 +144,31 @@ def main():
     parser.add_argument("--requests", type=int, default=1000)
     parser.add_argument("--connections", type=int, default=32)
     parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--postgres", action="store_true", help="keep the database in a private PostgreSQL server")
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         api_key = init_folder(folder).api_key
         policy = Path(folder, "policy.toml")
-        limits = r"(?m)^(requests_per_second|burst|live_chains) = \d+"
+        limits = r"(?m)^(requests_per_second|burst|live_chains|charges_per_second) = \d+"
         policy.write_text(re.sub(limits, r"\1 = 100000", policy.read_text()))
-        issuer_port = stack.enter_context(server("-m", "amla_runner.cli", "issuer", "serve", folder, "--port", "0"))
+        api_keys = add_clients(policy)
+        serving = ["issuer", "serve", folder, "--port", "0"]
+        serving += ["--database", private_postgres(stack)] if args.postgres else []
+        issuer_port = stack.enter_context(server("-m", "amla_runner.cli", *serving))
         empty_port = stack.enter_context(server("-c", EMPTY_SERVER))
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(f"http://127.0.0.1:{issuer_port}/v1/keys") as answer:
             issuer = json.load(answer)["issuer"]
 
+        chains = [held_chain(issuer_port, each) for each in api_keys]
+        in_turn = itertools.cycle(chains)
         cases = {
             "empty route": (empty_port, lambda: b"GET / HTTP/1.1\r\nHost: empty\r\n\r\n"),
             "issue a role": (issuer_port, lambda: issue_request(issuer, api_key)),
             "issue less": (issuer_port, lambda: issue_request(issuer, api_key, allow=LESS)),
+            "charge one": (issuer_port, lambda: charge_request(issuer, *chains[0])),
+            "charge many": (issuer_port, lambda: charge_request(issuer, *next(in_turn))),
         }
         results = {name: [] for name in cases}
         for count in [200] + [args.requests] * args.rounds:

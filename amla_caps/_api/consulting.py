@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from .._decide.facts import Admitted, Question
-from .._decide.rows import room_for_sources
-from .._decide.sources import Questions, rows_that_answer
+from .._decide.sources import Questions
 from .._wire.constraints import CHECK
 from .._wire.errors import AmlaError
 from .._wire.showing import plain
-from ..ledger._base import Cancelled, Ledger
+from ..ledger._base import Cancelled
+from .books import Books
 from .checks import Check
 
 
@@ -30,31 +30,26 @@ def consult(
     questions: Questions,
     chain: Admitted,
     checks: Mapping[str, Check],
-    ledger: Ledger | None,
+    books: Books | None,
     cancelled: Cancelled | None,
 ) -> Consulted:
     """Raises `LedgerError` if the sources cannot be read."""
     answers: dict[Question, bool] = {}
     troubles: dict[str, str] = {}
-    rows: dict[Question, list[bytes]] = {}
+    of_sources: Questions = {}
     for asked, value in questions.items():
         if asked.operator != CHECK:
-            rows[asked] = rows_that_answer(chain, asked, value)
+            of_sources[asked] = value
         elif cancelled is None or not cancelled():
             outcome = _run(checks, asked.name, value)
             if isinstance(outcome, bool):
                 answers[asked] = outcome
             else:
                 troubles[asked.name] = outcome
-    if not rows or ledger is None:
+    if not of_sources or books is None:
         return Consulted(answers, troubles, frozenset())
-
-    # A value is never taken out of a source, so what is read here still holds when the call is charged.
-    declaring = {asked.link for asked in rows if asked.link is not None}
-    room = {number: room_for_sources(chain.links[number], 0, ledger.quota).key for number in declaring}
-    stored = ledger._read([*room.values(), *(key for keys in rows.values() for key in keys)], cancelled)
-    answers |= {asked: any(key in stored for key in keys) for asked, keys in rows.items()}
-    return Consulted(answers, troubles, frozenset(n for n, key in room.items() if stored.get(key, 0) >= ledger.quota))
+    held = books.look_up(chain, of_sources, cancelled)
+    return Consulted(answers | held.answers, troubles, held.full)
 
 
 def _run(checks: Mapping[str, Check], name: str, value: object) -> bool | str:

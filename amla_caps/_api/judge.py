@@ -1,13 +1,14 @@
-"""Takes chains and calls to the trust decision, and its bills to the ledger.
+"""Takes chains and calls to the trust decision, and its bills to where the chain is counted.
 
-This is the only code that calls `_decide.chain` and `_decide.call`. It adds what those must not have: the clock, the
-ledger, the caches, and words for their answers. Every call, local or remote, charged or not, goes through `decide`.
+This is the only code that judges a call's arguments. It adds what the decision must not have: the clock, the ledger,
+the caches, and words for its answers. Every call, local or remote, charged or not, goes through `decide`.
 """
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from .._author.given import Clock
@@ -16,28 +17,30 @@ from .._decide import chain as steps
 from .._decide.arguments import completed
 from .._decide.facts import Admitted, Refusal, Trust
 from .._decide.plan import Plan
-from .._decide.prices import Unpaid, why_unpaid
-from .._decide.rows import counters_of
+from .._decide.prices import Unpaid
+from .._decide.sources import origins, returned_values
 from .._wire import forks
 from .._wire.errors import InvalidToken, LedgerError, PolicyError
 from .._wire.keys import SigningKey, require_signing_key
-from .._wire.numbers import subtract, tidy
 from .._wire.revocation import Revocations
+from .._wire.showing import show
 from .._wire.statements import Ticket
-from .._wire.values import Params
+from .._wire.values import Params, json_fault
 from .._words.arguments import Seen
 from .._words.denials import call_denial, plain_denial
 from .._words.explain import Budget, explain_chain
 from .._words.tokens import chain_fault, revocations_fault
 from ..ledger._base import Cancelled, Ledger
-from ..ledger.bill import Bill, Payment, Shortfall, choose
+from ..ledger.bill import Bill, Payment, choose
+from .books import Books, LedgerBooks
 from .caches import KnownLinks, Plans
 from .chain import Chain, read_chain, signed_links
 from .checks import BUILT_IN, Check
 from .consulting import NOTHING_ASKED, consult
-from .conversation import raise_label, raised_labels, take_result
+from .conversation import declared_labels
 from .decision import Allowed, Decision, Denied, Refused, refused
-from .past import PastCall, past_bill, past_tallies
+from .issuer_protocol import AT_THE_ISSUER
+from .past import PastCall
 
 Approvals = Sequence[str | bytes]
 
@@ -52,6 +55,8 @@ class Verified(NamedTuple):
     chain: Chain
     admitted: Admitted
     plans: Plans
+    books: Books | None
+    """Where it is counted. Step 9 has seen to it that a chain which must be counted has some."""
 
 
 class Judge:
@@ -65,6 +70,9 @@ class Judge:
         self.clock = clock
         self.checks = checks
         self.known = KnownLinks()
+        self.at_issuer: Callable[[SigningKey | None], Books] | None = None
+        """Set by the issuer's client. It gives the books of a chain that its issuer counts, for the holder's key."""
+        self._books: Books | None = None if ledger is None else LedgerBooks(ledger)
         self._host_key: SigningKey | None = None
 
     def update_roots(self, roots: frozenset[bytes]) -> None:
@@ -88,19 +96,25 @@ class Judge:
             self.known.add(link)
         return chain
 
-    def admit(self, given: Chain | str | bytes) -> Verified:
-        """Steps 1 to 9."""
+    def admit(self, given: Chain | str | bytes, key: SigningKey | None = None) -> Verified:
+        """Steps 1 to 9. `key` is the holder's, if it is at hand."""
         chain, trust = self.authenticate(given), self.trust
-        links = signed_links(chain)
+        links, books = signed_links(chain), self._books
+        if links[0].grant.ledger == AT_THE_ISSUER:
+            if self.at_issuer is None:
+                code = "ledger_required" if self.ledger is None else "wrong_ledger"
+                raise InvalidToken("the chain is counted by its issuer, so verify it with an IssuerClient", code)
+            trust, books = trust._replace(ledger_id=AT_THE_ISSUER), self.at_issuer(key)
         outcome = steps.admit(links, trust)
         if isinstance(outcome, Refusal):
-            raise InvalidToken(chain_fault(outcome, links, trust.audience, self.ledger), outcome.code)
-        return Verified(chain, outcome, Plans(outcome))
+            ledger = self.ledger if books is self._books else AT_THE_ISSUER
+            raise InvalidToken(chain_fault(outcome, links, trust.audience, ledger), outcome.code)
+        return Verified(chain, outcome, Plans(outcome), books)
 
     def verify(self, given: Chain | str | bytes, key: SigningKey) -> Verified:
         """Steps 1 to 11."""
         require_signing_key(key, "the holder's key")
-        verified = self.admit(given)
+        verified = self.admit(given, key)
         if refusal := steps.check_holder(verified.admitted, key.public_key.to_bytes()):
             raise InvalidToken(f"the chain is held by {verified.chain.holder}, not by {key.public_key}", refusal.code)
         self.require_usable(verified)
@@ -136,14 +150,17 @@ class Judge:
         try:
             outcome = call.judge(plan, self.trust, now, params, defaults, approvals, None, ticket)
             if type(outcome) is dict:
-                consulted = consult(outcome, plan.chain, self.checks, self.ledger, cancelled)
+                consulted = consult(outcome, plan.chain, self.checks, verified.books, cancelled)
                 now = self.clock()  # A check may have taken long.
                 outcome = call.judge(plan, self.trust, now, params, defaults, approvals, consulted.answers, ticket)
             if type(outcome) is call.CallBill:
-                try:
-                    return Allowed(plan, self._settle(outcome, now, charge, cancelled), self.report if charge else None)
-                except Shortfall as shortfall:
-                    outcome = why_unpaid(plan, outcome, shortfall.spent)
+                if outcome.is_free():
+                    paid: list[Payment] | Refusal = choose(outcome, {})
+                else:
+                    paid = _books_of(verified).settle(plan, outcome, now, charge, cancelled)
+                if isinstance(paid, list):
+                    return Allowed(plan, paid, partial(self._report, verified) if charge else None)
+                outcome = paid
         except LedgerError as error:
             outcome = Refusal(error.code, None, error)
         assert isinstance(outcome, Refusal)
@@ -153,23 +170,29 @@ class Judge:
 
     def charge_past(self, verified: Verified, past: PastCall, links: Collection[int]) -> None:
         """Counts a call that a run made earlier against those `links` of the chain. Raises `LedgerError`."""
-        plan, now = verified.plans.get(past.method), self.clock()
-        name = call.once(past.ticket, past.method, past.params, now)
-        bill = past_bill(plan, past_tallies(plan, past, links), name, self.trust.quota, past.time, now)
-        self._settle(bill, now, True, None)
+        if verified.books is not None:
+            verified.books.charge_past(verified.plans.get(past.method), past, links, self.clock())
 
-    def report(self, plan: Plan, result: object, cancelled: Cancelled | None) -> None:
-        take_result(plan, result, self.ledger, self.clock(), cancelled)
+    def _report(self, verified: Verified, plan: Plan, result: object, cancelled: Cancelled | None) -> None:
+        """Adds what an allowed call returned to the sources that it fills."""
+        if origins(plan.chain, plan.method):
+            if fault := json_fault([result], depth=0):
+                raise PolicyError(f"a result is reported as JSON values, but this one holds {fault}")
+            _books_of(verified).report(plan, returned_values(plan, result), self.clock(), cancelled)
 
     def ledger_id(self, verified: Verified) -> str | None:
         """The name of the ledger in which this chain is counted here."""
-        return self.trust.ledger_id
+        return self.trust.ledger_id if verified.books is self._books else AT_THE_ISSUER
 
     def raised_labels(self, verified: Verified) -> tuple[str, ...]:
-        return raised_labels(verified.admitted, self.ledger)
+        return _books_of(verified).raised_labels(verified.admitted) if declared_labels(verified.admitted) else ()
 
     def raise_label(self, verified: Verified, name: str) -> None:
-        raise_label(verified.admitted, name, self.ledger, self.clock())
+        declared = declared_labels(verified.admitted)
+        if name not in declared:
+            known = ", ".join(declared) or "none"
+            raise PolicyError(f"no link of the chain declares the label {show(name)}; it declares {known}")
+        _books_of(verified).raise_label(verified.admitted, name, self.clock())
 
     def host_key(self) -> SigningKey:
         """The key with which this process answers an ask that names no approver. It is made when first needed."""
@@ -183,29 +206,16 @@ class Judge:
             plan = verified.plans.get(method)
         except PolicyError as error:
             return _refused_chain(Refusal("invalid_call", None, error), verified)
-        now = self.clock()
-        outcome = call.judge_proof(plan, self.trust, now, params, proof)
+        now, trust = self.clock(), self.trust._replace(ledger_id=self.ledger_id(verified))
+        outcome = call.judge_proof(plan, trust, now, params, proof)
         if isinstance(outcome, Bill):
             try:
-                self._settle(outcome, now, charge=True, cancelled=None)
-                return None
-            except Shortfall:
+                if _books_of(verified).spend_proof(plan.chain, proof, outcome, now):
+                    return None
                 outcome = Refusal("proof_replayed")
             except LedgerError as error:
                 outcome = Refusal(error.code, None, error)
         return self._refused_call(outcome, plan, Seen(params, params, *NOTHING_ASKED), now)
-
-    def _settle(self, bill: Bill, now: float, charge: bool, cancelled: Cancelled | None) -> list[Payment]:
-        """The payments that meet `bill`. Raises `Shortfall` or `LedgerError`."""
-        if bill.is_free():
-            return choose(bill, {})
-        if self.ledger is None:
-            raise AssertionError("step 9 refuses a chain that must be counted, unless there is a ledger")
-        return (
-            self.ledger._charge(bill, now, cancelled)
-            if charge
-            else choose(bill, self.ledger._read(bill.rows(), cancelled))
-        )
 
     def _refused_call(self, refusal: Refusal, plan: Plan, seen: Seen, now: float) -> Refused:
         host = None if self._host_key is None else self._host_key.public_key.to_bytes()
@@ -214,32 +224,21 @@ class Judge:
 
     def remaining(self, verified: Verified) -> list[Budget]:
         """Every budget of a chain that has no `by`, in the order of its links and rules."""
-        now = self.clock()
-        counters = [
-            (link.number, rule.name, counter, counter.debit(0, now).key)
-            for link in verified.admitted.links
-            for rules in (link.grant.capabilities, link.grant.budgets)
-            for position, rule in enumerate(rules)
-            if rule.limits and rule.by is None
-            for counter in counters_of(link, rule, position)
-        ]
-        if not counters or self.ledger is None:
-            return []
-        stored = self.ledger._read([row for *_, row in counters])
-        budgets = []
-        for link, name, counter, row in counters:
-            spent, per = tidy(stored.get(row, 0)), counter.per
-            left = max(subtract(counter.limit, spent), 0)  # A pool's limit may have been lowered below what was spent.
-            renews_at = None if per is None else (int(now // per) + 1) * per
-            budgets.append(Budget(link, name, counter.path, counter.limit, spent, left, per, renews_at))
-        return budgets
+        return [] if verified.books is None else verified.books.budgets(verified.admitted, self.clock())
 
     def explain(self, verified: Verified) -> str:
-        text = explain_chain(
-            verified.admitted.links, self.remaining(verified), raised_labels(verified.admitted, self.ledger)
-        )
-        refusal = self.standing(verified)
+        links, refusal = verified.admitted.links, self.standing(verified)
+        if refusal is not None and verified.books is not self._books:
+            text = explain_chain(links)  # The issuer tells the holder of such a chain nothing more.
+        else:
+            text = explain_chain(links, self.remaining(verified), self.raised_labels(verified))
         return text if refusal is None else f"{text}\n\nNot in force: {refusal.reason}"
+
+
+def _books_of(verified: Verified) -> Books:
+    if verified.books is None:
+        raise AssertionError("step 9 refuses a chain that must be counted, unless there is a ledger")
+    return verified.books
 
 
 def _refused_chain(refusal: Refusal, verified: Verified) -> Refused:

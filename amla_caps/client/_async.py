@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from functools import wraps
 from itertools import islice
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from ._client import IssuerClient
+from ._client import IssuerClient, Moment
 from ._transport import Credential
 
 _P = ParamSpec("_P")
@@ -23,6 +23,12 @@ def _awaitable(
         return await asyncio.to_thread(method, self._client, *args, **kwargs)
 
     return call
+
+
+async def _fetched(items: Iterator[_T]) -> AsyncIterator[_T]:
+    while some := await asyncio.to_thread(lambda: list(islice(items, 500))):
+        for item in some:
+            yield item
 
 
 class AsyncIssuerClient:
@@ -49,12 +55,19 @@ class AsyncIssuerClient:
     enable_client = _awaitable(IssuerClient.enable_client)
     close = _awaitable(IssuerClient.close)
 
-    async def log(self, client: str | None = None, *, after: int = 0) -> AsyncIterator[dict[str, Any]]:
-        """The issuance log from entry `after` on, for `async for`."""
-        entries = self._client.log(client, after=after)
-        while some := await asyncio.to_thread(lambda: list(islice(entries, 500))):
-            for entry in some:
-                yield entry
+    async def log(
+        self, client: str | None = None, *, after: int = 0, since: Moment | None = None, until: Moment | None = None
+    ) -> AsyncIterator[dict[str, Any]]:
+        """`IssuerClient.log`, for `async for`."""
+        async for entry in _fetched(self._client.log(client, after=after, since=since, until=until)):
+            yield entry
+
+    async def usage(
+        self, client: str | None = None, *, since: Moment | None = None, until: Moment | None = None
+    ) -> AsyncIterator[dict[str, Any]]:
+        """`IssuerClient.usage`, for `async for`."""
+        async for budget in _fetched(self._client.usage(client, since=since, until=until)):
+            yield budget
 
     async def __aenter__(self) -> Self:
         return self

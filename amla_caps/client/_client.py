@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import random
 import re
 import threading
@@ -11,10 +12,10 @@ import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, Self
 
-from .._api.authority import Authority, key_of, renew
+from .._api.authority import Authority, key_of, renew, will_renew
 from .._api.chain import Chain, signed_links
 from .._api.checks import Check
 from .._api.decision import Denied
@@ -33,6 +34,8 @@ from ..ledger import Ledger, open_ledger
 from ._transport import Credential, IssuerError, Transport, bad_answer
 from ._trust import Trust
 
+Moment = float | datetime
+
 _SHORTEST_PAUSE = 0.1
 _FINAL = {"revoked", "not_renewable", "client_disabled"}
 
@@ -50,9 +53,10 @@ class IssuerClient:
 
     `credential` is an API key or an OIDC token: the text, a `Path` that is read for each request, or a function. A
     worker that only verifies needs none. `roots` pins the keys to trust; without it, they are those that `url`
-    publishes. `ledger`, `audience` and `checks` are the verifier's. Revocations are fetched every `refresh` seconds,
-    and kept in the file `cache` for a runner that starts while the issuer is down. A request waits `timeout` seconds,
-    and is tried `retries` more times if the issuer is unreachable or busy.
+    publishes. `ledger`, `audience` and `checks` are the verifier's; a chain that the issuer counts needs no `ledger`.
+    Revocations are fetched every `refresh` seconds, and kept in the file `cache` for a runner that starts while the
+    issuer is down. A request waits `timeout` seconds, and is tried `retries` more times if the issuer is unreachable
+    or busy. All the tries of one charge share one `timeout`.
     """
 
     def __init__(
@@ -102,14 +106,15 @@ class IssuerClient:
 
         It is renewed in place before it expires, so a sandbox that holds it runs on. It is not renewed once revoked,
         nor if `capabilities` have budgets, sources or labels of their own, which a new link would start afresh. What
-        was delegated from it ends with the chain that it was delegated from. `given` has the values of each source
-        that the role declares as "given".
+        was delegated from it ends with the chain that it was delegated from, unless the role has `renew_workers`.
+        `given` has the values of each source that the role declares as "given".
         """
         key, terms = SigningKey.generate(), _terms(role, capabilities, ttl, max_depth, None, given)
         chain, due = self._issue(key, terms, retry=True)
         authority = self.verify(chain, key)
         narrower = [link.grant for link in signed_links(chain)[1:]]
         if renew and not any(map(_keeps_state, narrower)):
+            will_renew(authority)
             with self._lock:
                 self._renewals[authority] = _Renewal(terms, due)
             self._wake.set()
@@ -176,17 +181,23 @@ class IssuerClient:
         body = {"token": _text(chain), "method": method, "params": params}
         return self._transport.request("POST", "v1/check", body).body
 
-    def log(self, client: str | None = None, *, after: int = 0) -> Iterator[dict[str, Any]]:
-        """The issuance log from entry `after` on, fetched a page at a time."""
-        while True:
-            query = {"after": after, "limit": 500, **({} if client is None else {"client": client})}
-            page = self._transport.request("GET", "v1/log", query=query).body
-            if not isinstance(page.get("entries"), list):
-                raise bad_answer("it is not a page of the log")
-            yield from page["entries"]
-            if type(page.get("next")) is not int or page["next"] <= after:
-                return
-            after = page["next"]
+    def log(
+        self, client: str | None = None, *, after: int = 0, since: Moment | None = None, until: Moment | None = None
+    ) -> Iterator[dict[str, Any]]:
+        """The issuance log from entry `after` on, fetched a page at a time.
+
+        `since` and `until` keep the chains that were issued from the one and before the other.
+        """
+        return self._pages("v1/log", "entries", {"after": after, **_filters(client, since, until)})
+
+    def usage(
+        self, client: str | None = None, *, since: Moment | None = None, until: Moment | None = None
+    ) -> Iterator[dict[str, Any]]:
+        """What each client has spent and has left: see `BudgetUsage` in the issuer's OpenAPI description.
+
+        It gives the periods that overlap the time from `since` to `until`, and with neither the present ones.
+        """
+        return self._pages("v1/usage", "budgets", {"after": "", **_filters(client, since, until)})
 
     def revoke(self, chain: Chain | str, *, by: Authority | SigningKey) -> None:
         """Revoke the last link of `chain`. `by` holds that link or one above it; no credential is needed."""
@@ -227,6 +238,16 @@ class IssuerClient:
 
     def __repr__(self) -> str:
         return f"<IssuerClient of {self._transport.url}>"
+
+    def _pages(self, path: str, name: str, query: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        while True:
+            page = self._transport.request("GET", path, query={**query, "limit": 500}).body
+            if not isinstance(page.get(name), list):
+                raise bad_answer(f"it has no {name}")
+            yield from page[name]
+            if type(page.get("next")) is not type(query["after"]) or page["next"] <= query["after"]:
+                return
+            query = {**query, "after": page["next"]}
 
     def _issue(self, key: SigningKey, terms: dict[str, Any], *, retry: bool) -> tuple[Chain, float]:
         """The chain, and when to renew it."""
@@ -299,7 +320,8 @@ class IssuerClient:
             with self._lock:
                 del self._renewals[authority]
             return
-        renew(authority, self.verify(chain, key_of(authority)).chain)
+        for line in renew(authority, self.verify(chain, key_of(authority)).chain):
+            _log.warning("%s", line)
         renewal.due = due
 
 
@@ -327,6 +349,18 @@ def _terms(
     if given is not None:
         terms["given"] = {name: as_list(values, "given") for name, values in given.items()}
     return terms
+
+
+def _filters(client: str | None, since: Moment | None, until: Moment | None) -> dict[str, Any]:
+    filters: dict[str, Any] = {} if client is None else {"client": client}
+    for name, given in (("since", since), ("until", until)):
+        if isinstance(given, datetime) and given.tzinfo is not None:
+            filters[name] = math.ceil(given.timestamp())
+        elif isinstance(given, int | float) and math.isfinite(given):
+            filters[name] = math.ceil(given)
+        elif given is not None:
+            raise PolicyError(f"{name} must be Unix seconds, or a datetime with a time zone")
+    return filters
 
 
 def _keeps_state(grant: Grant) -> bool:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import httpx
 
-from .._api.issuer_protocol import ISSUE, PROOF_HEADER, is_loopback, proof_message
+from .._api.issuer_protocol import PROOF_HEADER, REVOKE, is_loopback, proof_message
 from .._wire import forks, own_files
 from .._wire.errors import AmlaError, PolicyError
 from .._wire.keys import SigningKey
@@ -67,7 +67,7 @@ class Transport:
         self._credential = credential
         if isinstance(credential, os.PathLike):
             own_files.note_secret(credential)
-        self._timeout = timeout
+        self.timeout = timeout
         self._retries = retries
         self._issuer: str | None = None
         self._generation = forks.generation
@@ -79,6 +79,10 @@ class Transport:
             trust_env=base.scheme == "https",
             headers={"Accept-Encoding": "identity"},
         )
+
+    @property
+    def has_credential(self) -> bool:
+        return self._credential is not None
 
     def close(self) -> None:
         self.closed.set()
@@ -102,8 +106,12 @@ class Transport:
         query: dict[str, Any] | None = None,
         headers: dict[str, str] | None = None,
         retry: bool = True,
+        abandoned: threading.Event | None = None,
     ) -> Answer:
-        """Raises `IssuerError`. Every route is safe to repeat: a second chain draws on the same budgets."""
+        """Raises `IssuerError`. Every route is safe to repeat: a second chain draws on the same budgets.
+
+        No further try is made once `abandoned` is set.
+        """
         attempt = 0
         while True:
             wait = random.uniform(0.5, 1) * min(0.25 * 2**attempt, _LONGEST_WAIT)
@@ -121,7 +129,7 @@ class Transport:
             passing = error.status in _PASSING or error.code == "issuer_unreachable"
             if not (retry and passing and attempt < self._retries and wait <= 2 * _LONGEST_WAIT):
                 raise error
-            if self.closed.wait(wait):
+            if self.closed.wait(wait) or (abandoned is not None and abandoned.is_set()):
                 raise error
             attempt += 1
 
@@ -145,7 +153,7 @@ class Transport:
         if signed is None:
             return self._http.build_request(method, path, content=_encoded(body), headers=headers)
         (key, purpose), issuer = signed, self._issuer_name()
-        nonce = {"nonce": secrets.token_urlsafe(16)} if purpose == ISSUE else {}
+        nonce = {"nonce": secrets.token_urlsafe(16)} if purpose != REVOKE else {}
         content = _encoded({**body, **nonce, "holder": str(key.public_key), "signed_at": int(time.time())})
         headers[PROOF_HEADER] = to_base64url(key.sign(proof_message(issuer, bearer, content), purpose=purpose))
         return self._http.build_request(method, path, content=content, headers=headers)
@@ -171,7 +179,7 @@ class Transport:
 
     def _send(self, request: httpx.Request) -> Answer:
         self.require_open()
-        deadline, content = time.monotonic() + self._timeout, bytearray()
+        deadline, content = time.monotonic() + self.timeout, bytearray()
         try:
             response = self._http.send(request, stream=True)
             try:

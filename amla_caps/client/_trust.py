@@ -8,15 +8,18 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 
 from .._api.checks import Check, with_built_in
+from .._api.issuer_books import count_at_issuer
 from .._api.revocation import RevocationList
 from .._api.verifier import Verifier
 from .._wire.errors import AmlaError, InvalidToken, PolicyError
 from .._wire.keys import PublicKey
 from .._wire.text import StrPath
 from ..ledger import Ledger
+from ._counting import ask_ledger
 from ._transport import IssuerError, Transport, bad_answer
 
 _log = logging.getLogger("amla.client")
@@ -75,9 +78,11 @@ class Trust:
                 self._save(self._cache)
 
     def _new_verifier(self, roots: Iterable[PublicKey]) -> Verifier:
-        return Verifier(
+        verifier = Verifier(
             roots, ledger=self._ledger, audience=self._audience, require_revocations=True, checks=self._checks
         )
+        count_at_issuer(verifier, partial(ask_ledger, self._transport))
+        return verifier
 
     def _follow(self, published: list[PublicKey]) -> None:
         # A key is dropped only when its last list expires, since one replica may learn of a new key after another.

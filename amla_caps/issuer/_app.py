@@ -9,12 +9,15 @@ from typing import Annotated, Any
 
 from fastapi import FastAPI, Header, Path, Query, Request, Response
 from prometheus_client import generate_latest
+from pydantic import BaseModel
 
 from .._api.issuer_protocol import PROOF_HEADER
 from .._author.given import Clock
-from .._wire.cbor import MAX_INTEGER
+from .._wire.cbor import MAX_INTEGER, MAX_TIME
 from .._wire.text import StrPath
 from . import _http, _models, _openapi
+from ._counting import messages
+from ._counting.desk import REQUESTS
 from ._credentials import Caller
 from ._http import read_body
 from ._openapi import describe
@@ -26,6 +29,7 @@ _JSON = "application/json"
 _NO_STORE = {"Cache-Control": "no-store"}
 _ETAG = {"headers": {"ETag": {"required": True, "schema": {"type": "string"}}}}
 _REVOKING = "invalid_request not_found revocation_list_full"
+_COUNTING = "invalid_token invalid_proof proof_replayed not_holder revoked expired ledger_full ledger_unavailable"
 
 ClientName = Annotated[str, Path(pattern=_models.NAME_PATTERN)]
 
@@ -35,8 +39,8 @@ def create_app(
 ) -> FastAPI:
     """The issuer of `folder` as an ASGI app, to serve or to mount. It needs no start-up event. TLS is up to you.
 
-    `database` is a SQLite file or a PostgreSQL URL, and `ledger` is where dry runs read budgets. Both default to the
-    folder's own.
+    `database` is a SQLite file or a PostgreSQL URL, and `ledger` is a shared ledger whose budgets the issuer may read.
+    Both default to the folder's own. A role with `ledger = "issuer"` is counted in `database`.
     """
     service = Service(folder, database, ledger, clock)
 
@@ -60,6 +64,7 @@ def create_app(
     metrics = _http.Metrics(service)
     _http.install(app, metrics)
     _add_client_routes(app, service)
+    _add_ledger_routes(app, service)
     _add_public_routes(app, service)
     _add_admin_routes(app, service)
     _add_probes(app, service, metrics)
@@ -126,12 +131,58 @@ def _add_client_routes(app: FastAPI, service: Service) -> None:
         request: Request,
         response: Response,
         client: Annotated[str | None, Query(pattern=_models.NAME_PATTERN, description="An admin's filter.")] = None,
+        since: Annotated[int | None, Query(ge=0, le=MAX_TIME, description="Issued then or later.")] = None,
+        until: Annotated[int | None, Query(ge=0, le=MAX_TIME, description="Issued before then.")] = None,
         after: Annotated[int, Query(ge=0, le=MAX_INTEGER, description="The last entry already seen.")] = 0,
         limit: Annotated[int, Query(ge=1, le=500)] = 100,
     ) -> Any:
         """Page through the issued chains, oldest first. A client sees its own, and an admin everyone's."""
         response.headers.update(_NO_STORE)
-        return await service.log(await _caller(service, request), client, after, limit)
+        return await service.log(await _caller(service, request), client, since, until, after, limit)
+
+    @app.get("/v1/usage", **describe(_models.UsagePage, "invalid_request not_found", credential=True))
+    async def usage(
+        request: Request,
+        response: Response,
+        client: Annotated[str | None, Query(pattern=_models.NAME_PATTERN, description="An admin's filter.")] = None,
+        since: Annotated[int | None, Query(ge=0, le=MAX_TIME, description="Periods that end after then.")] = None,
+        until: Annotated[int | None, Query(ge=0, le=MAX_TIME, description="Periods that start before then.")] = None,
+        after: Annotated[str, Query(pattern="^[0-9a-f]{0,80}$", description="The last page's `next`.")] = "",
+        limit: Annotated[int, Query(ge=1, le=500)] = 100,
+    ) -> Any:
+        """Page through what clients have spent and have left, by period. By default these are the present periods."""
+        response.headers.update(_NO_STORE)
+        return await service.usage(await _caller(service, request), client, since, until, after, limit)
+
+
+def _add_ledger_routes(app: FastAPI, service: Service) -> None:
+    def add(route: str, answer: type[BaseModel], summary: str) -> None:
+        async def endpoint(request: Request) -> Response:
+            address, authorization = _address(request), request.headers.get("authorization")
+            caller = None if authorization is None else service.identify(authorization, address)[0]
+            try:
+                asked, body = await read_body(request, REQUESTS[route])
+            except Problem as problem:
+                service.turn_away(address, problem)
+            answer = await service.count(route, asked, body, request.headers.get(PROOF_HEADER, ""), caller, address)
+            return Response(json.dumps(answer), headers=_NO_STORE, media_type=_JSON)
+
+        app.router.add_api_route(
+            f"/v1/ledger/{route}",
+            endpoint,
+            methods=["POST"],
+            name=f"ledger_{route.replace('-', '_')}",
+            description=summary,
+            route_class_override=_http.BareRoute,
+            **describe(answer, _COUNTING, body=REQUESTS[route], credential=True),
+        )
+
+    add("charge", messages.Charged, "Charge one call to every link of a chain, once however often it is sent.")
+    add("spend-proof", messages.ProofSpent, "As a tool server, spend the proof that came with a call.")
+    add("report", messages.Reported, "Add what a call returned to the chain's sources, as hashes.")
+    add("raise", messages.Raised, "Raise a label that the chain declares.")
+    add("look-up", messages.LookedUp, "Ask whether the chain's sources hold these hashes.")
+    add("read", messages.Reading, "Read what the chain's budgets have spent, and which of its labels are raised.")
 
 
 def _add_public_routes(app: FastAPI, service: Service) -> None:

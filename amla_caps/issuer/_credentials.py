@@ -23,6 +23,7 @@ _UNKNOWN = "the credential is not known here"
 class Caller(NamedTuple):
     principal: Principal
     credential: str  # Names it in the log: "key:" and the key's id, or "oidc:", the provider and the subject.
+    subject: str | None = None  # For a workload: the provider's name, a colon and the token's `sub`.
 
     @property
     def allowance(self) -> str:
@@ -64,7 +65,7 @@ def _by_api_key(policy: Policy, key: str) -> Caller:
 
 
 def _by_workload_token(policy: Policy, token: str) -> Caller:
-    callers: dict[Principal, str] = {}
+    callers: dict[Principal, Caller] = {}
     why = _UNKNOWN
     header, issuer = _unverified(token)
     # RFC 7515 has a reader refuse a critical extension that it does not implement, and the issuer implements none.
@@ -86,10 +87,11 @@ def _by_workload_token(policy: Policy, token: str) -> Caller:
         why = f"no client or admin has the OIDC subject {show(claims['sub'], 200)} with these claims"
         for workload in policy.workloads:
             if workload.provider == provider.name and has_claims(claims, workload.claims):
-                callers[workload.principal] = f"oidc:{provider.name}:{plain(claims['sub'])[:512]}"
+                credential = f"oidc:{provider.name}:{plain(claims['sub'])[:512]}"
+                callers[workload.principal] = Caller(workload.principal, credential, f"{provider.name}:{claims['sub']}")
     if len(callers) != 1:
         raise Problem("unauthenticated", "the OIDC token fits more than one client or admin" if callers else why)
-    return Caller(*callers.popitem())
+    return callers.popitem()[1]
 
 
 def _unverified(token: str) -> tuple[dict[str, Any], object]:

@@ -7,12 +7,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from .._wire.errors import PolicyError
+from ..ledger._base import DEFAULT_QUOTA
+from ..ledger._postgres import PostgresLedger
 from ..ledger._sql import Database, DatabaseError, Session, WrongDatabase, sqlite_path
 from ..ledger._sql.sqlite import SqliteDatabase
+from ..ledger._sqlite import SqliteLedger
+from ..ledger._stored import StoredLedger
 
 # The service has this many threads that use the database, so none of them waits for a connection.
-_CONNECTIONS = 6
+_CONNECTIONS = 8
 TIMEOUT = 5
+# Runners may have rights to the tables of a shared ledger in the same database, so the issuer's own have other names.
+_LEDGER_TABLES = "amla_issuer_ledger"
+_IN_SQLITE = {"serial": "INTEGER", "ascii": "TEXT"}
+_IN_POSTGRES = {"serial": "BIGINT", "ascii": 'TEXT COLLATE "C"'}
 
 # Step N takes a database from version N to N + 1. A released step never changes; a new release appends one.
 MIGRATIONS: list[list[str]] = [
@@ -47,6 +55,14 @@ MIGRATIONS: list[list[str]] = [
         " revoked_at BIGINT NOT NULL, revoked_by TEXT NOT NULL, quota TEXT)",
         "CREATE INDEX amla_issuer_unlisted_expiry ON amla_issuer_unlisted (expires_at)",
     ],
+    [
+        "CREATE INDEX amla_issuer_log_time ON amla_issuer_log (issued_at)",
+        # What was spent of one of a role's budgets in one period. `id` begins with the period's end, and sorts by it.
+        "CREATE TABLE amla_issuer_usage (id {ascii} PRIMARY KEY, client TEXT NOT NULL, subject TEXT,"
+        " budget TEXT NOT NULL, param TEXT, kept_by TEXT, starts_at BIGINT NOT NULL, ends_at BIGINT NOT NULL,"
+        " most TEXT NOT NULL, spent TEXT NOT NULL)",
+        "CREATE INDEX amla_issuer_usage_client ON amla_issuer_usage (client, id)",
+    ],
 ]
 
 
@@ -56,6 +72,7 @@ class IssuerDatabase:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._migrated = False
+        self._ledger: StoredLedger | None = None
         self.is_file = isinstance(database, SqliteDatabase)
 
     @contextmanager
@@ -65,6 +82,15 @@ class IssuerDatabase:
             self._migrate()
         with self._database.transaction(write=write, lock="amla_issuer") as db:
             yield db
+
+    def ledger(self) -> StoredLedger:
+        """The ledger that the issuer keeps. It shares these connections. Raises `DatabaseError` or `LedgerError`."""
+        if self._ledger is None:
+            if not self._migrated:
+                self._migrate()
+            kind = SqliteLedger if self.is_file else PostgresLedger
+            self._ledger = kind(self._database, DEFAULT_QUOTA, _LEDGER_TABLES)
+        return self._ledger
 
     def disconnect(self) -> None:
         """Close the connections. A later transaction makes a new one."""
@@ -80,7 +106,7 @@ class IssuerDatabase:
             with self._database.transaction(write=True, lock="amla_issuer") as db:
                 for step in MIGRATIONS[_version(db) :]:
                     for statement in step:
-                        db.run(statement.replace("{serial}", "INTEGER" if self.is_file else "BIGINT"))
+                        db.run(statement.format_map(_IN_SQLITE if self.is_file else _IN_POSTGRES))
                 db.run("UPDATE amla_issuer SET version = ?", len(MIGRATIONS))
         self._migrated = True
 

@@ -11,6 +11,8 @@ from typing import Any, NoReturn
 from .._api.chain import Chain
 from .._api.checks import BUILT_IN
 from .._api.decision import Denied
+from .._api.issuer_books import Ask, count_at_issuer
+from .._api.issuer_protocol import AT_THE_ISSUER
 from .._api.verifier import Verifier
 from .._author.given import Clock
 from .._wire.errors import InvalidToken, LedgerError
@@ -20,6 +22,7 @@ from .._wire.text import StrPath
 from .._words.explain import Budget
 from ..ledger import Ledger, open_ledger
 from ..ledger._base import DEFAULT_QUOTA
+from ..ledger._sql import DatabaseError
 from ._lists import Published
 from ._models import BudgetSummary, Inspection, LinkSummary, Verdict
 from ._problems import Problem
@@ -45,7 +48,9 @@ class _Unspent(Ledger):
 
 
 class DryRuns:
-    def __init__(self, ledger: StrPath | None, clock: Clock) -> None:
+    def __init__(self, ledger: StrPath | None, ask: Ask, clock: Clock) -> None:
+        """`ledger` is a shared one that runners count in, and `ask` reads the issuer's own."""
+        self._ask = ask
         self._place = ledger
         self._clock = clock
         self._lock = threading.Lock()
@@ -56,6 +61,12 @@ class DryRuns:
             if self._ledger is None and self._place is not None:
                 self._ledger = open_ledger(self._place, timeout=_LEDGER_TIMEOUT)
             return self._ledger
+
+    def read_shared(self, ledger_id: str, keys: Sequence[bytes]) -> Mapping[bytes, Number] | None:
+        with suppress(LedgerError):
+            if (ledger := self.open_ledger()) is not None and ledger.id == ledger_id:
+                return ledger._read(keys)
+        return None
 
     def close(self) -> None:
         ledger, self._ledger = self._ledger, None
@@ -84,6 +95,8 @@ class DryRuns:
                 in_force=code == "in_force",
                 code=code,
                 root=str(chain.root),
+                client=chain.links[0].client,
+                subject=chain.links[0].subject,
                 audience=chain.audience,
                 expires_at=chain.expires_at,
                 links=links,
@@ -111,11 +124,12 @@ class DryRuns:
         checks = dict.fromkeys(BUILT_IN, lambda _: None)
         verifier = Verifier(roots, ledger=ledger, audience=chain.audience, clock=self._clock, checks=checks)
         verifier.update_revocations(published.lists[0])
+        count_at_issuer(verifier, self._ask)
         try:
-            yield verifier, not isinstance(ledger, _Unspent)
+            yield verifier, chain.links[0].ledger == AT_THE_ISSUER or not isinstance(ledger, _Unspent)
         except InvalidToken as error:
             raise Problem("invalid_token", str(error)) from None
-        except LedgerError:
+        except (LedgerError, DatabaseError):
             # Its message names a path or a host, which is not the caller's business.
             raise Problem("ledger_unavailable", "the chain's ledger cannot be read; try again") from None
 

@@ -50,6 +50,11 @@ class Watched(Generic[_T]):
                 self._reload()
         return self._value
 
+    @property
+    def last(self) -> _T:
+        """The value without a look at the files, for threads other than the event loop's."""
+        return self._value
+
     def log_faults(self) -> None:
         for fault in self.faults:
             _log.error("a part of the %s is left out, and the rest applies: %s", self._what, plain(fault))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._api.chain import Chain, extend, signed_links
 from .._api.issuer_protocol import PROOF_HEADER, capability_from_text, policy_from_text, proof_message
@@ -15,31 +15,40 @@ from .._wire.chain import MAX_BYTES
 from .._wire.declarations import Identity
 from .._wire.errors import AmlaError, PolicyError
 from .._wire.keys import PublicKey, SigningKey
-from .._wire.link import CONVERSATION, EXPIRES
+from .._wire.link import CONVERSATION, EXPIRES, MAX_SUBJECT
 from .._wire.showing import show
 from .._wire.text import from_base64url
+from ._credentials import Caller
 from ._models import IssueRequest, SignedRequest
 from ._policy import Policy, Principal, Role
 from ._problems import Problem
 
-_PROOF_WINDOW = 60
+PROOF_WINDOW = 60
 
 
 def verify_proof(
     request: SignedRequest, body: bytes, signature: str, *, purpose: str, issuer: str, bearer: str, now: float
 ) -> tuple[PublicKey, str]:
     """The key that signed this very request, and an id for the proof. Ids sort by time, which keeps an index cheap."""
-    if not abs(now - request.signed_at) <= _PROOF_WINDOW:
-        detail = f"signed_at must be within {_PROOF_WINDOW} seconds of the issuer's clock, which reads {int(now)}"
-        raise Problem("invalid_proof", detail)
+    require_recent(request.signed_at, now)
     try:
         holder = PublicKey.from_text(request.holder)
     except PolicyError as error:
         raise Problem("invalid_proof", f"holder: {error}") from None
     message = proof_message(issuer, bearer, body)
+    require_signed(holder, message, signature, purpose)
+    return holder, f"{request.signed_at:010x}{sha256(message).hexdigest()[:32]}"
+
+
+def require_recent(signed_at: int, now: float) -> None:
+    if not abs(now - signed_at) <= PROOF_WINDOW:
+        detail = f"signed_at must be within {PROOF_WINDOW} seconds of the issuer's clock, which reads {int(now)}"
+        raise Problem("invalid_proof", detail)
+
+
+def require_signed(holder: PublicKey, message: bytes, signature: str, purpose: str) -> None:
     if not holder.verify(message, from_base64url(signature) or b"", purpose=purpose):
         raise Problem("invalid_proof", f"{PROOF_HEADER} is not the holder's signature of this request to this issuer")
-    return holder, f"{request.signed_at:010x}{sha256(message).hexdigest()[:32]}"
 
 
 def role_for(policy: Policy, client: Principal, asked: str | None) -> Role:
@@ -57,14 +66,50 @@ def declares(role: Role) -> bool:
     return any(isinstance(entry, Source | Label) for entry in role.capabilities)
 
 
+class Recipient(NamedTuple):
+    """Whose budgets a link draws on, and what it says of that if the role identifies."""
+
+    pool: str
+    client: str | None
+    subject: str | None
+
+
+def recipient(policy: Policy, role: Role, caller: Caller) -> Recipient:
+    client, subject = caller.principal.name, caller.subject
+    if role.by_subject and subject is None:
+        raise Problem("role_not_allowed", f"the role {role.name} has budgets by subject, so it takes an OIDC token")
+    # A subject that was cut short or escaped might be taken for another.
+    is_sound = subject is None or (len(subject) <= MAX_SUBJECT and subject.isprintable())
+    if (role.by_subject or role.identify) and not is_sound:
+        detail = f"the role {role.name} takes a printable subject of up to {MAX_SUBJECT} characters with its provider"
+        raise Problem("role_not_allowed", detail)
+    pool = policy.pool_of(client, subject if role.by_subject else None)
+    return Recipient(pool, client, subject) if role.identify else Recipient(pool, None, None)
+
+
+def looks_back(role: Role) -> bool:
+    """Whether a renewal must be compared with the chain that it renews."""
+    return declares(role) or role.identify or role.by_subject
+
+
 def grant(
-    root: SigningKey, role: Role, pool: str, holder: PublicKey, request: IssueRequest, now: int, renewed: Chain | None
+    root: SigningKey,
+    role: Role,
+    to: Recipient,
+    holder: PublicKey,
+    request: IssueRequest,
+    now: int,
+    renewed: Chain | None,
 ) -> Chain:
     """The role's link, and below it a second one if the request is for fewer capabilities.
 
     Nothing is compared with the role to keep the ceiling: its link is in the chain, and judges every call. `renewed`
-    is the chain that the request renews, which is needed only if the role `declares`.
+    is the chain that the request renews, which is needed only if the role `looks_back`.
     """
+    if renewed is not None:
+        old = signed_links(renewed)[0].grant
+        if (role.by_subject and old.pool != to.pool) or (old.client and to.client and old.subject != to.subject):
+            raise Problem("not_renewable", "the chain was issued to another subject, or drew on other budgets")
     if role.audience is not None and request.audience not in (None, role.audience):
         raise Problem("exceeds_role", f"the role {role.name} is for the audience {show(role.audience)} alone")
     depth = role.max_depth if request.max_depth is None else min(request.max_depth, role.max_depth)
@@ -80,7 +125,10 @@ def grant(
             audience=role.audience or request.audience,
             max_depth=depth if between is None else depth + 1,
             ledger=role.ledger,
-            pool=pool,
+            pool=to.pool,
+            client=to.client,
+            subject=to.subject,
+            renewal=role.renew_workers,
         )
         if declares(role):
             conversation = _conversation(role, renewed, now)

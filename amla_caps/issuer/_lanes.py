@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from .._wire.errors import PolicyError
+from .._wire.errors import LedgerError, PolicyError
 from .._wire.showing import plain
 from ..ledger._sql import DatabaseError
 from ._database import TIMEOUT
@@ -37,7 +37,7 @@ class Lane:
         try:
             async with asyncio.timeout(_PATIENCE):
                 return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
-        except (DatabaseError, PolicyError, TimeoutError) as error:
+        except (DatabaseError, LedgerError, PolicyError, TimeoutError) as error:
             if time.monotonic() >= self._next_complaint:
                 self._next_complaint = time.monotonic() + _COMPLAIN_EVERY
                 _log.error("%s", plain(str(error)) or f"the database did not answer within {_PATIENCE} seconds")

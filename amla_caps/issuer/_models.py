@@ -110,6 +110,8 @@ class Inspection(DryRun):
     in_force: bool
     code: str = Field(description='"in_force", or why not: "revoked", "expired" or "not_yet_valid".')
     root: Key
+    client: str | None = Field(description="To whom the chain says that it was issued, if its role identifies.")
+    subject: str | None
     audience: str | None
     expires_at: Moment
     links: list[LinkSummary]
@@ -180,6 +182,24 @@ class LogEntry(BaseModel):
 class LogPage(BaseModel):
     entries: list[LogEntry]
     next: int | None = Field(description="Pass as `after` for the next page. Null on the last.")
+
+
+class BudgetUsage(BaseModel):
+    client: Name
+    subject: str | None = Field(description="Whose budget it is, if the role has budgets by subject.")
+    budget: str = Field(description="The name of its rule.")
+    param: str | None = Field(description="The argument that is summed, or null for a count of calls.")
+    by: str | None = Field(description="If set, the limit is for each value of this argument, and `spent` for all.")
+    starts_at: int
+    ends_at: int = Field(description="The first second of the next period.")
+    limit: Amount
+    spent: Amount | None = Field(description="Null if it is counted in a ledger in which the issuer cannot read it.")
+    left: Amount | None = Field(description="Null with `by`, and where `spent` is null.")
+
+
+class UsagePage(BaseModel):
+    budgets: list[BudgetUsage]
+    next: str | None = Field(description="Pass as `after` for the next page. Null on the last.")
 
 
 class Health(BaseModel):

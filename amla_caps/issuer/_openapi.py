@@ -11,6 +11,8 @@ from pydantic.json_schema import models_json_schema
 
 from .._api.issuer_protocol import PROOF_HEADER
 from . import _models
+from ._counting.desk import REQUESTS
+from ._counting.messages import LedgerRequest
 from ._problems import MEDIA_TYPE, STATUS_OF
 
 _SCHEMAS = "#/components/schemas/"
@@ -19,6 +21,7 @@ _READ_BY_HAND: list[type[BaseModel]] = [
     _models.RevokeRequest,
     _models.InspectRequest,
     _models.CheckRequest,
+    *REQUESTS.values(),
     _models.Problem,
 ]
 _OF_A_BODY = "invalid_json request_timeout body_too_large unsupported_media_type invalid_request"
@@ -51,6 +54,9 @@ def describe(
         if issubclass(body, _models.SignedRequest):
             extra["parameters"] = [_PROOF]
             codes.append("invalid_proof")
+        elif issubclass(body, LedgerRequest):
+            # A holder's proof takes the credential's place.
+            extra |= {"security": [{}, *extra["security"]], "parameters": [_PROOF | {"required": False}]}
     by_status = defaultdict(list)
     for code in dict.fromkeys(codes):
         by_status[STATUS_OF[code]].append(code)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from .._api.chain import Chain, mint
+from .._api.issuer_protocol import AT_THE_ISSUER
 from .._author.config import load_config, parse_duration
 from .._author.entries import policy_fields
 from .._author.policy import given_sources, parse_policy
@@ -20,7 +21,7 @@ from .._author.rules import Entry
 from .._author.signing import counts_anything
 from .._wire.errors import PolicyError
 from .._wire.keys import SigningKey
-from .._wire.link import MAX_LINKS
+from .._wire.link import MAX_LINKS, MAX_RENEWAL
 from .._wire.showing import show
 from ._oidc import ClaimValue, Provider, has_claims, read_keys
 from ._reading import Reading
@@ -49,6 +50,11 @@ class Role:
     """For how many seconds renewals may go on with one conversation."""
     given: tuple[str, ...]
     """The sources whose values the client gives."""
+    identify: bool
+    """Whether the link names the client and the workload's subject."""
+    by_subject: bool
+    """Whether each subject has a pool of its own."""
+    renew_workers: int | None
 
     def sample(self) -> Chain:
         """The role's link under a throw-away root, with the longest pool that a client can have."""
@@ -61,7 +67,7 @@ class Role:
             audience=self.audience,
             max_depth=self.max_depth,
             ledger=self.ledger,
-            pool="x" * 129,
+            pool="x" * 162,
         )
 
 
@@ -72,6 +78,8 @@ class Principal:
     name: str
     is_admin: bool
     roles: tuple[str, ...]
+    serves: tuple[str, ...] = ()
+    """The audiences for which this client is the tool server, and so may charge other clients' chains."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +97,7 @@ class Limits:
     burst: int = 100
     live_chains: int = 10_000
     holder_revocations: int = 250
+    charges_per_second: int = 1000
 
 
 @dataclass
@@ -104,10 +113,15 @@ class Policy:
     admins: dict[str, Principal] = field(default_factory=dict)
     api_keys: dict[str, tuple[str, Principal]] = field(default_factory=dict)  # From an id to the hash and the owner.
     workloads: list[Workload] = field(default_factory=list)
+    served: set[str] = field(default_factory=set)  # The audiences that some client serves.
 
-    def pool_of(self, client: str) -> str:
-        # Two issuers may share a ledger, and each have a client of this name.
-        return f"{self.issuer}/{client}"
+    def pool_of(self, client: str, subject: str | None = None) -> str:
+        # Two issuers may share a ledger, and each have a client of this name. No name holds a slash.
+        pool = f"{self.issuer}/{client}"
+        return pool if subject is None else f"{pool}/{sha256(subject.encode()).hexdigest()[:32]}"
+
+    def is_pool_of(self, client: str, pool: str | None) -> bool:
+        return f"{pool}/".startswith(f"{self.pool_of(client)}/")
 
 
 def read_policy(path: Path, reading: Reading) -> Policy:
@@ -132,10 +146,7 @@ def read_policy(path: Path, reading: Reading) -> Policy:
                 policy.providers[name] = _provider(name, entry, path.parent, reading)
         for name, entry in _section(table, "clients"):
             with _within(f"clients.{name}"):
-                _keys(entry, "roles", "api_keys oidc")
-                with _within("roles"):
-                    roles = _role_names(entry["roles"], policy)
-                policy.clients[name] = _enrol(policy, Principal(name, False, roles), entry)
+                policy.clients[name] = _client(name, entry, policy)
         for name, entry in _section(table, "admins"):
             with _within(f"admins.{name}"):
                 _keys(entry, "", "api_keys oidc")
@@ -144,7 +155,8 @@ def read_policy(path: Path, reading: Reading) -> Policy:
 
 
 def _role(name: str, entry: Any, version: int) -> Role:
-    _keys(entry, "allow max_ttl", f"max_depth audience ledger version max_conversation {_RULES.removeprefix('allow')}")
+    options = "max_depth audience ledger version max_conversation identify budgets_by renew_workers"
+    _keys(entry, "allow max_ttl", options + _RULES.removeprefix("allow"))
     rules = {"version": entry.get("version", version)} | {key: entry[key] for key in _RULES.split() if key in entry}
     given = given_sources(rules)
     max_ttl = _read(entry, "max_ttl", _duration(2, 366 * _DAY), 0)
@@ -157,14 +169,27 @@ def _role(name: str, entry: Any, version: int) -> Role:
         ledger=_read(entry, "ledger", _ledger_id, None),
         max_conversation=_read(entry, "max_conversation", _duration(max_ttl, 366 * _DAY), max(30 * _DAY, max_ttl)),
         given=given,
+        identify=_read(entry, "identify", _one_of(True, False), False),
+        by_subject=_read(entry, "budgets_by", _one_of("client", "subject"), "client") == "subject",
+        renew_workers=_read(entry, "renew_workers", _duration(1, MAX_RENEWAL), None),
     )
+    if role.renew_workers is not None and not role.max_depth:
+        raise PolicyError("renew_workers needs max_depth, without which the client cannot delegate")
     if role.ledger is None and counts_anything(policy_fields(role.capabilities)):
         raise PolicyError(
-            'budgets and approvals must be counted in one place, as must sources and labels: add ledger = "ID", '
-            "from `amla issuer ledger-id`"
+            'budgets and approvals must be counted in one place, as must sources and labels: add ledger = "issuer", '
+            'or ledger = "ID" from `amla issuer ledger-id`'
         )
     role.sample()  # This finds a link that is too large, and budgets that a pool cannot count.
     return role
+
+
+def _client(name: str, entry: Any, policy: Policy) -> Principal:
+    _keys(entry, "" if "serves" in _table(entry) else "roles", "roles serves api_keys oidc")
+    roles: tuple[str, ...] = _read(entry, "roles", lambda given: _role_names(given, policy), ())
+    serves: tuple[str, ...] = _read(entry, "serves", lambda given: tuple(map(_text, _list(given))), ())
+    policy.served.update(serves)
+    return _enrol(policy, Principal(name, False, roles, serves), entry)
 
 
 def _provider(name: str, entry: Any, folder: Path, reading: Reading) -> Provider:
@@ -258,7 +283,7 @@ def _section(table: Mapping[str, Any], key: str) -> list[tuple[str, Any]]:
 
 
 def _keys(entry: Any, required: str, optional: str) -> None:
-    known = required.split() + optional.split()
+    known = list(dict.fromkeys(required.split() + optional.split()))
     for key in _table(entry):
         if key not in known:
             raise PolicyError(f"unknown key {show(key)}; {_advice(key, known)}")
@@ -299,9 +324,19 @@ def _name(value: Any) -> str:
 
 def _ledger_id(value: Any) -> str:
     # The value is not quoted, since it may be a URL with a password.
-    if not re.fullmatch(r"[0-9a-f]{24}", _text(value)):
-        raise PolicyError("expected a ledger's id, not its path or URL; `amla issuer ledger-id` prints it")
+    if _text(value) != AT_THE_ISSUER and not re.fullmatch(r"[0-9a-f]{24}", value):
+        raise PolicyError('expected "issuer" or a ledger\'s id, not its path or URL; `amla issuer ledger-id` prints it')
     return str(value)
+
+
+def _one_of(*choices: _T) -> Callable[[Any], _T]:
+    def parse(value: Any) -> _T:
+        for choice in choices:
+            if type(value) is type(choice) and value == choice:
+                return choice
+        raise PolicyError(f"expected {' or '.join(map(show, choices))}, not {show(value)}")
+
+    return parse
 
 
 def _whole(least: int, most: int) -> Callable[[Any], int]:

@@ -31,6 +31,7 @@ STATUS_OF = {
     "request_timeout": 408,
     "quota_exceeded": 409,
     "revocation_list_full": 409,
+    "ledger_full": 409,
     "body_too_large": 413,
     "unsupported_media_type": 415,
     "invalid_request": 422,

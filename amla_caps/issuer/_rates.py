@@ -23,12 +23,16 @@ class RateLimiter:
         self._buckets: OrderedDict[Hashable, tuple[float, float]] = OrderedDict()
 
     def take(self, who: Hashable, limits: Limits) -> None:
-        now, rate = time.monotonic(), limits.requests_per_second
-        left, then = self._buckets.pop(who, (limits.burst, now))
-        left = min(limits.burst, left + (now - then) * rate)
-        self._buckets[who] = left - 1 if left >= 1 else left, now
+        self.take_at(who, limits.requests_per_second, limits.burst, 1)
+
+    def take_at(self, who: Hashable, rate: int, burst: int, cost: int) -> None:
+        """A request that costs more than the bucket holds leaves it in debt, so none is too large ever to pass."""
+        now = time.monotonic()
+        left, then = self._buckets.pop(who, (burst, now))
+        left = min(burst, left + (now - then) * rate)
+        self._buckets[who] = left - cost if left >= 1 else left, now
         if len(self._buckets) > _MAX_BUCKETS:
             self._buckets.popitem(last=False)
         if left < 1:
-            detail = f"the limit is {rate} requests a second, in bursts of up to {limits.burst}"
+            detail = f"the limit is {rate} requests a second, in bursts of up to {burst}"
             raise Problem("rate_limited", detail, {"Retry-After": str(math.ceil((1 - left) / rate))})

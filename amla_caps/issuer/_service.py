@@ -8,19 +8,24 @@ import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from .._api.chain import Chain
+from .._api.chain import Chain, signed_links
 from .._api.issuer_protocol import ISSUE, REVOKE
 from .._api.verifier import Verifier
 from .._author.given import Clock
+from .._wire.cbor import MAX_TIME
 from .._wire.errors import InvalidToken, LedgerError
 from .._wire.showing import plain
 from .._wire.text import StrPath
 from ..ledger._sql import DatabaseError
 from . import _folder, _models
+from ._counting.desk import Desk, writes
+from ._counting.door import Door, trust_in, with_credential
+from ._counting.jobs import Answer
+from ._counting.messages import LedgerRequest
 from ._credentials import Caller, authenticate, bearer_of
 from ._database import open_database
 from ._dry_runs import DryRuns
-from ._granting import declares, grant, role_for, verify_proof
+from ._granting import grant, looks_back, recipient, role_for, verify_proof
 from ._keyring import RootKey, signing_key
 from ._lanes import Batches, Lane
 from ._lists import Published, Publisher
@@ -28,6 +33,7 @@ from ._policy import Policy
 from ._problems import Problem
 from ._rates import RateLimiter
 from ._store import Issued, Revoked, Store
+from ._usage import Usage
 
 _SWEEP_EVERY = 60
 # A longer request may list many patterns to compare with the role's, so it is kept off the event loop.
@@ -45,32 +51,38 @@ class Service:
         self._store = Store(self._database)
         if ledger is None and (self.folder.path / _folder.LEDGER).is_file():
             ledger = self.folder.path / _folder.LEDGER
-        self._dry_runs = DryRuns(ledger, clock)
+        self._desk, self._door = Desk(self.folder, self._database, self._store, clock), Door()
+        self._dry_runs = DryRuns(ledger, self._desk.dry_run, clock)
+        self._usage = Usage(self._database, self._dry_runs.read_shared)
         self._try_stores()
 
         self.publisher = Publisher(self._store)
         self._writer, self._lister, self._readers = Lane("writer", 1), Lane("lister", 1), Lane("reader", 4)
         self._issues = Batches(self._writer, self._record)
         self._listings = Batches(self._lister, self._publish)
+        self._counter, self._viewer = Lane("counter", 1), Lane("viewer", 1)
+        self._charges, self._views = Batches(self._counter, self._desk.work), Batches(self._viewer, self._desk.work)
         self._callers, self._holders, self._strangers = RateLimiter(), RateLimiter(), RateLimiter()
         self._next_sweep = time.monotonic()
 
     def close(self) -> None:
-        for lane in (self._writer, self._lister, self._readers):
+        for lane in (self._writer, self._lister, self._readers, self._counter, self._viewer):
             lane.close()
         self._database.disconnect()
         self._dry_runs.close()
 
     def admit(self, authorization: str | None, address: str) -> tuple[Caller, str]:
         """The caller, within its rate limit, and its bearer text. `require_standing` or `issue` must follow."""
-        policy = self.folder.policy.get()
+        caller, bearer = self.identify(authorization, address)
+        self._callers.take(caller.allowance, self.folder.policy.get().limits)
+        return caller, bearer
+
+    def identify(self, authorization: str | None, address: str) -> tuple[Caller, str]:
         try:
             bearer = bearer_of(authorization)
-            caller = authenticate(policy, bearer)
+            return authenticate(self.folder.policy.get(), bearer), bearer
         except Problem as problem:
             self.turn_away(address, problem)
-        self._callers.take(caller.allowance, policy.limits)
-        return caller, bearer
 
     def turn_away(self, address: str, problem: Problem) -> NoReturn:
         """Refuse a stranger, and count that against its address.
@@ -99,13 +111,13 @@ class Service:
         )
         role = role_for(policy, client, request.role)
         renewed = None
-        if request.renews is not None and declares(role):
+        if request.renews is not None and looks_back(role):
             renewed = await self._readers.run(self._store.chain_to_renew, request.renews, client.name, request.holder)
         root = signing_key(self.folder.keys.get(), now).key
-        terms = root, role, policy.pool_of(client.name), holder, request, now, renewed
+        terms = root, role, recipient(policy, role, caller), holder, request, now, renewed
         chain = grant(*terms) if len(body) <= _SMALL_BODY else await asyncio.to_thread(grant, *terms)
 
-        ids, token = chain.link_ids, chain.to_text()
+        ids, token, first = chain.link_ids, chain.to_text(), signed_links(chain)[0]
         issued = Issued(
             issued_at=now,
             expires_at=chain.expires_at,
@@ -120,6 +132,7 @@ class Service:
             proof=proof,
             renews=request.renews,
             quota=policy.limits.live_chains,
+            horizon=first.ends if first.renewable is None else first.renewable.latest_expiry,
         )
         if (refusal := await self._issues.submit((issued, policy))) is not None:
             raise refusal
@@ -149,12 +162,43 @@ class Service:
         chain, published = self._own_chain(caller, request.token), await self.revocations()
         return await asyncio.to_thread(self._dry_runs.check, chain, published, request.method, request.params)
 
-    async def log(self, caller: Caller, client: str | None, after: int, limit: int) -> _models.LogPage:
-        if not caller.principal.is_admin:
-            if client not in (None, caller.principal.name):
-                raise Problem("forbidden", "a client reads its own log alone")
-            client = caller.principal.name
-        rows = await self._readers.run(self._store.log, client, after, limit + 1)
+    async def count(
+        self, route: str, request: LedgerRequest, body: bytes, signature: str, caller: Caller | None, address: str
+    ) -> Answer:
+        """A request to the issuer's ledger: from `caller`, or else from the chain's holder."""
+        policy, keys, now = self.folder.policy.get(), self.folder.keys.get(), self._clock()
+        try:
+            chain = self._desk.chains.admit(request.token, request.audience, keys)
+            if caller is None:
+                asker = self._door.holder(policy, chain, route, request, body, signature, now)
+            else:
+                spent_at = now if route == "spend-proof" else None
+                asker = with_credential(policy, caller, chain, request, writes(request), spent_at)
+        except Problem as problem:
+            self.turn_away(address, problem)
+        self._door.let_in(policy, asker, request, len(body), signature)
+        if caller is not None:
+            await self.require_standing(caller)
+        job = self._desk.job(asker, request)
+        outcome = await (self._charges if job.writes else self._views).submit((job, trust_in(keys, None)))
+        if isinstance(outcome, Problem):
+            raise outcome
+        return outcome
+
+    async def usage(
+        self, caller: Caller, client: str | None, since: int | None, until: int | None, after: str, limit: int
+    ) -> _models.UsagePage:
+        policy, now, client = self.folder.policy.get(), self._clock(), _readable(caller, client, "usage")
+        if client is not None and client not in policy.clients and not await self._has_issued(client=client):
+            raise Problem("not_found", "no client of that name is in the policy or the log")
+        span = (int(now), int(now) + 1) if since is None and until is None else _span(since, until)
+        return await self._readers.run(self._usage.page, policy, client, span, after, limit, now)
+
+    async def log(
+        self, caller: Caller, client: str | None, since: int | None, until: int | None, after: int, limit: int
+    ) -> _models.LogPage:
+        span = None if since is None and until is None else _span(since, until)
+        rows = await self._readers.run(self._store.log, _readable(caller, client, "log"), span, after, limit + 1)
         entries = [_models.LogEntry(**row) for row in rows[:limit]]
         return _models.LogPage(entries=entries, next=entries[-1].entry if len(rows) > limit else None)
 
@@ -218,7 +262,7 @@ class Service:
     def _own_chain(self, caller: Caller, token: str) -> Chain:
         """The chain, if the caller may ask about it. Anyone may see a token, but not what its client has spent."""
         chain, who = self._authentic(token), caller.principal
-        if not who.is_admin and chain.links[0].pool != self.folder.policy.get().pool_of(who.name):
+        if not who.is_admin and not self.folder.policy.get().is_pool_of(who.name, chain.links[0].pool):
             raise Problem("forbidden", "the chain was issued to another client")
         return chain
 
@@ -245,6 +289,19 @@ class Service:
             _log.error("dry runs take budgets as unspent until the ledger opens: %s", plain(str(error)))
 
 
+def _span(since: int | None, until: int | None) -> tuple[int, int]:
+    return since or 0, MAX_TIME if until is None else until
+
+
+def _readable(caller: Caller, client: str | None, what: str) -> str | None:
+    """The client whose entries the caller gets. None stands for all."""
+    if caller.principal.is_admin:
+        return client
+    if client not in (None, caller.principal.name):
+        raise Problem("forbidden", f"a client reads its own {what} alone")
+    return caller.principal.name
+
+
 def _signed(admin: Caller) -> str:
     return f"admin:{admin.principal.name}"
 
@@ -258,6 +315,7 @@ def _signer_and_target(chain: Chain, request: _models.RevokeRequest, now: float)
     holders = [str(link.holder) for link in links]
     if request.holder not in holders:
         raise Problem("not_holder", "a link is revoked by its own holder, or by the holder of one above it")
-    if not now < min(link.expires_at for link in links):
+    # A worker's link may have been renewed since the chain that is shown was made.
+    if not now < signed_links(chain)[len(links) - 1].lasts:
         raise Problem("expired", "the link has expired already")
     return holders.index(request.holder), len(links) - 1

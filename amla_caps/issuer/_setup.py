@@ -14,6 +14,7 @@ from datetime import timedelta
 from pathlib import Path
 from string import Template
 
+from .._api.issuer_protocol import AT_THE_ISSUER
 from .._wire.errors import PolicyError
 from .._wire.keys import PublicKey, SigningKey
 from .._wire.showing import time_words
@@ -24,7 +25,7 @@ from ._database import open_database
 from ._folder import DATABASE, KEYS, LEDGER, POLICY, Folder
 from ._keyring import file_name, read_keyring, signing_key
 from ._oidc import ClaimValue
-from ._policy import NAME, Policy, Principal
+from ._policy import NAME, Policy, Principal, Role
 from ._reading import Reading
 from ._store import Store
 
@@ -110,8 +111,11 @@ def explain_folder(folder: StrPath) -> str:
         lines.append(f"key {each.key.public_key} in {each.path.name}: {state}")
     for role in policy.roles.values():
         audience = "" if role.audience is None else f", for the audience {role.audience}"
-        ledger = "" if role.ledger is None else f", counted in the ledger {role.ledger}"
+        ledger = {None: "", AT_THE_ISSUER: ", counted by the issuer"}.get(
+            role.ledger, f", counted in the ledger {role.ledger}"
+        )
         lines.append(f"role {role.name}: up to {role.max_ttl} s and {role.max_depth} further links{audience}{ledger}")
+        lines += _options(role)
         lines += [f"  {capability}" for capability in role.capabilities]
         lines += [f"  warning: {re.sub(r'^link 0 [(][0-9a-f]+[)]:? ', '', each)}" for each in role.sample().warnings()]
     for provider in policy.providers.values():
@@ -119,9 +123,22 @@ def explain_folder(folder: StrPath) -> str:
         lines += [f"  skipped: {reason}" for reason in provider.skipped]
     for client in policy.clients.values():
         lines += [f"client {client.name}: {', '.join(client.roles) or 'no role'}", *_credentials(policy, client)]
+        lines += [f"  the tool server for the audience {audience}" for audience in client.serves]
+        if not any(workload.principal is client for workload in policy.workloads):
+            barred = [name for name in client.roles if policy.roles[name].by_subject]
+            lines += [f"  warning: the role {name} has budgets by subject, which takes OIDC" for name in barred]
     for admin in policy.admins.values():
         lines += [f"admin {admin.name}", *_credentials(policy, admin)]
     return "\n".join(lines)
+
+
+def _options(role: Role) -> list[str]:
+    options = [
+        (role.identify, "its chains name their client and subject"),
+        (role.by_subject, "each OIDC subject has budgets of its own"),
+        (role.renew_workers, f"delegated workers renew with their parent, for up to {role.renew_workers} s"),
+    ]
+    return [f"  {words}" for is_set, words in options if is_set]
 
 
 def _credentials(policy: Policy, principal: Principal) -> list[str]:

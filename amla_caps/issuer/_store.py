@@ -10,12 +10,13 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from .._api.chain import Chain
+from .._api.chain import Chain, signed_links
 from ..ledger._sql import Session, marks
 from ._credentials import Caller
 from ._database import IssuerDatabase
 from ._policy import MAX_REVOKED
 from ._problems import Problem
+from ._usage import sweep_usage
 
 # An id stays listed this long after its link expires, for verifiers whose clocks lag.
 GRACE = 300
@@ -54,6 +55,8 @@ class Issued(NamedTuple):
     proof: str
     renews: str | None
     quota: int
+    horizon: int
+    """Until when a link below this chain's can be in force, with its renewals."""
 
 
 class Revoked(NamedTuple):
@@ -96,7 +99,7 @@ class Store:
                 db.insert("amla_issuer_log", rows)
                 counts = [(client, live[client] + count) for client, count in added.items()]
                 db.insert("amla_issuer_clients", counts, "ON CONFLICT (client) DO UPDATE SET live = excluded.live")
-                latest = max(each.expires_at for each in batch)
+                latest = max(each.horizon for each in batch)
                 db.run(
                     "UPDATE amla_issuer SET entries = ?, horizon = CASE WHEN horizon < ? THEN ? ELSE horizon END",
                     *(entries + len(rows), latest, latest),
@@ -117,11 +120,27 @@ class Store:
             )
         _refuse_blocked({subject for (subject,) in found}, client, caller.credential)
 
-    def log(self, client: str | None, after: int, limit: int) -> list[dict[str, Any]]:
+    def log(self, client: str | None, span: tuple[int, int] | None, after: int, limit: int) -> list[dict[str, Any]]:
+        """`span` holds the first second at which a chain may have been issued, and the one after the last."""
         whose, values = ("", []) if client is None else ("AND client = ?", [client])
-        query = f"SELECT {', '.join(LOG_COLUMNS)} FROM amla_issuer_log WHERE entry > ? {whose} ORDER BY entry LIMIT ?"
+        when = "" if span is None else "AND issued_at >= ? AND issued_at < ?"
+        query = f"SELECT {', '.join(LOG_COLUMNS)} FROM amla_issuer_log WHERE entry > ? {whose} {when} ORDER BY entry"
         with self._database.transaction(write=False) as db:
-            return [dict(zip(LOG_COLUMNS, row, strict=True)) for row in db.rows(query, after, *values, limit)]
+            if span is not None and not after:
+                # The sum keeps the database to the index of times. It would otherwise read the log from its start.
+                [(first,)] = db.rows(f"SELECT min(entry + 0) FROM amla_issuer_log WHERE 1 = 1 {when}", *span)
+                if first is None:
+                    return []
+                after = first - 1
+            rows = db.rows(f"{query} LIMIT ?", after, *values, *(span or ()), limit)
+        return [dict(zip(LOG_COLUMNS, row, strict=True)) for row in rows]
+
+    def issued_to(self, first_links: Sequence[str]) -> dict[str, tuple[str, str]]:
+        """The client and the credential that fetched each of these links, if it is in the log."""
+        query = "SELECT {0}, client, credential FROM amla_issuer_log WHERE {0} IN ({1})"
+        statements = [(query.format(name, marks(first_links)), first_links) for name in ("link_id", "role_link_id")]
+        with self._database.transaction(write=False) as db:
+            return {link: (client, credential) for rows in db.batch(statements) for link, client, credential in rows}
 
     def revocations(self, known: int | None, now: float) -> tuple[int, frozenset[str] | None]:
         """The list's number, and its ids unless that number is `known`."""
@@ -176,7 +195,7 @@ class Store:
             if ids[-1] == issued:
                 added = _list_chains(db, _IN_SERIES, (series, series), by, now, whose)
             else:
-                expires = min(link.expires_at for link in chain.links[: target + 1])
+                expires = signed_links(chain)[target].lasts
                 added = _list_link(db, ids[-1], expires, by, now, whose)
             return _conclude(db, added, now, by_holder=True)
 
@@ -211,6 +230,8 @@ class Store:
                 "DELETE FROM amla_issuer_log WHERE expires_at < ? AND entry IN"
                 f" (SELECT entry FROM amla_issuer_log ORDER BY entry LIMIT {_SWEEP_BATCH})"
             )
+            if keep_log is not None:
+                sweep_usage(db, int(now) - keep_log)
             return keep_log is not None and db.changes(query, int(now) - keep_log) > 0
 
     def _block(self, subject: str, condition: str, value: str, by: str, now: float) -> Revoked:

@@ -10,8 +10,9 @@ import os
 import re
 import shlex
 from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from amla_caps import Chain, load_policy, parse_duration
 
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from amla_caps.client import IssuerClient
 
 _Action = Callable[[argparse.Namespace], None]
+_PERIOD = ("starts_at", "ends_at")
+_LAST_SECOND = 253_402_300_799  # A period may end after the year 9999, which `datetime` cannot hold.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,7 +62,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="SQLite or postgresql://... (default: $AMLA_DATABASE, else DIR/issuer.db)",
     )
     serve.add_argument(
-        "--ledger", metavar="PATH|URL", help="where dry runs read budgets (default: $AMLA_LEDGER, else DIR/ledger.db)"
+        "--ledger",
+        metavar="PATH|URL",
+        help="a shared ledger, to read its budgets (default: $AMLA_LEDGER, else DIR/ledger.db)",
     )
     serve.add_argument("--tls-cert", metavar="FILE", help="the certificate chain, as PEM")
     serve.add_argument("--tls-key", metavar="FILE", help="its private key, as PEM")
@@ -87,6 +92,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     log = add("log", _log, "client")
     log.add_argument("--client", metavar="NAME", help="only this client's chains")
     log.add_argument("--after", metavar="N", type=int, default=0, help="only entries after this one")
+    _add_span_arguments(log, "chains issued from this time", "chains issued before this time")
+    usage = add("usage", _usage, "client")
+    usage.add_argument("client", metavar="CLIENT", nargs="?", help="only this client's budgets")
+    _add_span_arguments(usage, "every period that ends after this time", "every period that starts before this time")
 
     revoke = add("revoke", _revoke, "client")
     what = revoke.add_mutually_exclusive_group(required=True)
@@ -109,6 +118,26 @@ def _add_connection_arguments(parser: argparse.ArgumentParser) -> None:
         "--root", metavar="KEY", action="append", help="trust only this root; may be repeated (default: $AMLA_ROOT)"
     )
     parser.add_argument("--ca-file", metavar="FILE", help="trust these certificates for TLS")
+
+
+def _add_span_arguments(parser: argparse.ArgumentParser, since: str, until: str) -> None:
+    parser.add_argument("--since", metavar="TIME", type=_instant, help=f"{since} (UTC unless it says)")
+    parser.add_argument("--until", metavar="TIME", type=_instant, help=until)
+    parser.add_argument("--json", action="store_true", help="print JSON, one object a line")
+
+
+def _instant(text: str) -> float:
+    try:
+        moment = datetime.fromisoformat(text.strip())
+        return max(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), 0)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 2030-01-31 or 2030-01-31T22:00Z") from None
+
+
+def _span(args: argparse.Namespace) -> dict[str, Any]:
+    if args.since is not None and args.until is not None and args.since >= args.until:
+        raise UsageError("--since must be before --until; a date alone means its first second")
+    return {"since": args.since, "until": args.until}
 
 
 def run(args: argparse.Namespace) -> int:
@@ -243,8 +272,39 @@ def _revocations(args: argparse.Namespace) -> None:
 def _log(args: argparse.Namespace) -> None:
     """print the issuance log as JSON, one entry a line"""
     with _connect(args, "AMLA_ADMIN_KEY", "AMLA_API_KEY") as issuer:
-        for entry in issuer.log(args.client, after=args.after):
+        for entry in issuer.log(args.client, after=args.after, **_span(args)):
             print(json.dumps(entry))
+
+
+def _usage(args: argparse.Namespace) -> None:
+    """print what each client has spent and has left in the present periods, or in those since a time"""
+    with _connect(args, "AMLA_ADMIN_KEY", "AMLA_API_KEY") as issuer:
+        budgets = list(issuer.usage(args.client, **_span(args)))
+    budgets.sort(key=lambda each: [each[key] or "" for key in ("client", "subject", "budget", "param")])
+    if args.json:
+        for budget in budgets:
+            print(json.dumps(budget))
+        return
+    if not budgets:
+        complain("no budget has a period in that time")
+        return
+    rows = [("CLIENT", "BUDGET", "OF", "FROM (UTC)", "UNTIL", "SPENT", "LIMIT", "LEFT"), *map(_usage_row, budgets)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    if any(budget["spent"] is None for budget in budgets):
+        complain('"?" is counted in a shared ledger, where the issuer cannot read it')
+
+
+def _usage_row(budget: dict[str, Any]) -> tuple[str, ...]:
+    whose = budget["client"] + ("" if budget["subject"] is None else f" ({budget['subject']})")
+    period = (f"{datetime.fromtimestamp(min(budget[key], _LAST_SECOND), UTC):%Y-%m-%d %H:%M:%S}" for key in _PERIOD)
+    spent, left = ("?" if budget[key] is None else budget[key] for key in ("spent", "left"))
+    limit = budget["limit"]
+    if budget["by"] is not None:
+        limit, left = f"{limit} by {budget['by']}", "-"
+    cells = whose, budget["budget"], budget["param"] or "calls", *period, spent, limit, left
+    return tuple(" ".join(printable(str(cell)).split()) for cell in cells)
 
 
 def _revoke(args: argparse.Namespace) -> None:

@@ -1,4 +1,4 @@
-"""One contract for the three ledgers, and then what can go wrong with each."""
+"""One contract for the three ledgers and the issuer, and then what can go wrong with each."""
 
 import contextlib
 import copy
@@ -14,6 +14,7 @@ from decimal import Decimal
 import pytest
 
 from amla_caps import (
+    Chain,
     Denied,
     InvalidToken,
     LedgerError,
@@ -24,8 +25,9 @@ from amla_caps import (
     open_ledger,
 )
 from tests.caps.forge import LEDGER_ID
-from tests.caps.test_vectors import STATEFUL, Replay
+from tests.caps.test_vectors import KEYS, STATEFUL, Replay
 from tests.caps.world import World, fails
+from tests.issuer.contract import StandIn
 from tests.postgres import postgres, postgres_url  # noqa: F401
 
 POSTGRES = pytest.param("postgres", marks=pytest.mark.full)
@@ -51,6 +53,20 @@ def make(request, tmp_path):
 
         opened.place = place
         yield opened
+
+
+@pytest.fixture(params=["memory", "sqlite", POSTGRES, pytest.param("issuer", marks=pytest.mark.full)])
+def world(request, tmp_path, monkeypatch):
+    """Its `close` ends the use of its ledger."""
+    with contextlib.ExitStack() as stack:
+        is_stored = request.param in ("sqlite", "postgres")
+        world = World(stack.enter_context(open_ledger(place_for(request, tmp_path))) if is_stored else None)
+        world.close = world.ledger.close
+        if request.param == "issuer":
+            issuer = StandIn(tmp_path / "issuer", None, monkeypatch, stack)
+            issuer.serve(world.verifier)
+            world.close = issuer.transport.close
+        yield world
 
 
 def sql(place, statement):
@@ -94,8 +110,31 @@ def test_a_stored_ledger_passes_every_vector_that_counts(place):
             sql(place, f"DELETE FROM amla_ledger_{table}")
 
 
-def test_threads_share_a_budget_exactly(make):
-    parent = World(make()).grant(MethodCapability("pay", max_calls=200))
+def fills_a_quota_below_the_first_link(vector):
+    return vector["quota"] < 1000 and any(len(Chain.from_text(token).links) > 1 for token in vector["tokens"])
+
+
+@pytest.mark.full
+def test_the_issuer_passes_every_vector_that_counts(tmp_path, postgres_url, monkeypatch):  # noqa: F811
+    """There each delegated link has a quota and a share of its own, which tests/issuer tries in place of a few."""
+    vectors = [each for each in STATEFUL if len(each["actions"]) > 1 and each["ledger"]]
+    vectors = [each for each in vectors if not fills_a_quota_below_the_first_link(each)]
+    assert len(vectors) > 80
+    print("VECTORS", len(vectors), len([each for each in STATEFUL if len(each["actions"]) > 1 and each["ledger"]]))
+    with contextlib.ExitStack() as stack:
+        issuer = StandIn(tmp_path / "issuer", postgres_url, monkeypatch, stack)
+        for vector in vectors:
+            ledger = MemoryLedger(quota=vector["quota"])
+            ledger._id = vector["ledger"]
+            replay = Replay(vector, ledger)
+            issuer.serve(replay.verifier, KEYS)
+            replay.run()
+            assert not ledger._spent
+            sql(postgres_url, ";".join(f"DELETE FROM amla_issuer_ledger_{each}" for each in ("rows", "trees", "swept")))
+
+
+def test_threads_share_a_budget_exactly(world):
+    parent = world.grant(MethodCapability("pay", max_calls=200))
     children = [parent.delegate([MethodCapability("pay", max_calls=40)]) for _ in range(12)]
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1e-5)
@@ -108,17 +147,16 @@ def test_threads_share_a_budget_exactly(make):
     assert [child.remaining()[1].spent for child in children] == counts
 
 
-def test_sums_are_stored_exactly(make):
-    authority = World(make()).grant(MethodCapability("pay", max_total={"n": 1e300}))
+def test_sums_are_stored_exactly(world):
+    authority = world.grant(MethodCapability("pay", max_total={"n": 1e300}))
     for amount in (2**64 + 1, 0.1, 5e-324, Decimal("0.20")):
         authority.authorize("pay", {"n": amount})
     assert authority.remaining()[0].spent == Decimal(f"{2**64 + 1}.3{'0' * 322}5")
 
 
-def test_a_closed_ledger_denies_what_must_be_counted_and_nothing_else(make):
-    world = World(make())
+def test_a_closed_ledger_denies_what_must_be_counted_and_nothing_else(world):
     authority = world.grant(MethodCapability("pay", max_calls=5), MethodCapability("look"))
-    world.ledger.close()
+    world.close()
     assert authority.check("pay").code == "ledger_unavailable"
     with fails(Denied, "ledger_unavailable", "closed"):
         authority.authorize("pay")

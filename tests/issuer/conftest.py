@@ -1,6 +1,9 @@
+from contextlib import ExitStack
+
 import pytest
 
 from amla_caps import Verifier, open_ledger
+from amla_caps.client import IssuerClient
 from tests.issuer.harness import Home, InThread, Process
 from tests.postgres import postgres, postgres_url  # noqa: F401
 
@@ -52,6 +55,17 @@ def database(request, home):
 def either(serve, database):
     """An issuer on each kind of database."""
     return serve(database=database)
+
+
+@pytest.fixture
+def client_of(home):
+    """Makes clients that have no ledger of their own, and closes them afterwards. `who=None` has no credential."""
+    with ExitStack() as stack:
+
+        def connect(server, who="alice", **options):
+            return stack.enter_context(IssuerClient(server.url, home.keys.get(who, who), **{"timeout": 60, **options}))
+
+        yield connect
 
 
 @pytest.fixture
