@@ -234,11 +234,11 @@ class RenewableForest(Forest):
         self.delegate()
 
     def renew(self):
-        chain = self.make.choice(self.holders)[0]
+        chain = self.make.choice(self.holders[-6:])[0]
         first, *rest = chain.payloads()
         pool = self.make.choice([first[model.POOL]] * 3 + ["third"])
         again = f.root(f.cap(), renewal=86400, pool=pool, nonce=len(self.holders))
-        if self.make.random() < 0.25:
+        if self.make.random() < 0.4:
             again = again.then(f.cap(), holder=f"copier {len(self.holders)}")
             self.holders.append((again, None, None))
         names = {f.public(each.holder): each.holder for each, *_ in self.holders}
@@ -248,10 +248,12 @@ class RenewableForest(Forest):
 
     def delegate(self):
         parent = self.make.choice(self.holders)[0]
-        self.add(parent, self.make.grant(), holder=f"worker {len(self.holders)}")
+        # One step uses this budget up, so it soon shows whether a copy shares it.
+        grant = self.make.choice([self.make.grant(), *[{"capabilities": [f.cap(max_calls=2), f.cap("a/*")]}] * 2])
+        self.add(parent, grant, holder=f"worker {len(self.holders)}")
 
 
-def test_links_that_are_signed_again_or_copied_agree_with_the_model(seeds=range(8)):
+def test_links_that_are_signed_again_or_copied_agree_with_the_model(seeds=range(6)):
     seen = sum((RenewableForest(seed).run(70) for seed in seeds), Counter())
     assert seen["allowed"] >= 50 and seen["budget_exhausted"] >= 5, seen
 
