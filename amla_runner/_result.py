@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -88,7 +90,7 @@ class Result:
     stdout: str
     stderr: str
     value: Any = None
-    """What JavaScript returned, as JSON's values."""
+    """What the script returned, or else the value of its last expression, as JSON's values."""
     calls: tuple[CallRecord, ...] = ()
     error: RunError | None = None
     undone: bool = False
@@ -113,6 +115,15 @@ def joined(stdout: str, stderr: str) -> str:
     return stdout + ("\n" if stdout and not stdout.endswith("\n") else "") + f"[stderr]\n{stderr}"
 
 
+def value_text(value: Any) -> str:
+    """What a model is shown of a value that the script has not printed. It reads as a returned one would."""
+    try:
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    except RecursionError:
+        return "(a value that nests too deeply to be shown)"
+    return "" if value is None else text.encode(errors="replace").decode()
+
+
 def shorten(text: str, size: int, path: str | None = None) -> str:
     """Keeps the end as well as the start, since that is where totals and errors stand."""
     if len(text) <= size:
@@ -125,7 +136,8 @@ def shorten(text: str, size: int, path: str | None = None) -> str:
 def model_text(output: str, error: RunError | None, undone: bool, calls: tuple[CallRecord, ...], script: str) -> str:
     output = output.removesuffix("\n")
     if error is None:
-        return output or "(no output)"
+        # A model that is shown nothing tends to run the script again, and so to repeat what it did.
+        return output or (f"(no output) Tool calls: {_named(calls)}." if calls else "(no output)")
     lines = [output] if output else []
     lines.append(f"Error ({error.kind}): {shorten(error.message, 2000)}")
     if error.line is not None:
@@ -140,6 +152,6 @@ def model_text(output: str, error: RunError | None, undone: bool, calls: tuple[C
     return "\n".join(lines)
 
 
-def _named(calls: list[CallRecord]) -> str:
+def _named(calls: Sequence[CallRecord]) -> str:
     named = ", ".join(f"{call.method.replace('/', '.')} ({call.outcome})" for call in calls[:_CALLS_NAMED])
     return named + (f", and {len(calls) - _CALLS_NAMED:,} more" if len(calls) > _CALLS_NAMED else "")

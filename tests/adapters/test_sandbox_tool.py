@@ -94,7 +94,8 @@ def test_with_an_authority_the_limits_append_a_link():
     tool = create_sandbox_tool([pay, look], authority=authority, constraints={"pay": [Param("amount") <= 5]})
     assert tool.sandbox.authority.chain.link_ids[:-1] == authority.chain.link_ids
     assert "denied by link 1" in tool.run("await pay({amount: 6})")
-    assert tool.run("await pay({amount: 5}); await look({zip: ''})") == "(no output)"
+    shown = tool.run("await pay({amount: 5}); void await look({zip: ''})")
+    assert shown == "(no output) Tool calls: pay (ok), look (ok)."
     assert authority.remaining()[0].left == 1
     assert create_sandbox_tool([pay], authority=authority).sandbox.authority is authority
 
