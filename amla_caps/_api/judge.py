@@ -180,6 +180,16 @@ class Judge:
                 raise PolicyError(f"a result is reported as JSON values, but this one holds {fault}")
             _books_of(verified).report(plan, returned_values(plan, result), self.clock(), cancelled)
 
+    def report(self, plan: Plan, result: object, cancelled: Cancelled | None) -> None:
+        if plan.chain.links[0].grant.ledger == AT_THE_ISSUER or self._books is None:
+            raise LedgerError("the sources of this chain are not in the verifier's own ledger")
+        self._books.report(plan, returned_values(plan, result), self.clock(), cancelled)
+
+    def _settle(self, bill: Bill, now: float, charge: bool, cancelled: Cancelled | None) -> None:
+        if self.at_issuer is not None or self.ledger is None:
+            raise LedgerError("the counters of this chain may not be in the verifier's own ledger")
+        self.ledger._charge(bill, now, cancelled)
+
     def ledger_id(self, verified: Verified) -> str | None:
         """The name of the ledger in which this chain is counted here."""
         return self.trust.ledger_id if verified.books is self._books else AT_THE_ISSUER
