@@ -18,7 +18,7 @@ from .._wire.numbers import Number, subtract, tidy
 from .._words.explain import Budget
 from ..ledger._base import Cancelled, Ledger
 from ..ledger.bill import Bill, Debit, Payment, Shortfall, Spent, choose
-from .past import PastCall, past_bill, past_tallies
+from .past import NO_LIMIT, PastCall, past_bill, past_tallies
 
 # Only the values that another call adds at the same moment can make an attempt fail, and the room is finite.
 _ATTEMPTS = 8
@@ -46,6 +46,10 @@ class Books(abc.ABC):
 
     @abc.abstractmethod
     def charge_past(self, plan: Plan, call: PastCall, links: Collection[int], now: float) -> None: ...
+
+    @abc.abstractmethod
+    def take_over(self, chain: Admitted, number: int, totals: Sequence[Number], now: float) -> None:
+        """Raises the budgets of a delegated link that have no `by` to at least `totals`."""
 
     @abc.abstractmethod
     def look_up(self, chain: Admitted, questions: Questions, cancelled: Cancelled | None) -> Held:
@@ -90,6 +94,11 @@ class LedgerBooks(Books):
         bill = past_bill(plan, past_tallies(plan, call, links), name, self._ledger.quota, call.time, now)
         if not bill.is_free():
             self._ledger._charge(bill, now)
+
+    def take_over(self, chain: Admitted, number: int, totals: Sequence[Number], now: float) -> None:
+        meters = meters_of([chain.links[number]])
+        debits = topping_up(meters, totals, self._ledger._read([meter.row(now) for meter in meters]), now)
+        self._ledger._charge(Bill(tree_of(chain.links[0]), [[Payment(NOBODY, debits)]]), now)
 
     def look_up(self, chain: Admitted, questions: Questions, cancelled: Cancelled | None) -> Held:
         quota = self._ledger.quota
@@ -162,6 +171,13 @@ def meters_of(links: Sequence[SignedLink], *, with_by: bool = False) -> list[Met
         if rule.limits and (with_by or rule.by is None)
         for counter in counters_of(link, rule, position)
     ]
+
+
+def topping_up(meters: Sequence[Meter], totals: Sequence[Number], stored: Spent, now: float) -> list[Debit]:
+    """What brings each budget to its total, even past its limit."""
+    lacking = (subtract(total, stored.get(meter.row(now), 0)) for meter, total in zip(meters, totals, strict=True))
+    pairs = zip(meters, lacking, strict=True)
+    return [meter.counter._replace(limit=NO_LIMIT).debit(amount, now) for meter, amount in pairs if amount > 0]
 
 
 def labels_of(chain: Admitted) -> list[tuple[Debit, SignedLink, str]]:

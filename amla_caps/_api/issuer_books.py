@@ -91,6 +91,14 @@ class IssuerBooks(Books):
         if answer.get("paid") is None:
             raise LedgerError(f"a budget has no room for the call of {plan.method} that the run made earlier")
 
+    def take_over(self, chain: Admitted, number: int, totals: Sequence[Number], now: float) -> None:
+        if number != chain.links[-1].number:
+            raise LedgerError(
+                f"link {number} must take over what other workers spent under it, and the issuer lets only its own "
+                "holder do that; resume the run under the links that it began with"
+            )
+        self._ask("take-over", chain, {"totals": list(map(amount_to_text, totals))}, None)
+
     def look_up(self, chain: Admitted, questions: Questions, cancelled: Cancelled | None) -> Held:
         asked = {each: _of_source(chain.links[each.link or 0], each.name, value) for each, value in questions.items()}
         found: set[_Value] = set()

@@ -22,6 +22,7 @@ from .._decide.sources import origins, returned_values
 from .._wire import forks
 from .._wire.errors import InvalidToken, LedgerError, PolicyError
 from .._wire.keys import SigningKey, require_signing_key
+from .._wire.numbers import Number
 from .._wire.revocation import Revocations
 from .._wire.showing import show
 from .._wire.statements import Ticket
@@ -172,6 +173,10 @@ class Judge:
         """Counts a call that a run made earlier against those `links` of the chain. Raises `LedgerError`."""
         if verified.books is not None:
             verified.books.charge_past(verified.plans.get(past.method), past, links, self.clock())
+
+    def take_over(self, verified: Verified, number: int, totals: Sequence[Number]) -> None:
+        """Raises the budgets of a delegated link that have no `by` to at least `totals`. Raises `LedgerError`."""
+        _books_of(verified).take_over(verified.admitted, number, totals, self.clock())
 
     def _report(self, verified: Verified, plan: Plan, result: object, cancelled: Cancelled | None) -> None:
         """Adds what an allowed call returned to the sources that it fills."""

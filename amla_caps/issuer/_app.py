@@ -180,7 +180,8 @@ def _add_ledger_routes(app: FastAPI, service: Service) -> None:
     add("charge", messages.Charged, "Charge one call to every link of a chain, once however often it is sent.")
     add("spend-proof", messages.ProofSpent, "As a tool server, spend the proof that came with a call.")
     add("report", messages.Reported, "Add what a call returned to the chain's sources, as hashes.")
-    add("raise", messages.Raised, "Raise a label that the chain declares.")
+    add("raise", messages.Done, "Raise a label that the chain declares.")
+    add("take-over", messages.Done, "Raise the budgets of the holder's own link to those of one that it replaces.")
     add("look-up", messages.LookedUp, "Ask whether the chain's sources hold these hashes.")
     add("read", messages.Reading, "Read what the chain's budgets have spent, and which of its labels are raised.")
 

@@ -28,6 +28,7 @@ REQUESTS: dict[str, type[messages.LedgerRequest]] = {
     "spend-proof": messages.SpendProofRequest,
     "report": messages.ReportRequest,
     "raise": messages.RaiseRequest,
+    "take-over": messages.TakeOverRequest,
     "look-up": messages.LookUpRequest,
     "read": messages.LedgerRequest,
 }
@@ -59,6 +60,8 @@ class Desk:
                 return jobs.SpendProof(asker, request)
             case messages.RaiseRequest():
                 return jobs.Raise(asker, request)
+            case messages.TakeOverRequest():
+                return jobs.TakeOver(asker, request)
             case messages.LookUpRequest():
                 return jobs.LookUp(asker, request)
         return jobs.Read(asker)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from ..._api.books import labels_of, meters_of, raised_among
+from ..._api.books import labels_of, meters_of, raised_among, topping_up
 from ..._api.issuer_protocol import LONGEST_RETRY, MAX_CLAIMED_RULES, amount_from_text, amount_to_text
 from ..._api.past import past_bill
 from ..._decide.call import RETRY_TIME
@@ -37,7 +37,7 @@ from .._granting import PROOF_WINDOW
 from .._problems import Problem
 from .._usage import Period, period_of
 from .door import Asker
-from .messages import ChargeRequest, LookUpRequest, RaiseRequest, ReportRequest, SpendProofRequest
+from .messages import ChargeRequest, LookUpRequest, RaiseRequest, ReportRequest, SpendProofRequest, TakeOverRequest
 
 Answer = dict[str, Any]
 
@@ -254,6 +254,30 @@ class Raise(Job):
     def write(self, sheet: Sheet, at: Moment) -> Answer:
         sheet.charge(self._bill)
         return {}
+
+
+class TakeOver(Job):
+    """It adds to the holder's own delegated link alone, so it can harm nobody above or beside that."""
+
+    def __init__(self, asker: Asker, request: TakeOverRequest) -> None:
+        super().__init__(asker)
+        chain = asker.chain.links
+        self._meters, self._totals = meters_of(chain[-1:]), list(map(amount_from_text, request.totals))
+        if not asker.is_holder or len(chain) == 1 or len(self._meters) != len(self._totals):
+            raise Problem("invalid_request", "the holder of a delegated link gives a total for each of its budgets")
+
+    def prepare(self, at: Moment) -> list[bytes]:
+        bill = self._bill({}, at)
+        self.owners = bill.owners()
+        return bill.rows()
+
+    def write(self, sheet: Sheet, at: Moment) -> Answer:
+        sheet.charge(self._bill(sheet.spent, at))
+        return {}
+
+    def _bill(self, spent: Spent, at: Moment) -> IssuerBill:
+        debits = topping_up(self._meters, self._totals, spent, at.now)
+        return IssuerBill(self.asker.chain.links, [[Payment(NOBODY, debits)]], None, {})
 
 
 class Report(Job):

@@ -77,6 +77,10 @@ class RaiseRequest(LedgerRequest):
     label: str = Field(max_length=256)
 
 
+class TakeOverRequest(LedgerRequest):
+    totals: list[Sum] = Field(description="One for each budget of the last link that has no `by`.")
+
+
 class Charged(BaseModel):
     now: Moment = Field(description="The issuer's clock, which chose the periods.")
     quota: int
@@ -96,7 +100,7 @@ class LookedUp(Reported):
     held: list[bool] = Field(description="For each value, in order.")
 
 
-class Raised(BaseModel):
+class Done(BaseModel):
     pass
 
 
