@@ -82,15 +82,15 @@ async def _servers_tools(path: str, timeout: float) -> list[list[Tool]]:
         raise UsageError(str(error)) from None
     if not timeout > 0:
         raise UsageError("--connect-timeout must be above 0")
-    from ..adapters._mcp_config import read_servers
-    from ..adapters._mcp_upstream import connected
+    from .._gateway.catalog import tools_of
+    from .._gateway.config import read_servers
 
     servers = read_servers(path)
-    async with connected(servers, {}, timeout, complain) as tools:
-        # Without one server's tools, its rules would look misspelt and its mistakes would go unseen.
-        if missing := [server.name for server in servers if server.name not in tools]:
-            raise UsageError(f"the tools of {', '.join(missing)} are not known; to do without a server, disable it")
-        return list(tools.values())
+    tools = await tools_of(servers, {}, timeout, complain)
+    # Without one server's tools, its rules would look misspelt and its mistakes would go unseen.
+    if missing := [server.name for server in servers if server.name not in tools]:
+        raise UsageError(f"the tools of {', '.join(missing)} are not known; to do without a server, disable it")
+    return list(tools.values())
 
 
 def _check(args: argparse.Namespace) -> int:

@@ -64,7 +64,7 @@ def resolve(schema: Any, root: Any) -> Mapping[str, Any]:
 
 
 def with_members(root: Mapping[str, Any]) -> Mapping[str, Any]:
-    """`root` with the properties of its `$ref`, `allOf` and alternatives as its own. It describes, and checks nothing."""
+    """`root` with the properties of its `$ref`, `allOf` and alternatives as its own. It is only for describing."""
     if not any(key in root for key in ("$ref", "allOf", "anyOf", "oneOf")):
         return root
     members: dict[str, list[Any]] = {}

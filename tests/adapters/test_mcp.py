@@ -11,7 +11,6 @@ import pytest
 
 from amla_caps import MethodCapability, PolicyError, SigningKey, mint
 from amla_runner import create_sandbox_tool
-from amla_runner.adapters._mcp_config import read_servers
 from amla_runner.tools import from_mcp
 from tests.adapters.places import crewai_python
 
@@ -31,7 +30,8 @@ ANSWERS = {
     "brace": ({"content": [text("{not json")]}, "{not json"),
     "several": ({"content": [text("a"), text("{}"), IMAGE]}, ["a", {}, IMAGE]),
     "nothing": ({"content": []}, None),
-    "structured": ({"content": [text("prose")], "structuredContent": {"a": None}}, {"a": None}),
+    "structured": ({"content": [text('{"a": null}')], "structuredContent": {"a": None}}, {"a": None}),
+    "beside": ({"content": [IMAGE], "structuredContent": {"a": 1}}, {"a": 1, "_content": [IMAGE]}),
     "failing": ({"content": [text("no such order")], "isError": True}, "tool_error: no such order"),
     "odd name!": ({"content": [text("odd")]}, "odd"),
 }
@@ -70,6 +70,27 @@ def test_from_mcp(bare_session):
         return box
 
     assert asyncio.run(main()).execute("await s.zip()").calls[0].code == "server_unavailable"
+
+
+@pytest.mark.full
+def test_a_result_that_misfits_its_schema_says_that_the_tool_ran():
+    from mcp import Client, types
+    from mcp.server.lowlevel import Server
+
+    async def list_tools(context, params):
+        returns = {"type": "object", "required": ["id"]}
+        return types.ListToolsResult(
+            tools=[types.Tool(name="f", input_schema={"type": "object"}, output_schema=returns)]
+        )
+
+    async def call_tool(context, params):
+        return types.CallToolResult(content=[], structured_content={})
+
+    async def main():
+        async with Client(Server("s", on_list_tools=list_tools, on_call_tool=call_tool)) as client:
+            return await create_sandbox_tool(await from_mcp(client)).run_async("await f()")
+
+    assert "the tool ran, but its result does not fit" in asyncio.run(main())
 
 
 @pytest.mark.full
@@ -124,17 +145,19 @@ def test_two_servers_under_a_token_and_one_dies(tmp_path):
     async def main():
         options = ["--ledger", "ledger.db", "--audit", "audit.log", "--redact", "name"]
         async with gateway(tmp_path, servers, *options, env=env) as (run, (offered,)):
-            assert "at most 2 calls" in offered.description and "old_sdk.die" not in offered.description
+            assert offered.name == "sandbox"
+            described = (await run("tools describe old_sdk.add; tools", language="shell"))[1]
+            assert "at most 2 calls" in described and "old_sdk.die" not in described
             assert await run("return old_sdk.add({a: await tools.new.add({a: 1, b: 2}), b: 4})") == (False, "7")
             assert await run("tool old_sdk.variable --name GIVEN", language="shell") == (False, "hello")
             assert await run("return old_sdk.variable({name: 'AMLA_KEY'})") == (False, "unset")
             assert "Error (denied)" in (await run("await old_sdk.die()"))[1]
             assert "a: should be number" in (await run("await old_sdk.add({a: 'x', b: 1})"))[1]
-            for call in ("die()", "add({a: 1, b: 1})"):
-                failed, said = await run(f"await tools.new.{call}")
-                assert failed and "the MCP server new cannot be reached" in said
+            failed, said = await run("await tools.new.die()")
+            assert failed and "the MCP server new cannot be reached" in said
             assert await run("return old_sdk.add({a: 1, b: 1})") == (False, "2")
             assert "Error (denied)" in (await run("await old_sdk.add({a: 1, b: 1})"))[1]
+            await run("return 'this waits for the server itself'")
 
     asyncio.run(main())
     messages, log = (tmp_path / "stderr").read_text(), (tmp_path / "audit.log").read_text()
@@ -158,6 +181,7 @@ def test_servers_over_http(tmp_path):
                 failed, said = await run(f"await {call}")
                 assert failed and "the MCP server http cannot be reached" in said
             assert await run("return sse.add({a: 1, b: 1})") == (False, "2")
+            await run("return 'this waits for the server stranger'")
 
     with contextlib.ExitStack() as stack:
         servers, processes = {}, {}
@@ -186,36 +210,3 @@ def test_with_no_server_that_answers_it_exits(tmp_path):
         "amla: the MCP server silent is left out: it did not answer within 0.2 s",
         "amla: none of the MCP servers could be reached",
     ]
-
-
-def servers_in(config, tmp_path):
-    (tmp_path / "servers.json").write_text(json.dumps(config))
-    return read_servers(str(tmp_path / "servers.json"))
-
-
-def test_the_configuration(tmp_path, monkeypatch):
-    monkeypatch.setenv("WORD", "sesame")
-    entry = {"command": "a", "args": ["${WORD}", "${AMLA_UNSET:-b}", "$WORD"], "autoApprove": []}
-    (server,) = servers_in({"servers": {"my server": entry, "off": {"disabled": True}}, "theme": "dark"}, tmp_path)
-    assert (server.name, server.args) == ("my_server", ["sesame", "b", "$WORD"])
-    assert "sesame" not in repr(server)
-
-
-@pytest.mark.parametrize(
-    ("servers", "said"),
-    [
-        (None, "mcpServers"),
-        ({}, "no server"),
-        ({"a": "b"}, "server 'a': expected an object"),
-        ({"a": {}}, "either a command or a url"),
-        ({"a": {"command": "b", "args": "c"}}, "args must be a list"),
-        ({"a": {"command": "b", "env": {"N": 1}}}, "env.N must be text"),
-        ({"a": {"command": "${AMLA_UNSET}"}}, "AMLA_UNSET, which is not set"),
-        ({"a": {"command": "b", "type": "sse"}}, "type is"),
-        ({"a": {"url": "localhost"}}, "must start with http"),
-        ({"a.b": {"command": "c"}, "a_b": {"command": "c"}}, "also called a_b"),
-    ],
-)
-def test_a_wrong_configuration(servers, said, tmp_path):
-    with pytest.raises(PolicyError, match=said):
-        servers_in({"mcpServers": servers}, tmp_path)

@@ -1,4 +1,4 @@
-"""The `mcpServers` JSON that MCP clients share."""
+"""The list of servers, in any of the files in which MCP clients keep one."""
 
 from __future__ import annotations
 
@@ -7,11 +7,21 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from amla_caps import PolicyError, load_config
+from amla_caps import PolicyError, read_text
+from amla_caps._author.config import decode_table
 from amla_caps._wire import own_files
 
-_VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+VARIABLE = re.compile(r"\$\{(?:(?:env:)?([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?|((?:input|command|config):[^}]*))\}")
+"""A variable of the environment and its default, or else one that only an editor can fill."""
+TABLES = ("mcpServers", "servers", "mcp.servers", "context_servers", "mcp_servers")
+KEYS = ("type", "command", "args", "env", "cwd", "url", "headers")
+
+_OTHER_NAMES = {"serverUrl": "url", "httpUrl": "url", "http_headers": "headers"}
 _HTTP = ("http", "streamable-http", "streamableHttp", "streamable_http")
+# Text in quotes is matched first, so that nothing in it is taken for a comment or a last comma.
+_QUOTED = r'("(?:[^"\\\n]|\\.)*+"?)'
+_COMMENT = re.compile(rf"{_QUOTED}|//[^\n]*|/\*(?s:.*?\*/|(.*))")
+_LAST_COMMA = re.compile(rf"{_QUOTED}|,(?=\s*+[}}\]])")
 
 
 @dataclass(frozen=True)
@@ -29,32 +39,65 @@ class ServerEntry:
 
 
 def read_servers(path: str) -> list[ServerEntry]:
-    """Other keys belong to the clients that share the file, and are left alone."""
-    config = load_config(path)
+    servers = []
+    for name, entry in read_entries(path)[1].items():
+        try:
+            servers.append(server_of(name, entry))
+        except PolicyError as error:
+            raise PolicyError(f"{path}: server {name!r}: {error}") from None
+    return servers
+
+
+def read_entries(path: str) -> tuple[str, dict[str, dict[str, Any]]]:
+    """The name of the file's table, and its enabled servers. Other keys belong to the client, and are left alone."""
+    config = _table_in(path)
     own_files.note_secret(path)  # Its `env` and `headers` hold the servers' credentials.
-    table = config.get("mcpServers", config.get("servers"))
-    if not isinstance(table, dict):
+    if isinstance(config.get("mcp"), dict) and "servers" in config["mcp"]:
+        config["mcp.servers"] = config["mcp"]["servers"]
+    table_name = next((name for name in TABLES if name in config), "")
+    if not table_name or not isinstance(config[table_name], dict):
         raise PolicyError(f'{path}: expected {{"mcpServers": {{"NAME": {{"command": ..., "args": [...]}}}}}}')
-    servers: dict[str, ServerEntry] = {}
-    for key, entry in table.items():
+    entries: dict[str, dict[str, Any]] = {}
+    for key, entry in config[table_name].items():
         # One segment, so that no server's tools fall under a pattern that was written for another's.
         name = re.sub(r"[^A-Za-z0-9_-]", "_", key) or "_"
         try:
             if not isinstance(entry, dict):
                 raise PolicyError("expected an object with a command or a url")
-            if entry.get("disabled"):
+            if not _is_enabled(entry):
                 continue
-            if name in servers:
+            if name in entries:
                 raise PolicyError(f"another server is also called {name}")
-            servers[name] = _server(name, entry)
         except PolicyError as error:
             raise PolicyError(f"{path}: server {key!r}: {error}") from None
-    if not servers:
+        entries[name] = {_OTHER_NAMES.get(each) or each: value for each, value in entry.items()} | {
+            each: entry[each] for each in KEYS if each in entry
+        }
+    if not entries:
         raise PolicyError(f"{path}: it lists no server that is enabled")
-    return list(servers.values())
+    return table_name, entries
 
 
-def _server(name: str, entry: dict[str, Any]) -> ServerEntry:
+def _table_in(path: str) -> dict[str, Any]:
+    text = read_text(path)
+    if text.lstrip().startswith(("{", "//", "/*")):
+        # Editors allow comments and last commas. Blanks take their place, so that an error names the right line.
+        for pattern in (_COMMENT, _LAST_COMMA):
+            text = pattern.sub(lambda found: found[0] if found.lastindex else re.sub(r"[^\n]", " ", found[0]), text)
+    try:
+        table = decode_table(text, path)
+    except PolicyError as error:
+        raise PolicyError(f"{path}: {error}") from None
+    return table if isinstance(table, dict) else {}
+
+
+def _is_enabled(entry: dict[str, Any]) -> bool:
+    if not isinstance(entry.get("enabled", True), bool):
+        raise PolicyError("enabled must be true or false, without quotes")
+    return entry.get("enabled", True) and not entry.get("disabled")
+
+
+def server_of(name: str, entry: dict[str, Any]) -> ServerEntry:
     if ("command" in entry) == ("url" in entry):
         raise PolicyError("it needs either a command or a url")
     transport = entry.get("type", "stdio" if "command" in entry else "http")
@@ -91,9 +134,15 @@ def _text(value: object, what: str) -> str:
         raise PolicyError(f"{what} must be text")
 
     def expanded(found: re.Match[str]) -> str:
-        text = os.environ.get(found[1], found[2])
+        if found[3] is not None:
+            raise PolicyError(
+                f"{what} holds ${{{found[3]}}}, which only an editor can fill: name an environment variable instead, "
+                "or let `amla mcp init` convert the file"
+            )
+        # As in a shell, the default also stands in for a variable that is empty.
+        text = os.environ.get(found[1]) if found[2] is None else os.environ.get(found[1]) or found[2]
         if text is None:
             raise PolicyError(f"{what} names the environment variable {found[1]}, which is not set")
         return text
 
-    return _VARIABLE.sub(expanded, value)
+    return VARIABLE.sub(expanded, value)
