@@ -73,6 +73,7 @@ bench: .venv/dev .tools/bench/installed .tools/mcp-everything/installed referenc
 	$(BIN)/python benchmarks/arguments.py
 	$(BIN)/python benchmarks/rules.py
 	$(BIN)/python benchmarks/ledgers.py
+	$(BIN)/python benchmarks/journal.py
 	$(BIN)/python benchmarks/issuer.py
 	$(BIN)/python benchmarks/gateway.py
 

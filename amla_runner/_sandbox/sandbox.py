@@ -146,9 +146,10 @@ class Sandbox:
         """The sandbox's files, which can still be read after `close`."""
         return Files(self._guest.tree, self._change)
 
-    @unrecorded(False)
     def _change(self, change: Change) -> None:
-        self._guest.tree.apply([change])
+        # A recording's replay asks the recorded mounts again for this change. A journal notes only what a script saw.
+        with unrecorded(self._home is not None):
+            self._guest.tree.apply([change])
         if recorder := self._guest.recorder:
             recorder.host_change(self._guest.tree.visits, change)
 

@@ -111,6 +111,15 @@ def test_a_changed_mount_makes_no_call_and_the_error_says_which_calls_stand(shop
     assert later.resume("a", approvals).ok and shop.paid == [20, 750, 30]
 
 
+def test_what_a_tool_wrote_under_a_mount_is_no_change_of_the_mount(shop, data):
+    def note(context: CallContext):
+        context.sandbox.files.write("/data/new/amounts", "750")
+
+    options = {"mounts": {"/data": data}, "tools": {"note": note}}
+    approvals = suspended(shop.box(**options), "tool note; " + PAY_ALL.replace("/data", "/data/new"))
+    assert shop.box(**options).resume("a", approvals).ok and shop.paid == [750]
+
+
 def test_a_file_that_was_moved_out_of_a_mount_is_the_runs_own(shop, data):
     box = shop.box(mounts={"/data": data})
     box.execute("mv /data/amounts .", "shell")

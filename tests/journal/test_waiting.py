@@ -310,7 +310,9 @@ def test_a_suspended_run_holds_no_thread_instance_or_lock(shop):
     box.execute(TWO_REFUNDS, run_id="warm")
     threads = set(threading.enumerate())
     assert box.execute(TWO_REFUNDS, run_id="a").pending
-    assert set(threading.enumerate()) <= threads and box._guest.instance is None
+    # All sandboxes share the one thread that times their steps, and it starts when a step is first slow.
+    assert {each.name for each in set(threading.enumerate()) - threads} <= {"amla-ticker"}
+    assert box._guest.instance is None
     assert os.listdir(f"{shop.journal}-locks") == [] and box.execute("return 1").value == 1
 
 
