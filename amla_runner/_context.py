@@ -48,6 +48,8 @@ class Lifetime:
         """The call of another run inside which this run was started."""
         self.run_id: str | None = None
         """What the audit log calls this run."""
+        self.trace_id: str | None = None
+        """OpenTelemetry's, if the program uses that."""
         self.open_calls: dict[int, OpenCall] = {}
         self.deadline = float("inf")
         self.ending: Literal["cancelled", "timeout"] | None = None
@@ -128,12 +130,14 @@ class Lifetime:
 class OpenCall:
     """A call from the moment when it is charged until its tool answers or its run ends."""
 
-    __slots__ = ("_dependants", "began", "ended", "method", "name", "number", "run", "started")
+    __slots__ = ("_dependants", "began", "ended", "method", "name", "number", "run", "span", "started")
 
     def __init__(self, run: Lifetime, number: int, method: str) -> None:
         self.run, self.number, self.method = run, number, method
         self.began = monotonic()
         self.started = self.ended = False
+        self.span: Any = None
+        """OpenTelemetry's, which is the parent of the runs that are delegated from this call."""
         self.name: bytes | None = None
         """The same in every process that makes this call of a journalled run. Other calls get one when it is needed."""
         self._dependants: list[Callable[[], None]] = []

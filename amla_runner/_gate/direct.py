@@ -12,7 +12,7 @@ import json
 import threading
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
@@ -24,6 +24,7 @@ from amla_caps.ledger._memory import MemoryLedger
 from .. import _threads
 from .._context import CURRENT_CALL, Lifetime, Owner
 from .._errors import CutOff, SandboxError, ToolError, log_failure
+from .._history.telemetry import begin_spans
 from .._result import Outcome, Request
 from ..tools._results import encode_result
 from .approvals import ApprovalRequest
@@ -131,8 +132,11 @@ class _OneCall:
         self.run = _lifetime(config)
         self.is_async = False
         self._approver, self._read = config.approver, read
+        self._spans = begin_spans(self.run, None, config.toolbox.tools, config.redact)
         self._trail = config.audit.begin(self.run, "direct", "", config.limits.audit) if config.audit else None
-        self._calls = Dispatcher(config._replace(approver=self._ask), self.run, self, self._trail, event_loop)
+        self._calls = Dispatcher(
+            config._replace(approver=self._ask), self.run, self, self._trail, event_loop, spans=self._spans
+        )
         self._lock = threading.Lock()
         """A dispatcher is for one thread at a time, and a cancelled caller does not wait for its worker."""
         self._asked: ApprovalRequest | None = None
@@ -182,9 +186,10 @@ class _OneCall:
     @contextmanager
     def serving(self) -> Iterator[None]:
         """Within this, `current_call()` is this call."""
-        token = CURRENT_CALL.set(self.run.open_calls[1])
+        token = CURRENT_CALL.set(opened := self.run.open_calls[1])
         try:
-            yield
+            with self._spans.serving(opened) if self._spans else nullcontext():
+                yield
         finally:
             CURRENT_CALL.reset(token)
 
@@ -197,6 +202,8 @@ class _OneCall:
             elif self._admitted and self._has_begun:
                 self._calls.finish(self._admitted, *self._as_a_script_sees_it(self._admitted, value, error))
             self._calls.close()
+            if self._spans:
+                self._spans.end(self._ending)
             if self._trail:
                 self._trail.end(self._ending, 0 if self._ending == "ok" else 1)
                 try:

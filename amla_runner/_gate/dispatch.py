@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     import asyncio
 
     from .._history.audit import Trail
+    from .._history.telemetry.spans import Spans
 
 # Parsed arguments take many times their size. So beyond this many bytes of them, further calls wait their turn.
 _MAX_IN_FLIGHT = 16 << 20
@@ -66,9 +67,11 @@ class Dispatcher:
         event_loop: asyncio.AbstractEventLoop | None = None,
         by_hand: bool = False,
         journal: RunJournal | None = None,
+        spans: Spans | None = None,
     ) -> None:
+        self._spans = spans
         self._config, self._run, self._asker, self._trail = config, run, asker, trail
-        self._gate = Gate(config, run, trail, by_hand)
+        self._gate = Gate(config, run, trail, by_hand, spans)
         self._jobs = Jobs(run, event_loop, config.abandoned)
         self._concurrency = config.limits.concurrency
         self._uses_threads = event_loop is not None
@@ -102,6 +105,8 @@ class Dispatcher:
         else:
             request = self._asker.requests.popleft()
             self._in_flight += len(request.arguments)
+            if self._spans:
+                self._spans.taken(request)
             try:
                 call = self._gate.prepare(request)
                 if self._uses_threads and not call.is_async:
@@ -156,7 +161,11 @@ class Dispatcher:
 
     def call_tool(self, call: Prepared) -> None:
         """Starts the tool of a call that `admit_next` returned."""
-        self._jobs.start(call.invoke, call.is_async, self._run.open_calls[call.request.id], partial(self.finish, call))
+        opened, done = self._run.open_calls[call.request.id], partial(self.finish, call)
+        if self._spans is None:
+            return self._jobs.start(call.invoke, call.is_async, opened, done)
+        with self._spans.serving(opened):
+            self._jobs.start(call.invoke, call.is_async, opened, done)
 
     def collect(self) -> None:
         """Reports the tools and approvers that have finished, and waits for none."""
@@ -175,6 +184,8 @@ class Dispatcher:
             stop = outcome_unknown(stop.method)
             if self._trail:
                 self._trail.outcome(request.id, stop.outcome, stop.code, 0)
+        if self._spans:
+            self._spans.stopped(request.id, stop.method, stop.outcome, stop.code)
         self._asker.refuse(request, stop.method, stop.outcome, stop.code, stop.message)
 
     def _seek_approval_or_stop(self, call: Prepared, stop: Stopped) -> None:
@@ -261,6 +272,8 @@ class Dispatcher:
         call.end()
         if self._trail:
             self._trail.outcome(number, outcome, code, monotonic() - call.began)
+        if self._spans:
+            self._spans.closed(number, outcome, code)
 
     def close(self) -> list[int]:
         """Gives up the calls that are still open, and lists those whose tool never started and now never will."""

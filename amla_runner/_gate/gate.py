@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
     from .._approvals import ApprovalRequest
     from .._history.audit import Audit, Trail
+    from .._history.telemetry.spans import Spans
     from .._limits import Limits
     from ..tools._tool import Tool
     from ..tools._toolbox import Toolbox
@@ -100,11 +101,13 @@ class Stopped(Exception):
 class Gate:
     """The gate of one run."""
 
-    __slots__ = ("_authority", "_by_hand", "_has_sources", "_known", "_redact", "_run", "_toolbox", "_trail")
+    __slots__ = ("_authority", "_by_hand", "_has_sources", "_known", "_redact", "_run", "_spans", "_toolbox", "_trail")
 
-    def __init__(self, config: GateConfig, run: Lifetime, trail: Trail | None, by_hand: bool) -> None:
+    def __init__(
+        self, config: GateConfig, run: Lifetime, trail: Trail | None, by_hand: bool, spans: Spans | None = None
+    ) -> None:
         self._authority, self._toolbox, self._redact = config.authority, config.toolbox, config.redact
-        self._run, self._trail = run, trail
+        self._run, self._trail, self._spans = run, trail, spans
         self._has_sources = any(link.grant.sources for link in signed_links(config.authority.chain))
         self._by_hand = by_hand
         """The host's program answers the calls, so a method needs no tool."""
@@ -160,6 +163,8 @@ class Gate:
             call.judged_defaults = judged = judged_defaults(self._authority, call.method, call.params, call.defaults)
             if judged and call.call_with:
                 call.invoke = partial(call.call_with, judged)
+        if self._spans:
+            self._spans.judged(call.request.id, decision)
         if self._trail:
             self._trail.decided(call.request, call.method, call.params, decision, judged)
         if not decision.allowed:

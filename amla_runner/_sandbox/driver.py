@@ -14,6 +14,7 @@ from .._gate.dispatch import Dispatcher
 from .._gate.gate import GateConfig, Prepared
 from .._guest.exchange import OutputCallback
 from .._guest.loop import Guest, StepLoop
+from .._history.telemetry import begin_spans
 from .._result import Result
 from .._threads import SIGNAL_SLICE
 from .output import Output
@@ -57,6 +58,7 @@ class Driver:
         if journalled:
             seed, catalog = journalled.writer.start.seed, partial(journalled.catalog, catalog)
         self._loop = StepLoop(guest, script, language, seed, catalog, write)
+        self._spans = begin_spans(run, language, config.toolbox.tools, config.redact)
         self._trail = None
         if config.audit:
             known_as = (journalled.writer.start.audit_id, journalled.past is not None) if journalled else (None, False)
@@ -96,7 +98,7 @@ class Driver:
                     return None
                 journal = self._journalled.writer if self._journalled else None
                 self._calls = Dispatcher(
-                    self._config, self.run, loop, self._trail, self._event_loop, self._by_hand, journal
+                    self._config, self.run, loop, self._trail, self._event_loop, self._by_hand, journal, self._spans
                 )
                 loop.give_up_calls = self._calls.close
             if reply:
@@ -187,6 +189,8 @@ class Driver:
         if self._trail:
             is_final = self._journalled is None or self._journalled.writer.is_final(result)
             self._trail.end(result.error.kind if result.error else "ok", result.exit_code, is_final=is_final)
+        if self._spans:
+            self._spans.end(result.error.kind if result.error else "ok")
         for writer in self._writers:
             try:
                 writer.close()

@@ -12,7 +12,7 @@ from functools import lru_cache
 from json.encoder import encode_basestring_ascii as quoted
 from typing import TYPE_CHECKING, Any
 
-from amla_caps import Authority, Chain, Decision, PolicyError, SigningKey
+from amla_caps import Chain, Decision, PolicyError, SigningKey
 from amla_caps._wire.numbers import number_fault, spell
 from amla_caps._words.parts import REDACTED
 
@@ -59,6 +59,11 @@ def _hidden(value: Any, names: Collection[str]) -> Any:
     return value
 
 
+def redacted_json(params: Any, names: Collection[str]) -> str:
+    """Arguments as the log has them, in ASCII."""
+    return _encode(_hidden(params, names) if names else params)
+
+
 @lru_cache(maxsize=1)
 def _second(seconds: str) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(int(seconds)))
@@ -95,7 +100,7 @@ class Audit:
         self, run: Lifetime, language: str, script: str, limit: int, run_id: str | None = None, is_resumed: bool = False
     ) -> Trail:
         """A journalled run keeps one `run_id` through all its parts."""
-        trail = Trail(self, run.owner.authority, limit)
+        trail = Trail(self, run, limit)
         trail.run_id = run_id or trail.run_id
         run.run_id = trail.run_id
         source = script.encode(errors="replace")
@@ -113,10 +118,10 @@ class Audit:
 class Trail:
     """One run's entries. They are held until `flush`, which is called before any tool runs and before any wait."""
 
-    def __init__(self, audit: Audit, authority: Authority, limit: int) -> None:
+    def __init__(self, audit: Audit, run: Lifetime, limit: int) -> None:
         self._audit, self._redact = audit, audit.redact
         self.run_id = os.urandom(8).hex()
-        self._authority = authority
+        self._run = run
         self._last_chain: tuple[Chain | None, str] = None, ""
         self._limit, self._size = limit, 0
         self._began = time.monotonic()
@@ -132,11 +137,12 @@ class Trail:
     @property
     def chain(self) -> str:
         """The members that say whose entry it is. An issuer's client may renew the chain in the middle of a run."""
-        if (chain := self._authority.chain) is not self._last_chain[0]:
+        if (chain := self._run.owner.authority.chain) is not self._last_chain[0]:
             first = chain.links[0]
             facts = {"chain": chain.link_ids, "client": first.client, "subject": first.subject}
             self._last_chain = chain, _encode({name: fact for name, fact in facts.items() if fact is not None})[1:-1]
-        return self._last_chain[1]
+        trace_id = self._run.trace_id
+        return self._last_chain[1] if trace_id is None else f'{self._last_chain[1]},"trace_id":"{trace_id}"'
 
     def _entry(self, event: str, members: str) -> str:
         now = str(time.time_ns())
@@ -152,7 +158,7 @@ class Trail:
             raise CutOff("limit", f"a run may add {self._limit:,} bytes to the audit log (Limits.audit)")
 
     def _call(self, request: Request, method: str, params: Any, decision: str, is_allowed: bool) -> None:
-        text = _encode(_hidden(params, self._redact) if self._redact else params)
+        text = redacted_json(params, self._redact)
         summary = ""
         if not is_allowed and len(text) > _MAX_DENIED_PARAMS:
             facts = {
