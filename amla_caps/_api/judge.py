@@ -160,7 +160,7 @@ class Judge:
                 else:
                     paid = _books_of(verified).settle(plan, outcome, now, charge, cancelled)
                 if isinstance(paid, list):
-                    return Allowed(plan, paid, partial(self._report, verified) if charge else None)
+                    return Allowed(plan, paid, partial(self.report, verified) if charge else None)
                 outcome = paid
         except LedgerError as error:
             outcome = Refusal(error.code, None, error)
@@ -178,22 +178,12 @@ class Judge:
         """Raises the budgets of a delegated link that have no `by` to at least `totals`. Raises `LedgerError`."""
         _books_of(verified).take_over(verified.admitted, number, totals, self.clock())
 
-    def _report(self, verified: Verified, plan: Plan, result: object, cancelled: Cancelled | None) -> None:
+    def report(self, verified: Verified, plan: Plan, result: object, cancelled: Cancelled | None) -> None:
         """Adds what an allowed call returned to the sources that it fills."""
         if origins(plan.chain, plan.method):
             if fault := json_fault([result], depth=0):
                 raise PolicyError(f"a result is reported as JSON values, but this one holds {fault}")
             _books_of(verified).report(plan, returned_values(plan, result), self.clock(), cancelled)
-
-    def report(self, plan: Plan, result: object, cancelled: Cancelled | None) -> None:
-        if plan.chain.links[0].grant.ledger == AT_THE_ISSUER or self._books is None:
-            raise LedgerError("the sources of this chain are not in the verifier's own ledger")
-        self._books.report(plan, returned_values(plan, result), self.clock(), cancelled)
-
-    def _settle(self, bill: Bill, now: float, charge: bool, cancelled: Cancelled | None) -> None:
-        if self.at_issuer is not None or self.ledger is None:
-            raise LedgerError("the counters of this chain may not be in the verifier's own ledger")
-        self.ledger._charge(bill, now, cancelled)
 
     def ledger_id(self, verified: Verified) -> str | None:
         """The name of the ledger in which this chain is counted here."""

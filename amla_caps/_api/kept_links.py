@@ -11,22 +11,18 @@ from collections.abc import Collection
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from .._decide.plan import NOBODY
-from .._decide.rows import counters_of, tree_of
 from .._wire import cose
 from .._wire import link as wire
 from .._wire.cbor import Fields, decode, encode, without_unset
 from .._wire.declarations import CONVERSATION_ID_SIZE, IDENTITY_END, IDENTITY_ID
 from .._wire.errors import PolicyError
 from .._wire.keys import SigningKey
-from .._wire.numbers import Number, subtract
+from .._wire.numbers import Number
 from .._wire.rules import APPROVERS
 from .._wire.showing import time_words
-from ..ledger.bill import Bill, Payment
 from .authority import Authority, key_of, written_here
 from .chain import Chain, signed_links
 from .link import Link
-from .past import NO_LIMIT
 
 # These say who holds a link, until when, and where it counts. Every other field is among its terms.
 _NOT_TERMS = (wire.HOLDER, wire.NONCE, wire.EXPIRES, wire.LEDGER, wire.CONVERSATION)
@@ -125,21 +121,7 @@ def balances(authority: Authority) -> dict[int, Balance]:
 
 def take_over(authority: Authority, number: int, balance: Balance) -> None:
     """Raises the counters of link `number` to the `balance` of the link that it stands for, so that none refills."""
-    links, now = signed_links(authority.chain), authority._judge.clock()
-    link = links[number]
-    counters = [
-        counter
-        for rules in (link.grant.capabilities, link.grant.budgets)
-        for position, rule in enumerate(rules)
-        if rule.by is None
-        for counter in counters_of(link, rule, position)
-    ]
-    debits = [
-        counter._replace(limit=NO_LIMIT).debit(subtract(then, spent), now)
-        for counter, (then, period), (spent, present_period) in zip(
-            counters, balance, balances(authority).get(number, ()), strict=True
-        )
-        if period == present_period and then > spent
-    ]
-    if debits:
-        authority._judge._settle(Bill(tree_of(links[0]), [[Payment(NOBODY, debits)]]), now, True, None)
+    pairs = zip(balance, balances(authority).get(number, ()), strict=True)
+    totals = [then if period == present and then > spent else 0 for (then, period), (spent, present) in pairs]
+    if any(totals):
+        authority._judge.take_over(authority._verified, number, totals)
