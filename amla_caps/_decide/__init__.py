@@ -12,7 +12,7 @@
 | `statements.py` | Whether a proof or an approval is sound |
 | `facts.py` | The plain data that goes in and comes out |
 
-Step C4 leaves a `Tally` for each rule that holds or is in play: the sums and the `by` value that it takes from the call.
+Step C4 leaves a `Tally` for each rule that holds or is in play: the sums and `by` value that it takes from the call.
 Step C5 must be atomic, so its rows are not checked here one by one. `call.price` turns the tallies into a `Bill` of
 demands, and `ledger.bill.choose` meets each with the first of its payments that is open and fits:
 
