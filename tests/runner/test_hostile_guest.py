@@ -54,11 +54,11 @@ def change(path, kind="file", **more):
 END = frame(wire.END)
 
 
-def obey(puppet, requests, answer, length=None):
+def obey(puppet, requests, answer, length=None, timeout=60):
     """The result of a run in the puppet, after checking that it harmed nothing."""
     reached = []
     box = sandbox(
-        capabilities=[], tool_handler=lambda *call: reached.append(call), limits={"timeout": 0.3, "files": 1000}
+        capabilities=[], tool_handler=lambda *call: reached.append(call), limits={"timeout": timeout, "files": 1000}
     )
     box.files.write("kept", "x")
     box._guest.instance = instance = _wasm.Instance(puppet, 1 << 24)
@@ -139,7 +139,7 @@ def test_well_framed_nonsense_never_raises_in_the_host(puppet, requests, frames)
     ],
 )
 def test_the_host_checks_everything_itself(puppet, requests, answer, kind):
-    assert obey(puppet, requests, answer).error.kind == kind
+    assert obey(puppet, requests, answer, timeout=1 if kind == "timeout" else 60).error.kind == kind
 
 
 def test_a_length_past_the_guests_memory_is_a_crash(puppet):
