@@ -15,21 +15,23 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from time import monotonic
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar
 
-from amla_caps._api.authority import checks_of
+from amla_caps._api.authority import asks_the_host, checks_of
 from amla_caps._api.checks import BUILT_IN
 from amla_caps.ledger._memory import MemoryLedger
 
 from .. import _threads
 from .._context import CURRENT_CALL, Lifetime, Owner
-from .._errors import CutOff, SandboxError, ToolError, log_failure
+from .._errors import CutOff, Interrupted, SandboxError, ToolError, log_failure
 from .._history.telemetry import begin_spans
 from .._result import Outcome, Request
+from .._values import merged
+from ..tools._prepared import UNKNOWN
 from ..tools._results import encode_result
 from .approvals import ApprovalRequest
 from .dispatch import Dispatcher
-from .gate import GateConfig, Prepared
+from .gate import Gate, GateConfig, Prepared, Stopped
 
 if TYPE_CHECKING:
     import asyncio
@@ -92,6 +94,30 @@ async def call_async(config: GateConfig, name: str, arguments: Arguments, read: 
     else:
         one.end(value, None)
     return value
+
+
+class Foreseen(NamedTuple):
+    params: dict[str, Any]
+    """The arguments as they would be judged, with the defaults that are known."""
+    asks_the_host: bool
+    """Whether the call lacks only the host's approval, and `config` has no approver to give it."""
+
+
+def foresee(config: GateConfig, name: str, arguments: Arguments) -> Foreseen | None:
+    """A dry run, for a framework that asks its user before it starts a call. None if no answer would help.
+
+    It charges and logs nothing, and is never a reason to run the tool.
+    """
+    try:
+        prepared = Gate(config, _lifetime(config), None, False).prepare(_request(name, arguments))
+    except Stopped:
+        return None
+    decision = config.authority.check(prepared.method, prepared.params, defaults=prepared.defaults)
+    if not decision.allowed and decision.code != "approval_required":
+        return None
+    asks = not decision.allowed and config.approver is None and asks_the_host(config.authority, decision)
+    known = {key: each for key, each in (prepared.defaults or {}).items() if each is not UNKNOWN}
+    return Foreseen(merged(prepared.params, known), asks)
 
 
 async def _run_tool(one: _OneCall, invoke: Callable[[], Any]) -> Any:
@@ -182,6 +208,9 @@ class _OneCall:
         except CutOff as cut:
             self._ending = cut.kind
             raise NotCalled(cut.kind, str(cut)) from None
+        except Interrupted as signal:
+            self._ending = "suspended"
+            raise signal.error from None
 
     @contextmanager
     def serving(self) -> Iterator[None]:

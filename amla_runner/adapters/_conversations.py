@@ -20,6 +20,22 @@ def conversations_of(authority: Authority) -> set[bytes]:
     return {link.grant.conversation.id for link in signed_links(authority.chain) if link.grant.conversation}
 
 
+class OneThread:
+    """Keeps each conversation of a chain for the first of a framework's threads that uses it."""
+
+    def __init__(self, advice: str) -> None:
+        self._advice = advice
+        self._served: dict[bytes, str] = {}
+
+    def serve(self, authority: Authority, thread_id: object) -> None:
+        for conversation in conversations_of(authority) if thread_id is not None else ():
+            if self._served.setdefault(conversation, str(thread_id)) != str(thread_id):
+                raise PolicyError(
+                    "this tool's sources and labels belong to another thread, and two must not share them: "
+                    + self._advice
+                )
+
+
 class Conversations:
     """A thread's authority is kept after its files are dropped, since its history may come back with its id.
 

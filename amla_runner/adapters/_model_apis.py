@@ -31,10 +31,10 @@ def read_call(call: object) -> ToolCall:
     if kind == "tool_use":
         return ToolCall(kind, _field(call, "id"), _field(call, "name"), _field(call, "input"))
     if kind == "function_call":
-        return ToolCall(kind, _field(call, "call_id"), _field(call, "name"), _decoded(_field(call, "arguments")))
+        return ToolCall(kind, _field(call, "call_id"), _field(call, "name"), decoded(_field(call, "arguments")))
     if kind == "function":
         function = _field(call, "function")
-        return ToolCall(kind, _field(call, "id"), _field(function, "name"), _decoded(_field(function, "arguments")))
+        return ToolCall(kind, _field(call, "id"), _field(function, "name"), decoded(_field(function, "arguments")))
     raise TypeError(
         f'dispatch takes a tool call, whose type is "function", "function_call" or "tool_use", not {kind!r}'
     )
@@ -44,7 +44,7 @@ def _field(holder: object, name: str) -> Any:
     return holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
 
 
-def _decoded(arguments: Any) -> Any:
+def decoded(arguments: Any) -> Any:
     """None if the model wrote no JSON, as happens when it runs out of tokens."""
     try:
         return parse_json(arguments) if isinstance(arguments, str) else arguments

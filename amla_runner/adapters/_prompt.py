@@ -19,7 +19,7 @@ _SANDBOX = """\
 Runs JavaScript or bash in a sandbox and returns what it prints. Do several steps in one script, and print only what \
 you need.
 - javascript: the body of an async function, so `await` works and `return` prints a value. It has Node's `fs`, `path`, \
-`Buffer` and `URL`; `await shell(command)` gives {{stdout, stderr, exitCode}}. What you set on `globalThis` lasts.
+`Buffer` and `URL`; `await shell(command)` gives {{stdout, stderr, exitCode}}.{globals}
 - shell: bash with grep, sed, awk, sort, jq and the like.
 Files in /workspace and /tmp last between runs.{mounts} There is no network, Python or package manager. A run may take \
 {timeout:g} s, and output past {shown:,} characters is cut."""
@@ -29,6 +29,13 @@ Tools take one object: `await name({key: value})`, or in the shell `tool name --
 fails and says what is allowed. In the shell, `tools search WORD` finds tools and `tools describe NAME` shows one in \
 full."""
 
+# For an API that takes little more than a thousand characters, most of which should go to the tools.
+_IN_BRIEF = """\
+Runs JavaScript (an async function's body) or bash, with no network, and returns what it prints. Files last between \
+runs.{mounts}"""
+_CALLING_IN_BRIEF = "Call tools as `await name({key: value})`. In bash: `tools search WORD`, `tools describe NAME`."
+_BRIEF_BELOW = 1500
+
 # Characters of each tool's own description, from the most to none, until all fit.
 _ROOMS = (1000, 240, 100, 0)
 
@@ -37,12 +44,16 @@ def describe(sandbox: Sandbox, size: int) -> str:
     """At most `size` characters."""
     config = config_of(sandbox)
     mounts = f" Mounted folders: {clipped(', '.join(config.folders), 200)}." if config.folders else ""
-    opening = _SANDBOX.format(mounts=mounts, timeout=sandbox.limits.timeout, shown=sandbox.limits.shown)
+    # A journal holds no guest memory, so each of its runs starts afresh.
+    lasting = "" if config.journal else " What you set on `globalThis` lasts."
+    template, calling = (_IN_BRIEF, _CALLING_IN_BRIEF) if size < _BRIEF_BELOW else (_SANDBOX, _CALLING)
+    limits = sandbox.limits
+    opening = template.format(mounts=mounts, globals=lasting, timeout=limits.timeout, shown=limits.shown)
     toolbox, authority = config.gate.toolbox, sandbox.authority
     tools, patterns = toolbox.permitted(authority), toolbox.open_patterns(authority)
     if not tools and not patterns:
         return opening
-    opening = f"{opening}\n\n{_CALLING}\n\n"
+    opening = f"{opening}\n\n{calling}\n\n"
     open_ended = [_open_ended(pattern, authority) for pattern in patterns]
     for room in _ROOMS:
         if text := _declarations(tools, authority, room, open_ended, size - len(opening)):

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from .._guest.protocol import language_name
 from .._result import Result
 from .._sandbox.options import unfenced
-from .._sandbox.sandbox import Sandbox
+from .._sandbox.sandbox import Sandbox, config_of
+from ..tools._names import is_bare, javascript_name
 
 
 class Reply(NamedTuple):
     text: str
     is_error: bool
     result: Result | None = None
+
+
+def reply_of(result: Result) -> Reply:
+    return Reply(str(result), not result.ok, result)
 
 
 class _BadRequest(Exception):
@@ -26,21 +32,28 @@ class Replier(NamedTuple):
     name: str
     default_language: str
 
-    def reply(self, arguments: object, name: str | None = None) -> Reply:
+    def reply(self, arguments: object, name: str | None = None, run_id: str | None = None) -> Reply:
         try:
             code, language = self._read(arguments, name)
         except _BadRequest as error:
             return Reply(f"Error: {error}", True)
-        result = self.sandbox.execute(code, language=language)
-        return Reply(str(result), not result.ok, result)
+        return self._advised(reply_of(self.sandbox.execute(code, language, run_id=run_id)), code)
 
-    async def reply_async(self, arguments: object, name: str | None = None) -> Reply:
+    async def reply_async(self, arguments: object, name: str | None = None, run_id: str | None = None) -> Reply:
         try:
             code, language = self._read(arguments, name)
         except _BadRequest as error:
             return Reply(f"Error: {error}", True)
-        result = await self.sandbox.execute_async(code, language=language)
-        return Reply(str(result), not result.ok, result)
+        return self._advised(reply_of(await self.sandbox.execute_async(code, language, run_id=run_id)), code)
+
+    def _advised(self, reply: Reply, code: str) -> Reply:
+        """A tool whose name begins with a global's, as `fs.read_file` does, is found only under `tools`."""
+        if reply.result and reply.result.error and "not a function" in reply.result.error.message:
+            for method in config_of(self.sandbox).gate.toolbox.permitted(self.sandbox.authority):
+                dotted = method.replace("/", ".")
+                if not is_bare(method.partition("/")[0]) and re.search(rf"(?<![\w.]){re.escape(dotted)}\s*\(", code):
+                    return reply._replace(text=f"{reply.text}\nCall the tool {dotted} as {javascript_name(method)}")
+        return reply
 
     def _read(self, arguments: object, name: str | None) -> tuple[str, str]:
         """The code and its language, from whatever a model sent."""

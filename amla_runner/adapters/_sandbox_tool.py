@@ -13,12 +13,13 @@ from amla_caps._api.checks import Check
 from amla_caps._author.entries import Policy
 from amla_caps._author.policy import Given
 
+from .._gate.options import CHECKS_ARE_THE_VERIFIERS
 from .._guest.protocol import LANGUAGES
-from .._sandbox.sandbox import CHECKS_ARE_THE_VERIFIERS, Sandbox, fork_under
+from .._sandbox.sandbox import Sandbox, fork_under
 from ..tools._extras import require
 from ..tools._grants import granted
 from ..tools._toolbox import Toolbox
-from ._conversations import Conversations, conversations_of
+from ._conversations import Conversations, OneThread
 from ._replies import Replier
 
 if TYPE_CHECKING:
@@ -26,7 +27,9 @@ if TYPE_CHECKING:
 
     from langchain_core.tools import BaseTool
 
-_LEAST_DESCRIPTION = 1500
+_LEAST_DESCRIPTION = 1000
+# Claude Code cuts a description at 2 KB.
+_MOST_FOR_CLAUDE = 2000
 # For each thread whose files are kept, so many threads' labels are.
 _CONVERSATIONS_PER_THREAD = 10
 
@@ -66,8 +69,7 @@ class SandboxTool:
         self._max_threads = max_threads
         self._threads: OrderedDict[str, SandboxTool] = OrderedDict()
         self._conversations = Conversations(authority_for_thread, _CONVERSATIONS_PER_THREAD * max_threads)
-        self._served: dict[bytes, str] = {}
-        """For each conversation of this tool's own chain, the one thread of a framework that may use it."""
+        self._served = OneThread("pass per_thread=True, as in as_langchain_tool(per_thread=True)")
         self._lock = threading.Lock()
 
     @classmethod
@@ -149,16 +151,48 @@ class SandboxTool:
 
     def as_langchain_tool(self, *, per_thread: bool = False) -> BaseTool:
         """With `per_thread`, each call runs in `for_thread` of the `thread_id` in its config, and needs one."""
-        if self._conversations.authority_for_thread is not None and not per_thread:
-            raise PolicyError("without per_thread=True, no call would be bound by what authority_for_thread= gives")
+        for_thread = self._for_threads(per_thread)
         require("langchain_core", "langchain")
-        from ._langchain import as_tool
+        from ._frameworks.langchain import as_tool
 
-        return as_tool(self.name, self.description, self.schema, self._replier_for if per_thread else self._shared_by)
+        return as_tool(self.name, self.description, self.schema, for_thread)
+
+    def as_adk_tool(self, *, per_thread: bool = False) -> Any:
+        """A `BaseTool` of Google's ADK. With `per_thread`, each user's each session is a thread."""
+        for_thread = self._for_threads(per_thread)
+        require("google.adk", "adk")
+        from ._frameworks.adk import as_tool
+
+        return as_tool(self.name, self.description, self.schema, for_thread)
+
+    def as_openai_agents_tool(self) -> Any:
+        """A `FunctionTool` of the OpenAI Agents SDK."""
+        replier = self._only_replier()
+        require("agents", "openai-agents")
+        from ._frameworks.openai_agents import as_tool
+
+        return as_tool(replier, self.description, self.schema)
+
+    def as_pydantic_ai_tool(self) -> Any:
+        """A `Tool` of Pydantic AI."""
+        replier = self._only_replier()
+        require("pydantic_ai", "pydantic-ai")
+        from ._frameworks.pydantic_ai import as_tool
+
+        return as_tool(replier, self.description, self.schema)
+
+    def as_claude_agent_tool(self) -> Any:
+        """For the Claude Agent SDK's `create_sdk_mcp_server`. Its description has at most 2,000 characters."""
+        replier = self._only_replier()
+        require("claude_agent_sdk", "claude-agent")
+        from ._frameworks.claude_agent import as_tool
+        from ._prompt import describe
+
+        return as_tool(replier, describe(self.sandbox, min(self._description_size, _MOST_FOR_CLAUDE)), self.schema)
 
     def as_crewai_tool(self) -> Any:
         require("crewai", "crewai")
-        from ._crewai import as_tool
+        from ._frameworks.crewai import as_tool
 
         return as_tool(self._replier(), self.description, self.schema)
 
@@ -209,13 +243,18 @@ class SandboxTool:
     def _replier(self) -> Replier:
         return Replier(self.sandbox, self.name, self._language)
 
+    def _only_replier(self) -> Replier:
+        if self._conversations.authority_for_thread is not None:
+            raise PolicyError("this framework names no thread, so authority_for_thread= binds only for_thread(...)")
+        return self._replier()
+
+    def _for_threads(self, per_thread: bool) -> Callable[[object], Replier]:
+        if self._conversations.authority_for_thread is not None and not per_thread:
+            raise PolicyError("without per_thread=True, no call would be bound by what authority_for_thread= gives")
+        return self._replier_for if per_thread else self._shared_by
+
     def _shared_by(self, thread_id: object) -> Replier:
-        for conversation in conversations_of(self.sandbox.authority) if thread_id is not None else ():
-            if self._served.setdefault(conversation, str(thread_id)) != str(thread_id):
-                raise PolicyError(
-                    "this tool's sources and labels belong to another thread, and two must not share them: "
-                    "pass as_langchain_tool(per_thread=True)"
-                )
+        self._served.serve(self.sandbox.authority, thread_id)
         return self._replier()
 
     def _replier_for(self, thread_id: object) -> Replier:

@@ -13,6 +13,7 @@ from inspect import Parameter
 from typing import Any
 
 from .._context import CallContext
+from ._frameworks.context import framework_that_fills
 
 _UNIONS = (typing.Union, types.UnionType)
 _SCALARS = frozenset({str, int, float, bool, type(None)})
@@ -42,7 +43,11 @@ class Callee:
                     annotation = resolved(parameter.annotation, inner)
                 except Exception:  # It may name a type that is imported for type checkers alone.
                     annotation = parameter.annotation
-                if CallContext in alternatives(annotation) or (is_injected and is_injected(annotation)):
+                if (
+                    CallContext in alternatives(annotation)
+                    or filler_of(annotation)
+                    or (is_injected and is_injected(annotation))
+                ):
                     self.injected.add(name)
 
 
@@ -89,6 +94,13 @@ def resolved(annotation: Any, function: Any) -> Any:
 
 def _free_names(function: Any) -> tuple[str, ...]:
     return getattr(getattr(function, "__code__", None), "co_freevars", ())
+
+
+def filler_of(annotation: Any) -> str | None:
+    """The framework that fills a parameter of this type with its context, if any."""
+    if typing.get_origin(annotation) is typing.Annotated:
+        annotation = annotation.__origin__
+    return next(filter(None, map(framework_that_fills, alternatives(annotation))), None)
 
 
 def alternatives(annotation: Any) -> tuple[Any, ...]:

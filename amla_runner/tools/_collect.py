@@ -9,6 +9,7 @@ from typing import Any
 
 from amla_caps import PolicyError
 
+from ._frameworks import natives_of
 from ._tool import Tool, name_of_object
 
 # A base class from one of these brings methods such as `model_dump` and `clear`, which nobody meant as tools.
@@ -41,11 +42,10 @@ def _of_object(thing: Any, name: str | None) -> Iterator[tuple[str, Tool]]:
         raise PolicyError(f"{thing.__name__} is a class: pass an instance of it, or a function")
     if isinstance(thing, ModuleType):
         raise PolicyError(f"{thing.__name__} is a module: pass a list of the functions that are meant as tools")
-    packages = {base.__module__.partition(".")[0] for base in type(thing).__mro__}
-    if not packages.isdisjoint(("langchain_core", "crewai")):
-        # Its own methods, such as `invoke`, would take arguments that no policy was written for.
-        advice = "pass it through from_langchain" if "langchain_core" in packages else "pass its function"
-        raise PolicyError(f"a {type(thing).__name__} belongs to a framework: {advice}")
+    if (natives := natives_of(thing)) is not None:
+        tools = [native.for_scripts() for native in natives]
+        yield from collect(tools if hasattr(thing, "get_tools") else tools[0], name)
+        return
     if callable(thing):
         yield from collect(Tool(thing, name=name))
         return

@@ -18,13 +18,23 @@ if TYPE_CHECKING:
     from ._tool import Tool
 
 
+def shortened(text: str, size: int) -> str:
+    """`clipped`, but after a whole word: half of a number or a name would be read as another."""
+    whole = clipped(text, size + 4)
+    if len(whole) <= size:
+        return whole
+    start = whole[: size - 2].rpartition(" ")[0]
+    # Some languages have no spaces.
+    return f"{start}..." if len(start) > size // 2 else clipped(text, size)
+
+
 def summary(tool: Tool, size: int = 160) -> str:
-    return clipped(tool.description.strip().partition("\n\n")[0], size)
+    return shortened(tool.description.strip().partition("\n\n")[0], size)
 
 
 def declaration(method: str, tool: Tool, authority: Authority, *, room: int) -> str:
     """A comment and a TypeScript signature. `room` is the characters for the description; 0 keeps only the limits."""
-    words = [clipped(tool.description, room)] if room and tool.description else []
+    words = [shortened(tool.description, room)] if room and tool.description else []
     if limits := authority.explain(method):
         words.append(f"Limits: {limits}.")
     if labels := _labels_raised_by(method, authority):

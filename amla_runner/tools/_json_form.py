@@ -82,6 +82,11 @@ def json_form(value: Any, sent: Any, path: Path = ()) -> Forms:
     return _leaf_form(value, path), None
 
 
+def form_as_it_stands(value: Any) -> Forms:
+    """For values that somebody else has converted, so that what was sent is not known."""
+    return json_form(value, _UNPAIRED)
+
+
 def whole_form(default: Any, path: Path = ()) -> Any:
     """The form of a default, or `UNKNOWN` if it has no sure one."""
     try:

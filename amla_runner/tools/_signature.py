@@ -15,8 +15,9 @@ from amla_caps import PolicyError
 
 from .._context import CallContext, current_call
 from .._values import Marked
-from ._callee import alternatives, default_form, resolved, unwrapped
+from ._callee import alternatives, default_form, filler_of, resolved, unwrapped
 from ._docstrings import docstring_of, read_docstring
+from ._frameworks.context import context_of
 from ._prepared import Params, Prepared, Schema
 
 if TYPE_CHECKING:
@@ -59,7 +60,8 @@ class Signature:
         """Those that a script may give, with their annotations resolved."""
         self.rest: Any = Parameter.empty
         """The annotation of `**kwargs`, if there are any."""
-        self._contexts: list[str] = []
+        self._contexts: dict[str, Callable[[], Any]] = {}
+        """Those that the host fills, and with what."""
         for name, parameter in signature.parameters.items():
             # A script must not override what a partial fixes: think of partial(query, tenant="acme").
             if name in fixed or parameter.kind is Parameter.VAR_POSITIONAL:
@@ -71,7 +73,9 @@ class Signature:
             if parameter.kind is Parameter.VAR_KEYWORD:
                 self.rest = annotation
             elif CallContext in alternatives(annotation):
-                self._contexts.append(name)
+                self._contexts[name] = current_call
+            elif framework := filler_of(annotation):
+                self._contexts[name] = partial(context_of, framework)
             else:
                 self.parameters[name] = parameter.replace(annotation=annotation)
         self.reserved = {*fixed, *self._contexts, *self.parameters}
@@ -133,7 +137,7 @@ class Signature:
         return arguments
 
     def _call(self, function: Callable[..., Any], arguments: Params) -> Any:
-        keywords = arguments | dict.fromkeys(self._contexts, current_call())
+        keywords = arguments | {name: context() for name, context in self._contexts.items()}
         positional = [keywords.pop(each.name, each.default) for each in self._positional]
         return function(*positional, **keywords)
 

@@ -13,6 +13,13 @@ def crewai_python():
     return str(python)
 
 
+def frameworks_python():
+    """ADK holds back packages that the other tests pin, so four frameworks share an environment of their own."""
+    python = ROOT / ".tools" / "frameworks" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    assert python.exists(), f"{python} is missing: `make test-all` sets it up"
+    return str(python)
+
+
 def output_of(*command, **env):
     done = subprocess.run(
         command,
@@ -23,5 +30,5 @@ def output_of(*command, **env):
         env=os.environ | env,
         check=False,
     )
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stdout[-20_000:] + done.stderr
     return done.stdout

@@ -174,13 +174,18 @@ def test_injected_arguments_are_never_a_scripts():
     def needy(runtime: ToolRuntime):
         """Needs the graph."""
 
+    @tool
+    def needier(user: Annotated[str, InjectedToolArg]):
+        """Needs the host."""
+
     sandbox = create_sandbox_tool([from_langchain(whoami)])
     assert "whoami(): " in sandbox.description
     assert "user: unknown argument" in sandbox.run("await whoami({user: 'root'})")
     config = {"configurable": {"thread_id": "t"}}
     assert sandbox.as_langchain_tool().invoke({"code": "return await whoami()"}, config) == '["guest","t"]'
-    with pytest.raises(PolicyError, match="needs runtime injected"):
-        from_langchain(needy)
+    assert "as_langchain_tool()" in create_sandbox_tool([needy]).run("await needy()")
+    with pytest.raises(PolicyError, match="needs user injected"):
+        from_langchain(needier)
 
 
 @pytest.mark.parametrize(
@@ -198,7 +203,6 @@ def test_a_tool_exception_is_a_catchable_error(wording, said):
         .run("return find().catch(e => '!' + e.message)")
         .startswith(f"!{said}")
     )
-    with pytest.raises(PolicyError, match="from_langchain"):
-        create_sandbox_tool([tool])
+    assert said in create_sandbox_tool([tool]).run("await find()")
     with pytest.raises(PolicyError, match="type function"):
         from_langchain(find)

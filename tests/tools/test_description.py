@@ -76,12 +76,31 @@ def many(count, name="area{}/tool{}"):
 
 @pytest.mark.parametrize("name", ["area{}/tool{}", "a_long_flat_name_{}_{}"])
 @pytest.mark.parametrize("count", [1, 12, 30, 100, 500, 1500])
-@pytest.mark.parametrize("size", [1500, 8000])
+@pytest.mark.parametrize("size", [1024, 2000, 8000])
 def test_the_description_stays_under_its_size(count, size, name):
     description = create_sandbox_tool(many(count, name), description_size=size).description
     assert len(description) <= size
     assert "`tools search" in description
     assert description.count("Promise<") == count or f"There are {count:,} tools" in description
+
+
+def test_a_tools_text_is_cut_between_words():
+    for size in range(1000, 1500, 50):
+        tools = [Tool(dict, name="f", description="Pays 100000 euros. " * 100, schema={}), refund]
+        text = create_sandbox_tool(tools, description_size=size).description
+        assert text.partition("... */")[0].rpartition(" ")[2] in ("Pays", "100000", "euros.")
+        assert "refund(args" in text
+
+
+def test_a_sandbox_with_a_journal_promises_no_globals(tmp_path):
+    assert "globalThis" not in create_sandbox_tool(journal=tmp_path / "runs.db").description
+
+
+def test_a_tool_behind_a_globals_name_is_pointed_to():
+    tool = create_sandbox_tool({"fs.read_text_file": lambda path: "text"})
+    assert "as tools.fs.read_text_file" in tool.run("await fs.read_text_file({path: 'a'})")
+    assert "tools.fs" not in tool.run("await fs.other({path: 'a'})")
+    assert tool.run("return await tools.fs.read_text_file({path: 'a'})") == "text"
 
 
 def test_one_of_500_tools_is_found_and_called():

@@ -12,7 +12,7 @@ from crewai.tools.tool_failure import ToolFailure
 from pydantic import Field, create_model
 
 if TYPE_CHECKING:
-    from ._replies import Replier, Reply
+    from .._replies import Replier, Reply
 
 
 def as_tool(tool: Replier, description: str, schema: dict[str, Any]) -> Any:

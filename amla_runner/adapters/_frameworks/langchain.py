@@ -1,0 +1,192 @@
+"""LangChain and LangGraph."""
+
+from __future__ import annotations
+
+import hashlib
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+from langchain_core.messages import ToolMessage
+from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.runnables.config import set_config_context
+from langchain_core.tools import BaseTool, InjectedToolArg, StructuredTool, ToolException
+from langchain_core.tools import Tool as SingleInput
+from pydantic_core import to_jsonable_python
+
+from ..._approvals import ApprovalRequest
+from ..._errors import ToolError
+from ..._gate.direct import NotCalled
+from ..._sandbox.sandbox import config_of
+from ...tools._frameworks.context import called_by, context_of
+from ...tools._frameworks.langchain import ONE_TEXT, Reading, Step
+from ...tools._frameworks.native import Native, data_in
+from ...tools._prepared import Params
+from ...tools._tool import Tool
+from .._replies import Replier, Reply, reply_of
+from . import langgraph
+
+if TYPE_CHECKING:
+    from .guard import Guard
+
+_OWN_RUNTIME = "amla_runtime"
+
+
+def as_tool(name: str, description: str, schema: dict[str, Any], for_thread: Callable[[object], Replier]) -> BaseTool:
+    """`for_thread` gets the `thread_id` of each call's config, or None."""
+
+    @contextmanager
+    def serving(config: RunnableConfig, runtime: Any) -> Iterator[tuple[Replier, str | None, list[Any]]]:
+        replier, step = for_thread(_thread_of(config)), Step(_if_a_runtime(runtime), [])
+        run_id = langgraph.step_id(config, step.runtime) if config_of(replier.sandbox).journal else None
+        with called_by("langchain", step, resumes=run_id is not None), ExitStack() as stack:
+            if run_id:
+                stack.enter_context(langgraph.answers_used_once())
+            yield replier, run_id, step.artifacts
+
+    # LangGraph fills an argument of the name `runtime`.
+    def run(config: RunnableConfig, runtime: Annotated[Any, InjectedToolArg] = None, **arguments: Any) -> Any:
+        with serving(config, runtime) as (replier, run_id, artifacts):
+            reply = replier.reply(arguments, run_id=run_id)
+            while run_id and (waiting := _waiting_in(reply)):
+                reply = reply_of(replier.sandbox.resume(run_id, langgraph.answers_to(waiting)))
+        return _text(reply), artifacts or None
+
+    async def run_async(
+        config: RunnableConfig, runtime: Annotated[Any, InjectedToolArg] = None, **arguments: Any
+    ) -> Any:
+        with serving(config, runtime) as (replier, run_id, artifacts):
+            reply = await replier.reply_async(arguments, run_id=run_id)
+            while run_id and (waiting := _waiting_in(reply)):
+                reply = reply_of(await replier.sandbox.resume_async(run_id, langgraph.answers_to(waiting)))
+        return _text(reply), artifacts or None
+
+    return StructuredTool(
+        name=name,
+        description=description,
+        args_schema=schema,
+        func=run,
+        coroutine=run_async,
+        handle_tool_error=True,
+        response_format="content_and_artifact",
+    )
+
+
+def _waiting_in(reply: Reply) -> dict[str, ApprovalRequest]:
+    return {_id_of(each._question().name): each for each in (reply.result.pending if reply.result else ())}
+
+
+def _id_of(name: bytes) -> str:
+    return f"call-{hashlib.sha256(name).hexdigest()[:16]}"
+
+
+def _text(reply: Reply) -> str:
+    if reply.is_error:
+        raise ToolException(reply.text)  # LangChain makes it a message with the status "error".
+    return reply.text
+
+
+def _thread_of(config: RunnableConfig) -> object:
+    return config.get("configurable", {}).get("thread_id")
+
+
+def _if_a_runtime(value: Any) -> Any:
+    """Outside LangGraph, nothing keeps a model from sending an argument of that name."""
+    node = sys.modules.get("langgraph.prebuilt.tool_node")
+    return value if node and isinstance(value, node.ToolRuntime) else None
+
+
+def tools_in(thing: Any) -> list[Tool]:
+    reading = Reading(thing)
+
+    def ready(arguments: Params) -> tuple[BaseTool, Params, Params]:
+        injected, options = context_of("guarded_langchain")
+        return *reading.ready(arguments, injected), options
+
+    def call(**arguments: Any) -> Any:
+        unchecked, given, options = ready(arguments)
+        return unchecked.run(given, **options)
+
+    async def call_async(**arguments: Any) -> Any:
+        unchecked, given, options = ready(arguments)
+        return await unchecked.arun(given, **options)
+
+    native = Native(thing.name, thing.description, reading.parameters, call_async if reading.is_async else call)
+    return [native.as_it_is()]
+
+
+def guarded(tool: BaseTool, guard: Guard) -> BaseTool:
+    injected = Reading(tool).injected
+    runtime_name = next((name for name, each in injected.items() if each.is_a("ToolRuntime")), _OWN_RUNTIME)
+
+    @contextmanager
+    def serving(tool_input: str | Params, options: Params) -> Iterator[tuple[Guard, Params]]:
+        config, call_id = ensure_config(options.get("config")), options.get("tool_call_id")
+        guard.serve(_thread_of(config))
+        arguments = {next(iter(tool.args), ""): tool_input} if isinstance(tool_input, str) else dict(tool_input)
+        step = langgraph.step_id(config, _if_a_runtime(arguments.get(runtime_name)))
+        arguments.pop(_OWN_RUNTIME, None)
+        filled = {name: arguments.pop(name) for name in injected if name in arguments}
+        filled |= {name: call_id for name, each in injected.items() if each.is_a("InjectedToolCallId")}
+
+        def ask(request: ApprovalRequest) -> str:
+            with set_config_context(config) as context:
+                name = _id_of(repr((step, request.method, request.params)).encode())
+                return context.run(langgraph.answers_to, {name: request})[0]
+
+        with called_by("guarded_langchain", (filled, options)):
+            # A host that invokes a tool itself may pass dates and models.
+            as_json = to_jsonable_python(arguments, inf_nan_mode="constants")
+            yield guard.answering(ask) if step else guard, as_json
+
+    def denial(refusal: NotCalled, call_id: str | None) -> Any:
+        if call_id is None:
+            raise ToolException(str(refusal)) from None
+        return ToolMessage(str(refusal), tool_call_id=call_id, name=tool.name, status="error")
+
+    def only_annotations(*_: Any, **__: Any) -> NoReturn:
+        raise NotImplementedError("a guarded tool is called through invoke or ainvoke")
+
+    # LangGraph reads what to inject from the annotations of `func`.
+    only_annotations.__annotations__ = {
+        name: each.mark if each.is_a("ToolRuntime") else Annotated[Any, each.mark] for name, each in injected.items()
+    }
+    if node := _tool_node_if_installed():
+        only_annotations.__annotations__[runtime_name] = node.ToolRuntime
+
+    # The tool and the guard are held by a closure, since LangChain copies and serialises a tool's fields.
+    class Guarded(StructuredTool):
+        def run(self, tool_input: str | Params, *_: Any, **options: Any) -> Any:
+            try:
+                with serving(tool_input, options) as (own, arguments):
+                    return own.call(tool.name, arguments, _data)
+            except NotCalled as refusal:
+                return denial(refusal, options.get("tool_call_id"))
+
+        async def arun(self, tool_input: str | Params, *_: Any, **options: Any) -> Any:
+            try:
+                with serving(tool_input, options) as (own, arguments):
+                    return await own.call_async(tool.name, arguments, _data)
+            except NotCalled as refusal:
+                return denial(refusal, options.get("tool_call_id"))
+
+    settings = {name: getattr(tool, name) for name in BaseTool.model_fields}
+    if tool.args_schema is None:
+        settings["args_schema"] = ONE_TEXT if isinstance(tool, SingleInput) else tool.get_input_schema()
+    return Guarded(**settings, func=only_annotations, coroutine=only_annotations)
+
+
+def _tool_node_if_installed() -> Any:
+    from importlib import import_module
+    from importlib.util import find_spec
+
+    return find_spec("langgraph") and import_module("langgraph.prebuilt.tool_node")
+
+
+def _data(answer: Any) -> Any:
+    if not isinstance(answer, ToolMessage):
+        return answer
+    if answer.status == "error":
+        raise ToolError(answer.text)
+    return data_in(answer.content)

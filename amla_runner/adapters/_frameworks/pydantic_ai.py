@@ -1,0 +1,78 @@
+"""Pydantic AI."""
+
+# mypy: disable-error-code="import-not-found, unused-ignore"
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import inspect
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import pydantic_ai
+from pydantic_ai.exceptions import ApprovalRequired, ToolFailed
+
+from ..._gate.direct import Arguments, NotCalled
+from ...tools._frameworks.context import called_by
+from ...tools._frameworks.native import not_taken
+from ...tools._frameworks.pydantic_ai import has_only_a_schema, read
+from ...tools._tool import Tool, is_async
+from .functions import split
+
+if TYPE_CHECKING:
+    from .._replies import Replier
+    from .guard import Guard
+
+
+def tools_in(thing: Any) -> list[Tool]:
+    return [native.as_it_is() for native in read(thing)]
+
+
+def guarded(thing: Any, guard: Guard) -> Any:
+    twin = copy.copy(thing)
+    if isinstance(thing, pydantic_ai.FunctionToolset):
+        twin.tools = _Closed({name: guarded(tool, guard) for name, tool in thing.tools.items()})
+        return twin
+    (native,) = read(thing)
+    if thing.function_schema.var_positional_field:
+        raise not_taken(thing, "no function with *args, since a rule can test only arguments that have names")
+    signature = inspect.signature(native.function)
+
+    async def call(context: Any, /, *positional: Any, **keywords: Any) -> Any:
+        own = guard.agreed(context.tool_call_approved)
+        arguments: Arguments = keywords
+        if not has_only_a_schema(thing):
+            given, defaults = split(signature.bind(*positional, **keywords), set())
+            invoke = partial(native.function, *positional, **keywords)
+            own, arguments = own.settled(native.name, given, defaults, invoke, is_async(native.function))
+        try:
+            with called_by("pydantic_ai", context):
+                return await own.call_async(native.name, arguments, native.read)
+        except NotCalled as refusal:
+            if own.is_for_the_framework(refusal.request):
+                raise ApprovalRequired({"reason": str(refusal)}) from None
+            # A ModelRetry would end the agent's run after a few denials.
+            raise ToolFailed(str(refusal)) from None
+
+    twin.function, twin.takes_ctx = call, True
+    twin.function_schema = dataclasses.replace(thing.function_schema, function=call, takes_ctx=True, is_async=True)
+    return twin
+
+
+class _Closed(dict[str, Any]):
+    """A guarded toolset's tools."""
+
+    def __setitem__(self, name: str, tool: Any) -> None:
+        raise not_taken(tool, "only the tools that a toolset has when it is given to guarded()")
+
+
+def as_tool(replier: Replier, description: str, schema: dict[str, Any]) -> Any:
+    async def run(context: Any, /, **arguments: Any) -> str:
+        with called_by("pydantic_ai", context):
+            reply = await replier.reply_async(arguments)
+        if reply.is_error:
+            raise ToolFailed(reply.text)
+        return reply.text
+
+    return pydantic_ai.Tool.from_schema(run, replier.name, description, schema, takes_ctx=True)
