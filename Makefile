@@ -29,7 +29,7 @@ test: .venv/test
 test-all: test test-full test-lowest test-guest check-guest check-wheel
 
 # These also need PostgreSQL's server programs and Chromium, on Linux. .ci/run shows how to install them.
-test-full: .venv/dev .tools/crewai/installed .tools/agentdojo/installed web/node_modules/installed $(MCP_SERVERS)
+test-full: .venv/dev .tools/crewai/installed .tools/frameworks/installed .tools/agentdojo/installed web/node_modules/installed $(MCP_SERVERS)
 	$(BIN)/amla precompile
 	$(BIN)/python $(PYTEST) -m full --durations=5
 
@@ -101,6 +101,13 @@ agentdojo: .tools/agentdojo/installed
 .tools/crewai/installed: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python $(INSTALL) --no-compile -e . crewai==1.15.44
+	@touch $@
+
+# ADK holds back packages that are pinned for the rest. These are the lowest versions that the extras allow.
+.tools/frameworks/installed: pyproject.toml .ci/floors.py $(PINS)
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python $(INSTALL) --no-compile -e . $$(grep -E '^(hypothesis|pytest)==' $(PINS)) \
+		$$($(PYTHON) .ci/floors.py | grep -E '^(openai-agents|pydantic-ai-slim|claude-agent-sdk|google-adk)==')
 	@touch $@
 
 .tools/agentdojo/installed: pyproject.toml

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ._result import CallRecord, Result, RunError
     from ._sandbox.run import Call, Run
     from ._sandbox.sandbox import Sandbox
+    from .adapters._frameworks import guarded
     from .adapters._sandbox_tool import SandboxTool, create_sandbox_tool
     from .tools import Tool
 
@@ -37,6 +38,7 @@ _HOMES = {
     "._result": ["CallRecord", "Result", "RunError"],
     "._sandbox.run": ["Call", "Run"],
     "._sandbox.sandbox": ["Sandbox"],
+    ".adapters._frameworks": ["guarded"],
     ".adapters._sandbox_tool": ["SandboxTool", "create_sandbox_tool"],
     ".tools": ["Tool"],
 }
@@ -68,6 +70,7 @@ __all__ = [
     "ToolError",
     "create_sandbox_tool",
     "current_call",
+    "guarded",
     "replay",
 ]
 

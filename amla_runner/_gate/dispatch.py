@@ -19,6 +19,7 @@ from amla_caps._wire.statements import Ticket
 from .._context import Lifetime, OpenCall
 from .._errors import Interrupted, ToolError
 from .._result import Outcome, Request
+from ..tools._frameworks.context import APPROVING, as_signal
 from ..tools._results import code_of, encode_result
 from .approvals import approval_from, approval_request
 from .gate import Gate, GateConfig, Prepared, Stopped
@@ -208,11 +209,12 @@ class Dispatcher:
         run_id = self.journalled.journal.run_id if self.journalled else None
 
         def ask() -> Any:
+            APPROVING.set(call.request.id)
             return approver(approval_request(self._config, call, denial, ticket, run_id))
 
         def answered(answer: Any, error: BaseException | None) -> None:
             self._approvals_awaited -= 1
-            if isinstance(error, Interrupted):
+            if isinstance(error := as_signal(error, self._run), Interrupted):
                 return self._interrupt(error)
             if error is not None:
                 self._run.log_failure(f"the approver failed for {call.method}", error)
@@ -244,7 +246,7 @@ class Dispatcher:
         """Gives the asker what the call's tool returned or raised."""
         request = call.request
         self._in_flight -= len(request.arguments)
-        if isinstance(error, Interrupted):
+        if isinstance(error := as_signal(error, self._run), Interrupted):
             self._interrupt(error)
             assert self.journalled is not None
             self.journalled.journal.again(request.id)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
-from amla_caps import Authority, PolicyError, SigningKey
+from amla_caps import Authority, SigningKey
 from amla_caps._api.chain import signed_links
 from amla_caps._api.checks import Check
 from amla_caps._author.entries import Policy
@@ -24,6 +24,7 @@ from .._files import Change, Files, Tree
 from .._files.mount import unrecorded
 from .._gate.gate import GateConfig
 from .._gate.jobs import AbandonedThreads
+from .._gate.options import read_audit, read_authority
 from .._guest.exchange import OutputCallback
 from .._guest.loop import Guest
 from .._guest.protocol import language_name
@@ -44,8 +45,6 @@ if TYPE_CHECKING:
     from datetime import timedelta
 
     from .journalled import Home, JournalledRun
-
-CHECKS_ARE_THE_VERIFIERS = "checks= does not go with authority=, which has its verifier's: pass Verifier(checks=...)"
 
 
 class Sandbox:
@@ -72,26 +71,12 @@ class Sandbox:
         snapshot: bytes | None = None,
         journal: StrPath | None = None,
     ) -> None:
-        if capabilities is not None and authority is None:
-            authority = Authority.for_capabilities(capabilities, checks=checks)
-        elif capabilities is not None or authority is None:
-            raise PolicyError("a Sandbox takes exactly one of authority= and capabilities=")
-        elif checks is not None:
-            raise PolicyError(CHECKS_ARE_THE_VERIFIERS)
-        if not isinstance(authority, Authority):
-            raise PolicyError(f"authority= takes what Verifier.verify returns, not a {type(authority).__name__}")
+        authority = read_authority(authority, capabilities, checks, "a Sandbox")
         if limits is not None and not isinstance(limits, Limits):
             raise TypeError(f"limits= takes a Limits, not a {type(limits).__name__}")
         toolbox = Toolbox(tools, tool_handler)
         check_at_start(authority, toolbox)
-        hidden = frozenset([redact] if isinstance(redact, str) else redact)
-        if any(not name or "/" in name for name in hidden):
-            raise PolicyError("redact= takes arguments' own names, such as 'password', which it hides at any depth")
-        log = None
-        if audit is not None or audit_key is not None:
-            from .._history.audit import Audit
-
-            log = Audit(audit, audit_key, hidden)
+        log, hidden = read_audit(audit, audit_key, redact)
         gate = GateConfig(authority, toolbox, limits or DEFAULT_LIMITS, AbandonedThreads(), approver, log, hidden)
         self._open(Config(gate, *read_mounts(mounts), None, open_journal(journal, record)), None, snapshot, record)
 

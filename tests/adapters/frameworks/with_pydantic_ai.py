@@ -1,0 +1,101 @@
+import json
+
+import pytest
+from pydantic import BaseModel
+from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, FunctionToolset, ModelRetry, RunContext, Tool
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
+
+from amla_caps import PolicyError, parse_policy
+from amla_runner import MethodCapability, Param, create_sandbox_tool, guarded
+from tests.adapters.frameworks.shop import POLICY, SCRIPT, Cents, decisions
+
+
+def refund(ctx: RunContext[list], amount: int) -> str:
+    """Pays back."""
+    if amount == 13:
+        raise ModelRetry("try another amount")
+    ctx.deps.append(amount)
+    return f"paid {amount}"
+
+
+def converse(tool, *calls, name="refund", approve=None):
+    steps = iter([*(ToolCallPart(name, each) for each in calls), TextPart("done")])
+    given = {"tools" if isinstance(tool, Tool) else "toolsets": [tool]}
+    model = FunctionModel(lambda messages, info: ModelResponse([next(steps)]))
+    agent, paid, asked = Agent(model, output_type=[str, DeferredToolRequests], **given), [], []
+    result = agent.run_sync("go", deps=paid)
+    while isinstance(result.output, DeferredToolRequests):
+        asked += [each.args for each in result.output.approvals]
+        answers = DeferredToolResults(approvals={c.tool_call_id: approve(c.args) for c in result.output.approvals})
+        result = agent.run_sync(message_history=result.all_messages(), deferred_tool_results=answers, deps=paid)
+    parts = [part for message in result.all_messages() for part in message.parts]
+    return [part.content for part in parts if part.part_kind in ("tool-return", "retry-prompt")], paid, asked
+
+
+@pytest.mark.parametrize("make", [Tool, lambda function: FunctionToolset([function])])
+def test_allowed_denied_approved_and_rejected(make):
+    log, original = [], make(refund)
+    tool = guarded(original, capabilities=POLICY, audit=log.append)
+    assert type(tool) is type(original)
+    calls = [{"amount": amount} for amount in (20, 5000, 500, 600, 13, 5000, 5000, 5000)]
+    told, paid, asked = converse(tool, *calls, approve=lambda call: call["amount"] == 500)
+    assert (paid, asked) == ([20, 500], [{"amount": 500}, {"amount": 600}])
+    assert (told[0], told[4]) == ("paid 20", "try another amount")
+    assert "1000" in told[1]
+    assert decisions(log)[:2] == [(20, True), (5000, False)]
+    assert converse(original, {"amount": 5000})[1] == [5000]
+
+
+def test_what_a_validator_makes_is_judged_and_given_and_a_default_is_not_taken_for_given():
+    async def refund(amount: Cents, note: str = "none") -> int:
+        return amount
+
+    policy = parse_policy('version = 2\nallow = [{ method = "refund", params.amount = "<=1000" }]')
+    told, _, _ = converse(guarded(Tool(refund), capabilities=policy), {"amount": 5}, {"amount": 50})
+    assert told[0] == 500
+    assert "5000" in told[1]
+
+
+def test_a_lone_model_keeps_its_arguments_name():
+    class Order(BaseModel):
+        amount: int = 5000
+
+    def refund(order: Order) -> int:
+        return order.amount
+
+    tool = guarded(Tool(refund), capabilities=[MethodCapability("refund", [Param("order/amount") <= 100])])
+    told, _, _ = converse(tool, {"amount": 5}, {"amount": 500}, {})
+    assert told[0] == 5
+    assert ("500" in told[1], "5000" in told[2]) == (True, True)
+
+
+def test_a_tool_from_a_schema_has_its_default_judged():
+    schema = {"type": "object", "properties": {"amount": {"type": "integer", "default": 5000}}}
+    tool = Tool.from_schema(lambda **arguments: arguments, "refund", "Pays back.", schema)
+    told, _, _ = converse(guarded(tool, capabilities=POLICY), {"amount": 5}, {})
+    assert told[0] == {"amount": 5}
+    assert "5000" in told[1]
+
+
+@pytest.mark.parametrize("tools", [[refund], [Tool(refund)], FunctionToolset([refund])])
+def test_a_sandbox_gets_the_agents_context(tools):
+    box = create_sandbox_tool(tools, capabilities=POLICY)
+    assert "refund(args: {amount: number /* integer */}): Promise<string>" in box.description
+    told, paid, _ = converse(box.as_pydantic_ai_tool(), {"code": SCRIPT}, {"code": "oops"}, name="sandbox")
+    assert (json.loads(told[0])[0], paid) == ("paid 20", [20])
+    assert "oops is not defined" in told[1]
+
+
+def test_a_retry_is_an_error_that_the_script_can_read():
+    tool = create_sandbox_tool([Tool(refund)]).as_pydantic_ai_tool()
+    assert "try another amount" in converse(tool, {"code": "await refund({amount: 13})"}, name="sandbox")[0][0]
+
+
+def test_what_cannot_be_taken_is_refused_by_name():
+    with pytest.raises(PolicyError, match="PrefixedToolset"):
+        guarded(FunctionToolset([refund]).prefixed("shop"), capabilities=POLICY)
+    with pytest.raises(PolicyError, match="refund has requires_approval"):
+        create_sandbox_tool([Tool(refund, requires_approval=True)])
+    with pytest.raises(PolicyError, match="other"):
+        guarded(FunctionToolset([refund]), capabilities=POLICY).add_function(refund, name="other")
