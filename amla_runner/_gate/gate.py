@@ -16,7 +16,7 @@ from collections.abc import Callable, Collection
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from amla_caps import AmlaError, Authority, Decision, canonical_method
+from amla_caps import AmlaError, Authority, Decision, Denied, canonical_method
 from amla_caps._api.chain import signed_links
 from amla_caps._api.decision import fills_sources
 from amla_caps._api.runs import decide_in_run
@@ -168,13 +168,21 @@ class Gate:
         if self._trail:
             self._trail.decided(call.request, call.method, call.params, decision, judged)
         if not decision.allowed:
-            raise Stopped(call.method, "denied", decision.code, decision.describe(self._redact), decision)
+            raise Stopped(call.method, "denied", decision.code, self._told_of(decision), decision)
         if self._has_sources and fills_sources(decision):
             call.decision = decision
         if self._by_hand:
             # The host's program stands in for the tool, so it is told the defaults that were judged.
             call.params = with_bytes(merged(call.params, judged), call.request.arguments)
         return decision
+
+    def _told_of(self, denial: Decision) -> str:
+        """Why a ledger failed names the host's files or servers, so only the host's logs get that."""
+        if denial.code != "ledger_unavailable":
+            return denial.describe(self._redact)
+        if not self._run.is_over():
+            self._run.log_failure(f"{denial.method} could not be counted", Denied(denial))
+        return f"{denial.method} is denied: its ledger cannot be used at present, so it may pass later"
 
     def take_in(self, decision: Decision, result: bytes) -> None:
         """Step 5. The tool has run, so a failure must not cost the script its result: the source stays as it was."""

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from amla_caps import MemoryLedger, RevocationList, SigningKey, Verifier, approve, mint
+from amla_caps import MemoryLedger, RevocationList, SigningKey, Verifier, approve, mint, open_ledger
 from amla_runner import Limits, MethodCapability, Param, Sandbox, SandboxError, current_call
 from tests.runner.helpers import EVERYTHING, output, sandbox
 
@@ -220,3 +220,13 @@ class TestApprovals:
         box = self.box(lambda request: self.sign(request, keys[request.approvers[0]]))
         output(box.delegate([MethodCapability("pay", approvers=[director.public_key])]), "await pay({amount: 500})")
         assert self.paid == [500]
+
+
+def test_a_script_is_not_told_where_a_failing_ledger_lies(tmp_path, caplog):
+    root, key, ledger = SigningKey.generate(), SigningKey.generate(), open_ledger(tmp_path / "ledger.db")
+    chain = mint(root, holder=key.public_key, capabilities=[MethodCapability("pay", max_calls=1)], ttl=60)
+    box = Sandbox(authority=Verifier([root.public_key], ledger=ledger).verify(chain, key), tools={"pay": lambda: 1})
+    ledger.close()
+    result = box.execute("await pay({})")
+    assert result.calls[0].code == "ledger_unavailable"
+    assert "ledger.db" not in str(result) and "ledger.db is closed" in caplog.text
