@@ -105,6 +105,8 @@ def server_of(name: str, entry: dict[str, Any]) -> ServerEntry:
         args = entry.get("args", [])
         if not isinstance(args, list):
             raise PolicyError("args must be a list")
+        if entry["command"] == "":
+            raise PolicyError("command is empty")
         return ServerEntry(
             name,
             "stdio",
@@ -117,8 +119,17 @@ def server_of(name: str, entry: dict[str, Any]) -> ServerEntry:
         url = _text(entry["url"], "url")
         if not url.startswith(("http://", "https://")):
             raise PolicyError("url must start with http:// or https://")
-        return ServerEntry(name, "sse" if transport == "sse" else "http", url=url, headers=_table(entry, "headers"))
+        return ServerEntry(name, "sse" if transport == "sse" else "http", url=url, headers=_headers(entry))
     raise PolicyError(f'type is "stdio" with a command, or "http" or "sse" with a url, not {transport!r}')
+
+
+def _headers(entry: dict[str, Any]) -> dict[str, str]:
+    headers = {name: value.strip() for name, value in _table(entry, "headers").items()}
+    for name, value in headers.items():
+        # The HTTP library's own complaint would quote the value, which is usually a secret.
+        if odd := re.search(r"[^\t -~]", name + value):
+            raise PolicyError(f"headers.{name} holds U+{ord(odd[0]):04X}, which a header cannot")
+    return headers
 
 
 def _table(entry: dict[str, Any], key: str) -> dict[str, str]:

@@ -32,6 +32,8 @@ def test_the_configuration(tmp_path, monkeypatch):
         ({"a": {"command": "b", "type": "sse"}}, "type is"),
         ({"a": {"command": "b", "env": {"K": "${input:pat}"}}}, r"env.K holds \$\{input:pat\}, which only an editor"),
         ({"a": {"command": "b", "enabled": "false"}}, "enabled must be true or false"),
+        ({"a": {"command": ""}}, "command is empty"),
+        ({"a": {"url": "https://a", "headers": {"K": "Bearer\xa0key"}}}, "K holds U.00A0, which a header cannot$"),
         ({"a": {"url": "localhost"}}, "must start with http"),
         ({"a.b": {"command": "c"}, "a_b": {"command": "c"}}, "also called a_b"),
     ],

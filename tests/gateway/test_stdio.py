@@ -280,3 +280,29 @@ def test_a_chain_from_an_issuer_is_renewed_until_it_is_revoked(tmp_path):
         asyncio.run(main())
     finally:
         issuer.stop()
+
+
+def test_malformed_lines_are_answered_and_a_signal_ends_the_servers(tmp_path):
+    words = command(tmp_path, {"s": odd()}, "--mode", "direct", policy=ANYTHING)
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(words, cwd=tmp_path, env=variables(), text=True, **pipes) as gateway:
+
+        def send(line):
+            print(line, file=gateway.stdin, flush=True)
+            return json.loads(gateway.stdout.readline())
+
+        def request(method, **params):
+            return send(json.dumps({"jsonrpc": "2.0", "id": 7, "method": method, "params": params}))
+
+        us = {"name": "test", "version": "1"}
+        greeting = request("initialize", protocolVersion="2024-11-05", capabilities={}, clientInfo=us)["result"]
+        assert greeting["capabilities"]["tools"] == {"listChanged": True}
+        assert send("\n{oops")["id"] is None
+        cut = request("tools/call", name="s__echo", arguments={"text": "\ud83d"})
+        assert (cut["id"], cut["error"]["code"]) == (7, -32700)
+        pid = int(request("tools/call", name="s__pid")["result"]["content"][0]["text"])
+        # On a busy machine the server may have come too late for the greeting.
+        assert "The server s says:\\nBe brief." in json.dumps([greeting, request("tools/list")])
+        os.kill(pid, signal.SIGSTOP)
+        gateway.terminate()
+        assert (gateway.wait(), is_running(pid), gateway.stderr.read()) == (0, False, "odd is starting\n")
