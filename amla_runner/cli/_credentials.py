@@ -27,6 +27,7 @@ from amla_caps import (
     read_text,
 )
 from amla_caps._api.chain import needs_ledger
+from amla_caps._api.issuer_protocol import AT_THE_ISSUER
 from amla_caps._author.rules import Entry
 from amla_caps._wire import own_files
 from amla_caps._wire.text import decode_text
@@ -139,10 +140,13 @@ def verifier_from(args: argparse.Namespace, chain: Chain) -> Verifier:
     roots = [read_public_key(name) for name in root_names(args)]
     if not roots:
         raise UsageError("nothing is trusted by default: pass --root KEY, or set AMLA_ROOT")
-    counted = needs_ledger(chain) or any(link.ledger for link in chain.links)
-    # A chain with nothing to count leaves no file behind.
-    ledger = read_ledger(args.ledger) if counted or args.ledger or os.environ.get("AMLA_LEDGER") else None
-    verifier = Verifier(roots, ledger=ledger, audience=args.audience, require_revocations=bool(args.revocations))
+    if chain.links[0].ledger == AT_THE_ISSUER:
+        verifier = _issuers_verifier(args, roots)
+    else:
+        counted = needs_ledger(chain) or any(link.ledger for link in chain.links)
+        # A chain with nothing to count leaves no file behind.
+        ledger = read_ledger(args.ledger) if counted or args.ledger or os.environ.get("AMLA_LEDGER") else None
+        verifier = Verifier(roots, ledger=ledger, audience=args.audience, require_revocations=bool(args.revocations))
     for path in args.revocations or ():
         signed_list = read_revocations(path)
         try:
@@ -150,6 +154,19 @@ def verifier_from(args: argparse.Namespace, chain: Chain) -> Verifier:
         except InvalidToken as error:
             raise _named(path, error) from None
     return verifier
+
+
+def _issuers_verifier(args: argparse.Namespace, roots: list[PublicKey]) -> Verifier:
+    """Its client lasts as long as the process. A credential is needed only to read budgets without the holder's key."""
+    if args.ledger is not None:
+        raise UsageError("the chain is counted by its issuer, so it does not go with --ledger")
+    if not (url := os.environ.get("AMLA_ISSUER")):
+        raise UsageError("the chain is counted by its issuer: set AMLA_ISSUER to the issuer's URL")
+    try:
+        from amla_caps.client import IssuerClient
+    except ImportError as error:
+        raise UsageError(str(error)) from None
+    return IssuerClient(url, os.environ.get("AMLA_API_KEY") or None, roots=roots, audience=args.audience).verifier()
 
 
 def read_ledger(place: str | None) -> Ledger:
