@@ -5,9 +5,10 @@ from __future__ import annotations
 import asyncio
 import logging
 import signal
+import threading
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
 
 from .._policy.start import check_at_start
@@ -63,13 +64,13 @@ async def serve_one(settings: Settings, catalog: Catalog, holder: Holder, reread
     front = Front(settings, holder, catalog, list_by)
     if front.scripts and is_recorded:
         front.scripts.open()
-    chores = [asyncio.create_task(_warn_if_nothing_is_allowed(settings, catalog, holder))]
-    chores += [asyncio.create_task(_keep_reading(reread))] if reread else []
+    if reread:
+        threading.Thread(target=_keep_reading, args=(reread, holder), daemon=True).start()
+    warning = asyncio.create_task(_warn_if_nothing_is_allowed(settings, catalog, holder))
     try:
         await stdio.serve(front, settings.warn)
     finally:
-        for chore in chores:
-            chore.cancel()
+        warning.cancel()
 
 
 async def _warn_if_nothing_is_allowed(settings: Settings, catalog: Catalog, holder: Holder) -> None:
@@ -79,7 +80,11 @@ async def _warn_if_nothing_is_allowed(settings: Settings, catalog: Catalog, hold
         settings.warn(f"the chain allows none of the servers' tools; a policy names them as in {example}")
 
 
-async def _keep_reading(reread: Callable[[], None]) -> None:
-    while True:
-        await asyncio.to_thread(reread)
-        await asyncio.sleep(_REREAD_EVERY)
+def _keep_reading(reread: Callable[[], None], holder: Holder) -> None:
+    """It has a thread of its own, so that no stuck tool or client can hold a revocation back."""
+    try:
+        while True:
+            reread()
+            sleep(_REREAD_EVERY)
+    finally:
+        holder.fault = "the gateway has stopped reading its token and revocation files: restart it"

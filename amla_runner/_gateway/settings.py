@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from amla_caps import Authority, SigningKey
 
+from .._context import Lifetime, Owner
 from .._errors import CutOff
 from .._history.audit import Audit, Trail
 from .._limits import Limits
@@ -35,7 +36,8 @@ class Settings(NamedTuple):
         """They belong to no script and no chain, and are written as a run of their own so that they are sealed."""
         if self.audit is None:
             return
-        trail = Trail(self.audit, Authority.for_capabilities([]), self.limits.audit)
+        nobody = Owner(Authority.for_capabilities([]), None, lambda *_: None)
+        trail = Trail(self.audit, Lifetime(nobody, self.limits), self.limits.audit)
         for change in changes:
             trail.add("tool", json.dumps(change, separators=(",", ":"))[1:-1])
         trail.end("ok", 0)

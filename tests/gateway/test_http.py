@@ -34,7 +34,8 @@ def issuer(tmp_path_factory):
         "deny": [{"method": "s/pid", "after": ["seen"]}],
         "ask": [{"method": "s/cut", "approvers": [str(home.approver.public_key)]}],
     }
-    home.policy["roles"]["reader"] = {"max_ttl": 600, "allow": [{"method": "s/pid"}]}
+    once = {"method": "s/pid", "max_calls": 1, "per": "5200w"}
+    home.policy["roles"]["reader"] = {"max_ttl": 600, "ledger": "issuer", "allow": [once]}
     for name in ("carol", "dave", "erin", "frank"):
         home.keys[name], hashed = new_api_key()
         home.policy["clients"][name] = {"roles": ["support"], "api_keys": [hashed]}
@@ -79,6 +80,7 @@ def test_two_clients_share_no_files_labels_or_budgets(url, issuer):
             assert (await said(fresh, "s__pid")).isdigit() and "budget_exhausted" in await said(fresh, "s__echo")
         async with over_http(url, keys["bob"], {"Amla-Role": "reader"}) as bob:
             assert (await listed(bob)).keys() == {"sandbox", "s__pid"}
+            assert (await said(bob, "s__pid")).isdigit() and "budget_exhausted" in await said(bob, "s__pid")
 
     asyncio.run(main())
 
