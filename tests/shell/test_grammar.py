@@ -62,6 +62,36 @@ def test_generated_scripts_agree_with_bash():
     assert list(differences(range(400))) == []
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("separators", [":", "IFS=:", "IFS=", "IFS=': '"])
+def test_lists_in_a_here_document_agree_with_bash(separators):
+    operators = ["", ":1", ":0:3", "#z", "/z/y", "^", "@Q", "@U", "@A", "@k", "-u", ":+$*"]
+    names = ["*", "@", "a[*]", "a[@]", "l[@]", "!r", "!q"]
+    forms = [f"${{{name}{operator}}}" for name in names for operator in operators]
+    forms += ["${!a[*]}", "${!a[@]}", "${!x*}", "${!x@}", "${u-$*}", '${u-"$*"}', '${u-"$@"}', "${u=$*}", "${u=$@}"]
+    forms += ["${x/a/$*}", "${x/a/$@}", '$(echo "$*")', "$x", "$u"]
+    script = f"set -- '' 'p  1' '' q:r ''; a=('' 'a  1' '' b:c) l=() x='a  :b' xy=1 r='*' q='a[*]'; {separators}\n"
+    script += 'show() { read -r -d ""; printf "<%s>\\n" "$REPLY"; unset u; }\n'
+    for form, around in itertools.product(forms, ["%s", "%s $@", "$*%s", "%s$*${l[@]}."]):
+        script += f"show <<E\n{around % form}\nE\n"
+    with real_bash() as real, Sandbox(capabilities=[]) as box:
+        assert box.execute(script, "shell").stdout.split(">") == real(script)[1].split(">")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("separators", ["IFS=:", "IFS="])
+def test_lists_in_a_word_that_is_not_split_agree_with_bash(separators):
+    forms = ["${b[@]}", "${b[@]:0}", "${b[@]#z}", "${b[@]/z/y}", "${b[@]^}", "${b[@]@Q}", "${!b[@]}", "${!v@}", "$@"]
+    forms += ["${@:1}", "${u-${b[@]:0}}", "${u-${b[@]#z}}"]
+    places = ["r=%s", "declare r=%s", "read -r r <<< %s", "unset r; : ${r=%s}", 'unset r; : "${r=%s}"']
+    places += ["q=([0]=%s); r=$q", "m=([0]=%s); r=$m", "m=(0 %s); r=$m", "[[ %s =~ .* ]]; r=$BASH_REMATCH"]
+    script = f"b=(x y) vx=1 vy=1; set -- x y; declare -A m; {separators}\n"
+    for place, form, quote in itertools.product(places, forms, ["", '"']):
+        script += f'{place % (quote + form + quote)}; echo "$r"\n'
+    with real_bash() as real, Sandbox(capabilities=[]) as box:
+        assert box.execute(script, "shell").stdout.split("\n") == real(script)[1].split("\n")
+
+
 def test_a_damaged_script_never_traps():
     assert list(traps(range(300))) == []
 

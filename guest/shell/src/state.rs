@@ -129,6 +129,8 @@ pub struct Shell {
     pub arithmetic_depth: u32,
     /// The last error was one of arithmetic, for which `set -e` does not end the shell.
     pub miscalculated: Cell<bool>,
+    /// See `grave`.
+    pub is_doomed: Cell<bool>,
     pub turns: u32,
 
     /// The state of `$RANDOM` and its last value, once it has been seeded.
@@ -174,6 +176,16 @@ impl Shell {
         self.write_error(
             format!("{}: line {}: {speaker}{separator}{message}\n", show(&self.origin()), self.line).as_bytes(),
         );
+    }
+
+    /// Marks an error at which `set -e` ends the shell even if no command fails for it, or its status is being tested.
+    pub fn grave(&self, stop: Stop) -> Stop {
+        self.is_doomed.set(self.has(options::ERREXIT));
+        stop
+    }
+
+    pub fn check_doom(&self) -> Flow {
+        if self.is_doomed.take() { Err(Stop::Exit(1)) } else { Ok(()) }
     }
 
     /// As `fail_on`, for what is no fault of the builtin that is running.

@@ -244,7 +244,9 @@ fn declare_one(shell: &mut Shell, text: &[u8], request: Request) -> Flow {
         () => "",
     };
     if !complaint.is_empty() && is_export {
-        return Err(shell.fail_plainly(&target.name, complaint));
+        return Err(shell.grave(shell.fail_plainly(&target.name, complaint)));
+    } else if old & READONLY != 0 && value.is_some_and(|value| value.starts_with(b"(")) {
+        return Err(shell.grave(shell.fail_plainly(&target.name, complaint)));
     } else if !complaint.is_empty() {
         return Err(shell.fail_on(&target.name, complaint));
     }

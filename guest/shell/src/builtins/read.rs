@@ -130,7 +130,6 @@ impl Shell {
                 break;
             }
         }
-        line.text.retain(|byte| *byte != 0);
         Ok((!line.is_whole).into())
     }
 
@@ -159,6 +158,7 @@ impl Shell {
             ..Line::default()
         };
         let status = self.fill(&input, &mut line, timeout.map(clock::sleep)).await?;
+        line.text.retain(|byte| *byte != 0);
         let text = if is_exact { Default::default() } else { self.separators() };
         let separators = Separators { text: &text, by_bytes: text.is_ascii() || self.by_bytes() };
         if let Some(name) = given.value(b'a') {
@@ -200,6 +200,7 @@ pub async fn mapfile(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
         }
         let Some(stored) = count.checked_sub(skipped) else { continue };
         line.text.extend(line.delimiter.filter(|delimiter| line.is_whole && *delimiter != 0 && !given.has(b't')));
+        line.text.truncate(memchr::memchr(0, &line.text).unwrap_or(line.text.len()));
         let index = (origin.unwrap_or(0) as i64).saturating_add(stored as i64);
         if let Some(callback) = given.value(b'C').filter(|_| (stored + 1) % quantum == 0) {
             shell.run_text(&[callback, &digits(index), &quoting::single(&line.text)].join(&b' '), shell.line).await?;

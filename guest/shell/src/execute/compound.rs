@@ -43,6 +43,7 @@ impl Shell {
             Err(_) => {}
         }
         self.nesting -= 1;
+        flow = self.check_doom().and(flow);
         if !undo.is_empty() && matches!(flow, Err(Stop::Exit(_))) && self.is_subshell() {
             // A subshell that exits runs its `EXIT` trap with these redirections still in place.
             flow = Err(Stop::Exit(Box::pin(self.finish(flow)).await));
@@ -106,7 +107,9 @@ impl Shell {
             Kind::Case { subject, arms } => Box::pin(self.case(node, subject, arms)),
             Kind::While { .. } | Kind::For { .. } | Kind::Count { .. } => Box::pin(async move {
                 self.loops += 1;
+                let outer = self.descriptors.begin_loop();
                 let outcome = self.repeat(node).await;
+                self.descriptors.end_loop(outer);
                 self.loops -= 1;
                 self.status = status_of(outcome)?;
                 Ok(())

@@ -21,9 +21,9 @@ impl Shell {
         for redirect in redirects {
             let Redirect { operator, target, document, .. } = redirect;
             let text = if let Some(document) = document {
-                self.expand_quoted(document.get().map_or(&[], |body| &body.parts)).await.map_err(|_| Stop::Fail(1))?
+                self.expand_document(document.get().map_or(&[], |body| &body.parts)).await.map_err(|_| Stop::Fail(1))?
             } else if *operator == "<<<" {
-                let mut text = self.expand_text(&target.parts, Tilde::AtStart).await?;
+                let mut text = self.expand_value(&target.parts, Tilde::AtStart).await?;
                 text.push(b'\n');
                 text
             } else if self.has(POSIX) {

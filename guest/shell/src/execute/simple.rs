@@ -43,6 +43,7 @@ impl Shell {
         if self.substitutions.len() > substitutions {
             self.end_substitutions(substitutions).await;
         }
+        self.check_doom()?;
         self.set_status(status_of(outcome)?);
         if is_single { Ok(()) } else { self.conclude(had_trap).await }
     }
@@ -65,7 +66,7 @@ impl Shell {
             match &word.list {
                 Some(_) => Box::pin(self.expand_list_argument(word, declares, &mut fields, &mut lists)).await?,
                 None if declares && word.is_assignment && !word.has_braces => {
-                    fields.push(self.expand_text(&word.parts, Tilde::AfterName).await?);
+                    fields.push(self.expand_value(&word.parts, Tilde::AfterName).await?);
                 }
                 None if declares && word.is_assignment => {
                     Box::pin(self.expand_declared_braces(word, &mut fields)).await?
@@ -104,6 +105,7 @@ impl Shell {
                 flow => flow?,
             }
         }
+        self.check_doom()?;
         if !bindings.is_empty() {
             self.variables.push_scope(false);
             for (name, value) in bindings {
@@ -197,7 +199,7 @@ impl Shell {
         if crate::expand::has_alternatives(word) {
             return self.expand_word(word, fields).await;
         }
-        fields.push(self.expand_text(&word.parts, Tilde::AfterName).await?);
+        fields.push(self.expand_value(&word.parts, Tilde::AfterName).await?);
         Ok(())
     }
 
@@ -209,7 +211,7 @@ impl Shell {
             let items = Box::pin(self.expand_list(elements, self.flags(&target) & ASSOCIATIVE != 0)).await?;
             return self.assign_list(&target, items, *append);
         }
-        let (text, target) = (self.expand_text(&value.parts, Tilde::InValue).await?, self.resolve(name));
+        let (text, target) = (self.expand_value(&value.parts, Tilde::InValue).await?, self.resolve(name));
         self.trace_assignment(assignment, &text);
         let key = match subscript {
             Some(word) if word.raw.is_empty() => {
@@ -246,14 +248,14 @@ impl Shell {
             let Assignment { name, subscript, append, value } = assignment;
             let mut text = match value.list {
                 Some(_) => self.expand_now(&value.raw)?,
-                None => self.expand_text(&value.parts, Tilde::InValue).await?,
+                None => self.expand_value(&value.parts, Tilde::InValue).await?,
             };
             self.trace_assignment(assignment, &text);
             let target = self.resolve(name);
             if subscript.is_some() {
                 self.not_a_name(print::assignment(assignment).split(|byte| *byte == b'=').next().unwrap_or(name));
             } else if self.flags(&target) & READONLY != 0 {
-                self.fail_on(name, "readonly variable");
+                self.grave(self.fail_on(name, "readonly variable"));
             } else {
                 if *append {
                     text = self.converted(self.flags(&target), self.item(&target, None), text)?;

@@ -17,6 +17,22 @@ pub enum Mark {
     Break,
 }
 
+/// What a word is expanded for, where that changes how its lists are joined.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Purpose {
+    #[default]
+    Other,
+    /// The value of an assignment, or a here-string.
+    Value,
+    /// The word of `"${name=word}"`.
+    QuotedValue,
+    /// The value in `([index]=value)`, unless the array is associative.
+    Item,
+    /// A pattern of `case` or of `${name^pattern}`, where the items of a `"$@"` stay apart.
+    Pattern,
+    Document,
+}
+
 #[derive(Default)]
 pub struct Buffer {
     bytes: Bytes,
@@ -26,6 +42,9 @@ pub struct Buffer {
     pub splits: bool,
     /// A `$@` with no items stood in the double quotes at hand, which then make no field by themselves.
     pub has_vanished: bool,
+    pub purpose: Purpose,
+    /// A `$@` or a `${name[@]}` has been expanded.
+    pub has_list: bool,
 }
 
 #[derive(Default)]
@@ -58,6 +77,10 @@ impl Separators<'_> {
 impl Buffer {
     pub fn for_fields() -> Self {
         Self { splits: true, ..Self::default() }
+    }
+
+    pub fn with_purpose(purpose: Purpose) -> Self {
+        Self { purpose, ..Self::default() }
     }
 
     pub fn push(&mut self, bytes: &[u8], mark: Mark) {

@@ -3,6 +3,7 @@
 
 mod braces;
 mod buffer;
+mod lists;
 mod operators;
 mod parameters;
 mod paths;
@@ -17,7 +18,7 @@ use crate::state::{Flow, Shell, Stop, abort};
 use crate::syntax::{Element, Part, Word};
 use crate::text::{Bytes, Text, digits};
 use crate::variables::Item;
-use buffer::{Buffer, Mark, PATTERN_BYTES};
+use buffer::{Buffer, Mark, PATTERN_BYTES, Purpose};
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 
@@ -75,7 +76,7 @@ impl Shell {
                             [Part::Variable(name)] => self.push_variable(name, QUOTED, out)?,
                             _ => self.expand(parts, QUOTED, out).await?,
                         }
-                        if !out.has_vanished {
+                        if !out.has_vanished && out.purpose != Purpose::Document {
                             out.push(b"", Mark::Quoted);
                         }
                         out.has_vanished |= outer;
@@ -150,12 +151,24 @@ impl Shell {
         self.expand(parts, context, &mut buffer).await.map(|()| buffer)
     }
 
-    /// With no splitting and no file names, as for an assignment.
-    pub async fn expand_text(&mut self, parts: &[Part], tilde: Tilde) -> Flow<Bytes> {
-        match parts {
-            [Part::Text(text)] if !text.contains(&b'~') => Ok(text.clone()),
-            _ => Ok(self.buffer(parts, Context { text: Mark::Bare, tilde }).await?.into_text()),
+    /// With no splitting and no file names.
+    pub fn expand_text(&mut self, parts: &[Part], tilde: Tilde) -> impl Future<Output = Flow<Bytes>> {
+        self.expand_for(Purpose::Other, parts, tilde)
+    }
+
+    /// The same, for an assignment or a here-string.
+    pub fn expand_value(&mut self, parts: &[Part], tilde: Tilde) -> impl Future<Output = Flow<Bytes>> {
+        self.expand_for(Purpose::Value, parts, tilde)
+    }
+
+    async fn expand_for(&mut self, purpose: Purpose, parts: &[Part], tilde: Tilde) -> Flow<Bytes> {
+        if let [Part::Text(text)] = parts
+            && !text.contains(&b'~')
+        {
+            return Ok(text.clone());
         }
+        let mut buffer = Buffer::with_purpose(purpose);
+        self.expand(parts, Context { text: Mark::Bare, tilde }, &mut buffer).await.map(|()| buffer.into_text())
     }
 
     /// As in double quotes.
@@ -169,7 +182,7 @@ impl Shell {
 
     /// In a pattern of `case`, bash uses only the first item of a `"$@"`.
     pub async fn expand_case_pattern(&mut self, parts: &[Part]) -> Flow<Bytes> {
-        let mut buffer = Buffer::for_fields();
+        let mut buffer = Buffer::with_purpose(Purpose::Pattern);
         self.expand(parts, Context { text: Mark::Bare, tilde: Tilde::AtStart }, &mut buffer).await?;
         buffer.keep_first_field();
         Ok(buffer.escaped(PATTERN_BYTES))
@@ -269,6 +282,7 @@ impl Shell {
     /// The items of `name=(...)`. Those of an associative array are not split.
     pub async fn expand_list(&mut self, elements: &[Element], is_associative: bool) -> Flow<Vec<Item>> {
         let (mut items, mut fields) = (Vec::new(), Vec::new());
+        let purpose = if is_associative { Purpose::Value } else { Purpose::Item };
         for Element { key, value } in elements {
             match key {
                 Some((key, append)) => {
@@ -276,10 +290,10 @@ impl Shell {
                     items.push(Item {
                         key,
                         append: *append,
-                        value: self.expand_text(&value.parts, Tilde::InValue).await?,
+                        value: self.expand_for(purpose, &value.parts, Tilde::InValue).await?,
                     });
                 }
-                None if is_associative => fields.push(self.expand_text(&value.parts, Tilde::AtStart).await?),
+                None if is_associative => fields.push(self.expand_value(&value.parts, Tilde::AtStart).await?),
                 None => self.expand_word(value, &mut fields).await?,
             }
             items.extend(fields.drain(..).map(|value| Item { key: None, append: false, value }));

@@ -1,6 +1,6 @@
 //! The operators of `${...}` that change a value: patterns, case, slices and transformations.
 
-use super::buffer::{Buffer, Mark, PATTERN_BYTES};
+use super::buffer::{Buffer, Mark, PATTERN_BYTES, Purpose};
 use super::parameters::{Found, Source};
 use super::{Context, Tilde};
 use crate::options::{NOCASEMATCH, NOUNSET, PATSUB_REPLACEMENT};
@@ -84,7 +84,7 @@ impl Shell {
                 found.map(|text| replace(text, &glob, kind, &pieces, dialect.bytes))
             }
             Operator::Case { kind, all, pattern } => {
-                let mut buffer = Buffer::for_fields();
+                let mut buffer = Buffer::with_purpose(Purpose::Pattern);
                 self.expand(pattern, Context { text: Mark::Bare, tilde: Tilde::AtStart }, &mut buffer).await?;
                 let (is_any, dialect) = (buffer.is_empty(), self.dialect(false));
                 let glob = Glob::new(&buffer.escaped(PATTERN_BYTES), dialect);
@@ -153,7 +153,11 @@ impl Shell {
             Some(length) => match self.evaluate(length).await? {
                 length @ 0.. => length.min(size - start + 1),
                 length if matches!(found, Found::One(_)) && size + length >= start => size + length - start,
-                length => return Err(self.fail_on(&digits(length), "substring expression < 0")),
+                length => {
+                    let stop = self.fail_on(&digits(length), "substring expression < 0");
+                    self.miscalculated.set(true);
+                    return Err(stop);
+                }
             },
         };
         let (skipped, count) = (start.clamp(0, size) as usize, usize::try_from(count).unwrap_or(usize::MAX));
@@ -162,7 +166,9 @@ impl Shell {
                 Found::Many { items: items.range(start..).take(count).map(|(_, item)| item.clone()).collect(), star }
             }
             (Found::Many { items, star }, _) => {
-                let skipped = skipped.saturating_sub(usize::from(matches!(array, Value::Associative(_))));
+                // Of an associative array, bash gives one item even for a length of zero.
+                let first = usize::from(matches!(array, Value::Associative(_)) && !is_outside);
+                let (skipped, count) = (skipped.saturating_sub(first), count.max(first));
                 Found::Many { items: items.into_iter().skip(skipped).take(count).collect(), star }
             }
             (one, _) if by_bytes => one.map(|text| text[skipped..text.len().min(skipped + count)].to_vec()),
@@ -182,6 +188,9 @@ impl Shell {
         }
         let one = |text: Bytes| Found::One(Some(Text::new(text)));
         Ok(match (letter, source) {
+            (b'a', Source::All { target, .. }) if !matches!(self.value(target), Value::Unset) => {
+                found.map(|_| letters_of(flags))
+            }
             (b'a', _) if found.is_absent() && flags != 0 => one(letters_of(flags)),
             (b'a', _) => found.map(|_| letters_of(flags)),
             (b'A', Source::Special(_)) => match found.map(quoting::always) {

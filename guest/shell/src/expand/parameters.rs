@@ -1,6 +1,6 @@
 //! What a parameter stands for, and the operators that depend on whether it is set.
 
-use super::buffer::{Buffer, Mark};
+use super::buffer::{Buffer, Mark, Purpose};
 use super::{Context, Tilde};
 use crate::options::NOUNSET;
 use crate::state::{Flow, Shell, Stop};
@@ -101,12 +101,12 @@ impl Shell {
             return Ok(());
         }
         let source = self.source(name)?;
-        self.push_found(&self.require(&source)?, context, out);
+        self.push_result(&self.require(&source)?, (&source, None), context, out);
         Ok(())
     }
 
     /// What stands between the items of `"$*"`.
-    fn joiner(&self) -> Bytes {
+    pub(super) fn joiner(&self) -> Bytes {
         characters(&self.separators(), self.by_bytes()).next().unwrap_or_default().to_vec()
     }
 
@@ -115,6 +115,7 @@ impl Shell {
             Found::One(text) => return text.iter().for_each(|text| out.add(text, context.result())),
             Found::Many { items, star } => (items, *star),
         };
+        out.has_list |= !star;
         let joiner = if star || (out.splits && !context.is_quoted()) { self.joiner() } else { b" ".to_vec() };
         // In the word of an unquoted `${name-word}`, bash joins `$@` with spaces, and does not split it at anything else.
         if out.splits
@@ -125,7 +126,10 @@ impl Shell {
         {
             return out.add(&items.iter().map(|item| &item[..]).collect::<Vec<_>>().join(&b' '), Mark::Quoted);
         }
-        let stays_apart = out.splits && if context.is_quoted() { !star } else { joiner.is_empty() };
+        let stays_apart = match context.is_quoted() {
+            true => !star && (out.splits || out.purpose == Purpose::Pattern),
+            false => out.splits && joiner.is_empty(),
+        };
         out.has_vanished |= stays_apart && items.is_empty();
         for (index, item) in items.iter().enumerate() {
             if index > 0 && stays_apart {
@@ -176,6 +180,12 @@ impl Shell {
         let mut source = match subscript {
             None => self.source(name)?,
             Some(word) if is_all(&word.raw) => Source::All { target: self.resolve(name), star: word.raw == b"*" },
+            // To measure an item of a variable that is not set, bash does not look at the subscript.
+            Some(_)
+                if matches!(operator, Operator::Length) && matches!(self.value(&self.resolve(name)), Value::Unset) =>
+            {
+                Source::Item(self.resolve(name), Some(Key::Index(0)))
+            }
             Some(word) => {
                 let (text, target) = (self.expand_text(&word.parts, Tilde::Never).await?, self.resolve(name));
                 let key = self.key(&target, &text)?;
@@ -212,7 +222,7 @@ impl Shell {
             (Operator::Length, _) => Found::One(Some(Text::new(digits(self.length(&source)?)))),
             _ => self.operate(&source, operator).await?,
         };
-        self.push_found(&found, context, out);
+        self.push_result(&found, (&source, Some(parameter)), context, out);
         Ok(())
     }
 
@@ -256,7 +266,7 @@ impl Shell {
             Found::Many { items, .. } => !items.is_empty(),
         };
         if is_set != (kind == b'+') {
-            self.push_found(&found, context, out);
+            self.push_result(&found, (source, None), context, out);
             return Ok(());
         }
         let tilde = match context.tilde {
@@ -267,7 +277,7 @@ impl Shell {
         match (kind, source) {
             (b'-' | b'+', _) => {
                 self.expand(word, Context { text: context.result(), tilde }, out).await?;
-                if context.is_quoted() {
+                if context.is_quoted() && out.purpose != Purpose::Document {
                     out.push(b"", Mark::Quoted);
                 }
                 Ok(())
@@ -284,7 +294,11 @@ impl Shell {
             }
             (_, Source::Item(target, key)) => {
                 drop(found);
-                let value = self.expand_text(word, tilde).await?;
+                let value = match out.purpose {
+                    Purpose::Document => self.expand_assigned(word, out).await?,
+                    _ if context.is_quoted() => self.expand_for(Purpose::QuotedValue, word, tilde).await?,
+                    _ => self.expand_value(word, tilde).await?,
+                };
                 self.assign(target, key.clone(), value, false)?;
                 self.push_found(&self.find(source), context, out);
                 Ok(())

@@ -20,7 +20,10 @@ impl Parser {
     pub(super) fn parameter(&mut self, is_quoted: bool) -> Parsed<Part> {
         let start = self.at;
         self.at += 1;
-        let parameter = self.parameter_body(is_quoted)?;
+        let splices = std::mem::take(&mut self.splices);
+        let parameter = self.parameter_body(is_quoted);
+        self.splices = splices;
+        let parameter = parameter?;
         let is_whole = self.peek() == Some(b'}');
         self.parts(Mode::Plain, End::Operand(b'}'))?;
         self.at += 1;
@@ -103,6 +106,7 @@ impl Parser {
             }
             _ => {
                 let mode = if is_quoted { Mode::QuotedOperand } else { Mode::Plain };
+                self.splices = self.is_quoted || (is_quoted && !self.is_in_document());
                 Operator::Default { kind, colon, word: self.parts(mode, brace)? }
             }
         }))

@@ -59,6 +59,10 @@ pub struct Parser {
     pub(super) substitutions: u32,
     /// The text is a here-document's.
     pub(super) is_document: bool,
+    /// The innermost substitution stands in double quotes.
+    pub(super) is_quoted: bool,
+    /// A `$'...'` here protects nothing: bash puts its text in its place, and reads that as part of the word.
+    pub(super) splices: bool,
     /// Each with its line.
     pub warnings: Vec<(u32, String)>,
 }

@@ -167,7 +167,7 @@ impl Parser {
             match byte {
                 b'<' | b'>' if mode == Mode::Plain && next == Some(b'(') && end != End::Byte(b']') && open == 0 => {
                     self.at += 2;
-                    parts.push(Part::Process { writes: byte == b'>', body: self.substitution()? });
+                    parts.push(Part::Process { writes: byte == b'>', body: self.substitution(false)? });
                     continue;
                 }
                 b'(' if is_word && opens_group() => open += 1,
@@ -214,9 +214,8 @@ impl Parser {
                     self.at += 1;
                     while self.eat("\\\n") {}
                     match self.nested(|parser| parser.dollar(mode, in_apostrophes))? {
-                        // In a here-document, bash joins `$*` with spaces whatever `IFS` is.
-                        Some(Part::Variable(name)) if name == b"*" && self.is_in_document() => {
-                            parts.push(Part::Variable(b"@".to_vec()))
+                        Some(Part::Quoted(text)) if next == Some(b'\'') && self.splices => {
+                            parts.extend(self.inner(text).parts(mode, End::Text)?);
                         }
                         Some(part) => parts.push(part),
                         None => push_text(&mut parts, b"$"),
@@ -235,7 +234,7 @@ impl Parser {
         }
     }
 
-    fn is_in_document(&self) -> bool {
+    pub(super) fn is_in_document(&self) -> bool {
         self.is_document && self.substitutions == 0
     }
 
@@ -291,6 +290,11 @@ impl Parser {
             Mode::QuotedOperand => !in_apostrophes && !self.is_in_document(),
             Mode::Double | Mode::Redoubled | Mode::Document => false,
         };
+        let is_quoted = match mode {
+            Mode::Double | Mode::Redoubled | Mode::QuotedOperand => !self.is_in_document(),
+            Mode::Arithmetic => self.is_quoted,
+            Mode::Plain | Mode::Document => false,
+        };
         let (rest, name) = (self.rest(), name_length(self.rest()));
         Ok(Some(match self.peek() {
             Some(b'\'') if takes_quotes => {
@@ -305,17 +309,17 @@ impl Parser {
                 self.double(Mode::Double)?
             }
             Some(b'(') => match self.arithmetic_text() {
-                Some(text) => Part::Arithmetic(self.arithmetic(text).parts),
+                Some(text) => Part::Arithmetic(self.arithmetic_parts(text, is_quoted)),
                 None => {
                     self.at += 1;
-                    Part::Command(self.substitution()?)
+                    Part::Command(self.substitution(is_quoted)?)
                 }
             },
             Some(b'[') => {
                 let length = subscript_end(rest).ok_or_else(|| self.unclosed(b']'))?;
                 let text = self.rest()[1..length - 1].to_vec();
                 self.at += length;
-                Part::Arithmetic(self.arithmetic(text).parts)
+                Part::Arithmetic(self.arithmetic_parts(text, is_quoted))
             }
             Some(b'{') => self.parameter(mode != Mode::Plain)?,
             Some(first) if name > 0 || first.is_ascii_digit() || b"@*#?-$!".contains(&first) => {
@@ -334,11 +338,13 @@ impl Parser {
     }
 
     /// Reads what follows `$(` or `<(`.
-    fn substitution(&mut self) -> Parsed<Node> {
+    fn substitution(&mut self, is_quoted: bool) -> Parsed<Node> {
         let outer = std::mem::take(&mut self.documents);
+        let quoting = (std::mem::replace(&mut self.is_quoted, is_quoted), std::mem::take(&mut self.splices));
         self.substitutions += 1;
         let body = self.nested(|parser| parser.list(false));
         self.substitutions -= 1;
+        (self.is_quoted, self.splices) = quoting;
         self.documents.splice(..0, outer);
         let body = body?;
         match self.peek() {
@@ -357,7 +363,12 @@ impl Parser {
     }
 
     pub(super) fn arithmetic(&mut self, raw: Bytes) -> Word {
-        let parts = self.inner(raw.clone()).parts(Mode::Arithmetic, End::Text);
-        Word { parts: parts.unwrap_or_else(|error| vec![Part::Bad(error.message)]), raw, ..Word::default() }
+        Word { parts: self.arithmetic_parts(raw.clone(), false), raw, ..Word::default() }
+    }
+
+    fn arithmetic_parts(&mut self, raw: Bytes, is_quoted: bool) -> Vec<Part> {
+        let mut inner = self.inner(raw);
+        inner.is_quoted = is_quoted;
+        inner.parts(Mode::Arithmetic, End::Text).unwrap_or_else(|error| vec![Part::Bad(error.message)])
     }
 }

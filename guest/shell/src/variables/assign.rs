@@ -161,7 +161,7 @@ impl Shell {
             (Some(Key::Name(name)), _) if !name.is_empty() => return None,
             _ => {}
         }
-        self.fail_on(&target.name, "bad array subscript");
+        self.grave(self.fail_on(&target.name, "bad array subscript"));
         None
     }
 
@@ -196,7 +196,7 @@ impl Shell {
     fn check_writable(&self, target: &Target<'_>) -> Flow<u16> {
         match self.flags(target) {
             _ if target.name.is_empty() => Err(Stop::Fail(1)),
-            flags if flags & READONLY != 0 => Err(self.fail_plainly(&target.name, "readonly variable")),
+            flags if flags & READONLY != 0 => Err(self.grave(self.fail_plainly(&target.name, "readonly variable"))),
             flags => Ok(flags),
         }
     }
@@ -269,7 +269,7 @@ impl Shell {
             *index += self.value(target).end();
         }
         if matches!(&key, Some(Key::Index(..0))) || matches!(&key, Some(Key::Name(name)) if name.is_empty()) {
-            return Err(self.fail_on(&target.name, "bad array subscript"));
+            return Err(self.grave(self.fail_on(&target.name, "bad array subscript")));
         } else if flags & REFERENCE != 0 && key.is_none() && !append && split_subscript(&value).is_none() {
             return Err(self.not_a_name(&value));
         } else if flags & (INTEGER | CASE) != 0 && flags & REFERENCE == 0 {
@@ -345,12 +345,12 @@ impl Shell {
                     Key::Name(std::mem::replace(&mut value, items.next().map(|item| item.value).unwrap_or_default()))
                 }
                 Some(key) if key.is_empty() || (!is_associative && matches!(&key[..], b"@" | b"*")) => {
-                    self.fail_on(&[b"[", &key[..], b"]=", &value].concat(), "bad array subscript");
+                    self.grave(self.fail_on(&[b"[", &key[..], b"]=", &value].concat(), "bad array subscript"));
                     continue;
                 }
                 Some(key) => self.key(target, &key)?,
                 None if is_associative => {
-                    self.fail_on(&value, "must use subscript when assigning associative array");
+                    self.grave(self.fail_on(&value, "must use subscript when assigning associative array"));
                     continue;
                 }
                 None => Key::Index(next),
