@@ -100,6 +100,29 @@ def test_a_number_that_may_have_been_rounded_is_no_integer(kind, taken, sent):
     assert len(got) == 1 and str(ID) in repr(got)
 
 
+@pytest.mark.parametrize(
+    ("sent", "words"),
+    [
+        (f"new Number({ID})", "pass a BigInt"),
+        (f"{{toJSON: () => Object({ID})}}", "pass a BigInt"),
+        (f"new (class extends Number {{}})({ID})", "pass a BigInt"),
+        ("new Number(NaN)", "'x' is NaN"),
+        ("new Number(-Infinity)", "'x' is -Infinity"),
+        ("new Date('never')", "'x' is an invalid Date"),
+    ],
+)
+def test_a_number_in_an_object_is_checked_as_a_plain_one_is(sent, words):
+    got = []
+    assert words in run(f"await take({{x: {sent}}})", **taking(int | None, got)).error.message
+    assert got == []
+
+
+def test_an_exact_number_in_an_object_is_passed():
+    got = []
+    run(f"await take({{x: [new Number(5), Object({ID}n), null]}})", **taking(list, got))
+    assert got == [[5, ID, None]]
+
+
 @pytest.mark.parametrize(("kind", "taken"), [(taking, int), (described, {"type": "integer"})])
 def test_a_large_float_is_no_integer_in_the_shell_either(kind, taken):
     assert run("tool take --x 1.2345678901234568e18", "shell", **kind(taken, [])).calls[0].code == "invalid_arguments"
@@ -290,3 +313,34 @@ def test_input_that_is_meant_for_a_tool_is_never_ignored():
     script = """{ tool f; } <<< '{"x": 1}'; echo x=2 | tool f"""
     result = run(script, "shell", tools={"f": lambda x=0: x})
     assert (result.stdout, "invalid JSON" in result.stderr) == ("1\n", True)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "{ read h; tool f; } < f",
+        "cat f | { read h; tool f; }",
+        "{ head -1 > /dev/null; tool f; } < f",
+        "{ while read h && [[ $h != head ]]; do :; done; tool f; } < f",
+        "{ read h; for n in 1; do tool f; done; } < f",
+        "echo f | while read name; do { read h; tool f; } < $name; done",
+    ],
+)
+def test_the_rest_of_an_input_that_no_loop_reads_is_the_arguments(script):
+    result = run("""printf 'head\\n{"x": 1}\\n' > f; """ + script, "shell", tools={"f": lambda x=0: x})
+    assert result.stdout == "1\n"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "while true; do read x || break; tool f; done < f",
+        "while read x; do for n in 1; do tool f; done; done < f",
+        "while read x; do echo $(bash -c 'env tool f'); done < f",
+        "while read x; do tool f & done < f; wait",
+        "printf 'tool f\\ntool f\\n' | bash",
+    ],
+)
+def test_a_loop_keeps_its_input_however_deep_the_call_is(script):
+    result = run("""printf 'head\\n{"x": 1}\\n' > f; """ + script, "shell", tools={"f": lambda x=0: x})
+    assert (result.stdout, result.stderr) == ("0\n0\n", "")

@@ -2,7 +2,7 @@
 
 use super::natives::Text;
 use super::realm::{Event, Operation, Realm, Script, Waiter};
-use super::{TOOLS, library, natives};
+use super::{library, natives, tools};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use rquickjs::function::IntoArgs;
@@ -73,6 +73,7 @@ impl Engine {
     pub fn warm_up(&self) {
         self.turn(|ctx| self.hook(ctx, "warm", ()));
         Task::new(self.run(Script::default(), None)).settle();
+        self.has_tools.set(false);
         self.context.runtime().run_gc();
     }
 
@@ -129,10 +130,8 @@ impl Engine {
         if self.realm.has_state.take() {
             self.hook::<()>(ctx, "forget", ())?;
         }
-        if let Some(tools) =
-            TOOLS.with_borrow(|tools| tools.as_ref().filter(|_| !self.has_tools.replace(true)).cloned())
-        {
-            self.hook::<()>(ctx, "offerTools", (tools,))?;
+        if !self.has_tools.replace(true) {
+            tools::define_globals(ctx, || self.hooks.clone().restore(ctx)?.get("settleTool"))?;
         }
         let script = self.realm.script.borrow();
         let main: Function<'_> = if script.is_plain() {

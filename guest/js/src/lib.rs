@@ -5,6 +5,7 @@ mod library;
 mod natives;
 mod node;
 mod realm;
+mod tools;
 
 use engine::Engine;
 use realm::{Realm, Script};
@@ -13,11 +14,10 @@ use sys::common::Command;
 use sys::ending::Ending;
 use sys::host;
 use sys::process::Process;
+pub use tools::offer_tools;
 
 thread_local! {
     static MAIN: RefCell<Option<Engine>> = const { RefCell::new(None) };
-    /// The host's list of tool names, as JSON. It is parsed only when JavaScript runs.
-    static TOOLS: RefCell<Option<String>> = const { RefCell::new(None) };
 }
 
 pub const NODE: Command = Command { name: "node", trouble: 9, run: |process, out| Box::pin(node::run(process, out)) };
@@ -41,12 +41,6 @@ pub fn initialise() {
 /// Follows `heap::seal_image`.
 pub fn seal_image() {
     MAIN.with_borrow(|engine| engine.as_ref().map(Engine::close_arenas));
-}
-
-pub fn offer_tools(json: &[u8]) {
-    // The three keys take six quotes, so a seventh means that a tool is named. Without one there is nothing to install.
-    let names_a_tool = memchr::memchr_iter(b'"', json).nth(6).is_some();
-    TOOLS.set(names_a_tool.then(|| String::from_utf8_lossy(json).into_owned()));
 }
 
 pub async fn run(source: String) -> Ending {

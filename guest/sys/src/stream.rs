@@ -5,7 +5,7 @@ use crate::scheduler::Waiters;
 use crate::vfs::{Errno, Handle, Kind, Stat};
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::task::Poll;
 
 /// As in Linux. A write is never split, so a pipe can hold more, but then its writer waits.
@@ -17,7 +17,8 @@ struct Pipe {
     /// How many of `bytes` have been read.
     taken: Cell<usize>,
     capacity: usize,
-    is_begun: Cell<bool>,
+    /// How many reads have found something.
+    reads: Cell<u64>,
     /// The other end has been closed.
     is_broken: Cell<bool>,
     readers: Waiters,
@@ -165,12 +166,12 @@ impl Stream {
         written
     }
 
-    /// Whether something has been read from it, as it has inside a `while read` loop.
-    pub fn is_begun(&self) -> bool {
+    /// A number that grows whenever something is read.
+    fn progress(&self) -> u64 {
         match &*self.0 {
-            Open::File { handle, .. } => handle.position() > 0,
-            Open::Reading(pipe) => pipe.is_begun.get(),
-            _ => false,
+            Open::File { handle, .. } => handle.position(),
+            Open::Reading(pipe) => pipe.reads.get(),
+            _ => 0,
         }
     }
 
@@ -196,7 +197,7 @@ impl Stream {
             Open::File { handle, reads: true, .. } => handle.scan(take),
             Open::Reading(pipe) if pipe.held() == 0 => Ok(false),
             Open::Reading(pipe) => {
-                pipe.is_begun.set(true);
+                pipe.reads.set(pipe.reads.get() + 1);
                 pipe.taken.set(pipe.taken.get() + take(&pipe.bytes.borrow()[pipe.taken.get()..]));
                 if pipe.held() <= pipe.capacity {
                     pipe.writers.wake();
@@ -214,7 +215,7 @@ impl Stream {
         match &*self.0 {
             Open::Reading(pipe) if start == 0 && pipe.taken.get() == 0 => {
                 std::mem::swap(buffer, &mut pipe.bytes.borrow_mut());
-                pipe.is_begun.set(pipe.is_begun.get() || !buffer.is_empty());
+                pipe.reads.set(pipe.reads.get() + u64::from(!buffer.is_empty()));
                 pipe.writers.wake();
             }
             Open::File { handle, reads: true, .. } => handle.read(buffer)?,
@@ -243,24 +244,50 @@ impl Stream {
     }
 }
 
+/// The standard input of a loop, and its `progress` when the loop began. It does not keep a pipe open.
+#[derive(Clone, Default)]
+pub struct LoopInput(Weak<Open>, u64);
+
 /// A process's open descriptors, by number.
 #[derive(Clone, Default)]
-pub struct Descriptors(Vec<(i32, Stream)>);
+pub struct Descriptors {
+    open: Vec<(i32, Stream)>,
+    loop_input: LoopInput,
+}
 
 impl Descriptors {
     pub fn standard(input: Stream, output: Stream, errors: Stream) -> Self {
-        Self(vec![(0, input), (1, output), (2, errors)])
+        Self { open: vec![(0, input), (1, output), (2, errors)], loop_input: LoopInput::default() }
     }
 
     pub fn get(&self, number: i32) -> Option<&Stream> {
-        self.0.iter().find(|(open, _)| *open == number).map(|(_, stream)| stream)
+        self.open.iter().find(|(open, _)| *open == number).map(|(_, stream)| stream)
     }
 
     /// Opens or closes a descriptor, and gives back what it was.
     pub fn set(&mut self, number: i32, stream: Option<Stream>) -> Option<Stream> {
-        let old = self.0.iter().position(|(open, _)| *open == number).map(|at| self.0.swap_remove(at).1);
-        self.0.extend(stream.map(|stream| (number, stream)));
+        let old = self.open.iter().position(|(open, _)| *open == number).map(|at| self.open.swap_remove(at).1);
+        self.open.extend(stream.map(|stream| (number, stream)));
         old
+    }
+
+    /// Notes that a loop begins, and gives what `end_loop` needs. Of loops that share an input, the outermost counts.
+    pub fn begin_loop(&mut self) -> LoopInput {
+        let outer = self.loop_input.clone();
+        if let Some(input) = self.get(0).filter(|input| input.address() != outer.0.as_ptr().addr()) {
+            self.loop_input = LoopInput(Rc::downgrade(&input.0), input.progress());
+        }
+        outer
+    }
+
+    pub fn end_loop(&mut self, outer: LoopInput) {
+        self.loop_input = outer;
+    }
+
+    /// Whether a loop around this process has read from its standard input, as `while read` has.
+    pub fn input_feeds_a_loop(&self) -> bool {
+        let LoopInput(stream, start) = &self.loop_input;
+        self.get(0).is_some_and(|input| input.address() == stream.as_ptr().addr() && input.progress() > *start)
     }
 
     /// The stream that a path such as `/dev/stderr` or `/dev/fd/63` stands for, if it is such a path.

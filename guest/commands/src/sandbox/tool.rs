@@ -7,7 +7,6 @@ use std::cell::RefCell;
 use sys::common::{Failure, Input, Outcome, Output};
 use sys::ending::Fault;
 use sys::process::Process;
-use sys::stream::Stream;
 use sys::{calls, catalog};
 
 /// `EX_NOPERM`, so that a script can tell a denial from a tool's own failure.
@@ -68,8 +67,7 @@ async fn unnamed_arguments(process: &Process, schema: &Value) -> Result<Vec<u8>,
     if !is_open && schema["properties"].as_object().is_some_and(serde_json::Map::is_empty) {
         return Ok(b"{}".to_vec());
     }
-    let is_shared = process.descriptors.get(0).is_some_and(Stream::is_begun);
-    if is_shared && schema["required"].as_array().is_none_or(Vec::is_empty) {
+    if process.descriptors.input_feeds_a_loop() && schema["required"].as_array().is_none_or(Vec::is_empty) {
         return Ok(b"{}".to_vec());
     }
     read_json(Input::open(process, "-")?).await

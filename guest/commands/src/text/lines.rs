@@ -29,7 +29,7 @@ pub fn strip(line: &[u8], delimiter: u8) -> &[u8] {
 }
 
 pub fn count(block: &[u8], delimiter: u8) -> usize {
-    memchr::memchr_iter(delimiter, block).count()
+    bytecount::count(block, delimiter)
 }
 
 /// `memchr` for a byte that is probably a few bytes away, where a word at a time beats setting up vectors.

@@ -65,7 +65,9 @@ for (const [name, key] of Object.entries({
   defineGetter(name, () => main()[key]);
 }
 defineGlobal("global", globalThis);
-defineGlobal("tools", Object.create(null));
+// engine.rs does the same for each tool's own global.
+const settleTools = (...assigned) => loadModule("tools").settle("tools", ...assigned);
+Object.defineProperty(globalThis, "tools", { get: settleTools, set: settleTools, enumerable: true, configurable: true });
 
 loadModule("builtins");
 

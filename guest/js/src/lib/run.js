@@ -100,8 +100,8 @@ function exit() {
   native.unwind();
 }
 
-const offerTools = (json) => load("tools").install(JSON.parse(json));
+const settleTool = (...given) => load("tools").settle(...given);
 const readResult = (json, marker) => load("values").readResult(json, marker);
 const { drain: drainTicks } = load("ticks");
 
-return { compile, drainTicks, exit, forget: lifecycle.forget, idle, offerTools, readResult, refuse, report, returned };
+return { compile, drainTicks, exit, forget: lifecycle.forget, idle, readResult, refuse, report, returned, settleTool };

@@ -1,4 +1,5 @@
 // Tools as async functions, and `shell`. These only ask: the host checks each call, whatever a script does to them.
+const { parse } = JSON;
 const { writeArguments } = load("values");
 
 function caller(name) {
@@ -33,9 +34,8 @@ function openEnded(name, known = caller(name)) {
   });
 }
 
-// `listed` are whole names. `open` are first segments under which any name may exist. `bare` are the first segments
-// that become globals too, which the host chooses because it tells the model how to write each call.
-function install({ listed, open, bare }) {
+// `listed` are whole names. `open` are first segments under which any name may exist.
+function build({ listed, open }) {
   const root = Object.create(null);
   // A name that is both a tool and a namespace comes first, so that it is a function with members.
   for (const name of listed.sort()) {
@@ -49,8 +49,16 @@ function install({ listed, open, bare }) {
     const known = Object.assign(caller(name), root[name]);
     root[name] = openEnded(name, known);
   }
-  define(globalThis, "tools", open.includes("") ? openEnded("", root) : root);
-  for (const name of bare) define(globalThis, name, root[name]);
+  return { ...root, tools: open.includes("") ? openEnded("", root) : root };
+}
+
+let globals;
+
+// The getter and the setter of `tools` and of each tool's global, which stand in until the first use of that name.
+function settle(name, ...assigned) {
+  const value = assigned.length > 0 ? assigned[0] : (globals ??= build(parse(native.toolNames())))[name];
+  Reflect.defineProperty(globalThis, name, { value, enumerable: true, writable: true, configurable: true });
+  return value;
 }
 
 function shell(command, options = {}) {
@@ -64,4 +72,4 @@ function shell(command, options = {}) {
   });
 }
 
-return { install, shell };
+return { settle, shell };

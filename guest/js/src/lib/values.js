@@ -28,8 +28,16 @@ function replaceReturned(key, item) {
   return typeof item === "bigint" ? rawJSON(String(item)) : item;
 }
 
-// It also turns NaN into null, and writes a Number that may have been rounded as if it were an exact integer.
-function replaceArgument(key, item) {
+// A replacer is called before JSON.stringify takes the value out of a `new Number(…)`.
+function unboxed(item) {
+  const kind = typeof item === "object" && item !== null && native.classOf(item);
+  return kind === "Number" ? +item : kind === "BigInt" ? BigInt.prototype.valueOf.call(item) : item;
+}
+
+// It also turns NaN and an invalid Date into null, and writes a Number that may have been rounded as if it were exact.
+function replaceArgument(key, given) {
+  const item = unboxed(given);
+  if (item === null && this[key] instanceof Date) throw new TypeError(`'${key}' is an invalid Date`);
   if (typeof item === "number") {
     if (!isFinite(item)) throw new TypeError(`'${key}' is ${item}, which a tool cannot be given`);
     return isInteger(item) && !isSafeInteger(item) && Math.abs(item) < WRITTEN_AS_FLOAT ? marked("n", item) : item;
@@ -52,9 +60,7 @@ function writeArguments(value) {
   bytesPrototype.toJSON = markedBytes;
   try {
     let json = stringify(value);
-    if (json && (json.includes("{}") || json.includes("null") || native.hasLongInteger(json))) {
-      json = engineStringify(value, replaceArgument);
-    }
+    if (json && !native.isFaithful(json)) json = engineStringify(value, replaceArgument);
     return marker ? `${json}\0${marker}` : json;
   } finally {
     marker = outerMarker;

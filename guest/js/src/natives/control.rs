@@ -41,6 +41,7 @@ fn child_shell(realm: &Realm, script: Text, options: &Object<'_>) -> Result<impl
 pub fn install<'js>(native: &Object<'js>, realm: &Rc<Realm>) -> Result<()> {
     native.set("now", Func::from(|| clock::now() as f64))?;
     native.set("random", Func::from(|| (random::next_u64() >> 11) as f64 / (1u64 << 53) as f64))?;
+    native.set("toolNames", Func::from(crate::tools::names))?;
     native.set("newMarker", Func::from(calls::new_marker))?;
     define!(native, realm, "randomBytes", |ctx, count: usize| {
         let mut bytes = vec![0; count];

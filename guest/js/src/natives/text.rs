@@ -78,11 +78,19 @@ pub fn has_long_integer(json: &[u8]) -> bool {
     false
 }
 
+/// Whether JSON shows none of the signs that `JSON.stringify` may have lost something: `{}`, `null` or a long integer.
+fn is_faithful(json: rquickjs::String<'_>) -> Result<bool> {
+    let json = json.to_cstring()?;
+    let json = json.as_bytes();
+    let has_sign = |at| matches!(json[at..], [b'{', b'}', ..] | [b'n', b'u', b'l', b'l', ..]);
+    Ok(!memchr::memchr2_iter(b'{', b'n', json).any(has_sign) && !has_long_integer(json))
+}
+
 pub fn install<'js>(native: &Object<'js>) -> Result<()> {
     native.set("encode", Func::from(|ctx: Ctx<'js>, text: Bytes| TypedArray::new(ctx, text.0)))?;
     native.set("decode", Func::from(|ctx: Ctx<'js>, bytes: Bytes| decode(&ctx, &bytes.0)))?;
     native
         .set("evaluate", Func::from(|ctx: Ctx<'js>, source: Text, file: Text| evaluate(&ctx, &[&source.0], &file.0)))?;
-    native.set("hasLongInteger", Func::from(|json: Bytes| has_long_integer(&json.0)))?;
+    native.set("isFaithful", Func::from(is_faithful))?;
     native.set("library", Func::from(crate::library::compile))
 }

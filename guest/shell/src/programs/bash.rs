@@ -135,6 +135,8 @@ async fn run_script(shell: &mut Shell, words: &[Bytes]) -> Flow {
         let text = shell.unless_killed(stdin.read_all()).await?.unwrap_or_default();
         input = Some(Stream::of_bytes(text.clone()));
         shell.descriptors.set(0, input.clone());
+        // The shell goes through these lines as a `while read` loop would.
+        shell.descriptors.begin_loop();
         shell.started_with = Some(b's');
         text
     };

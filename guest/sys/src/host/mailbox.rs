@@ -94,6 +94,22 @@ pub fn ask<T>(kind: Request, payload: &[u8], read: impl FnOnce(&[u8]) -> T) -> T
     with_inbox(read)
 }
 
+/// As `ask`, for an answer of at most `most` bytes. The end of `buffer` is the inbox meanwhile, which saves a copy.
+pub fn ask_into(kind: Request, payload: &[u8], buffer: &mut Vec<u8>, most: usize) {
+    buffer.reserve(most);
+    let end = buffer.spare_capacity_mut().as_mut_ptr().cast();
+    MAILBOX.with(|mailbox| {
+        let inbox = (mailbox.in_at.replace(end), mailbox.in_capacity.replace(most));
+        tell(kind, payload);
+        if mailbox.in_at.replace(inbox.0) != end || mailbox.in_length.get() > most {
+            stop("crash", "the host sent more than was asked for");
+        }
+        mailbox.in_capacity.set(inbox.1);
+        // SAFETY: the host has written that many bytes there, and they fit.
+        unsafe { buffer.set_len(buffer.len() + mailbox.in_length.get()) }
+    });
+}
+
 /// Has the host cut the run off. It allocates nothing, so it works when memory has run out.
 pub fn stop(kind: &str, message: &str) -> ! {
     let (mut payload, mut length) = ([0; 512], 0);

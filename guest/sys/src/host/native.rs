@@ -40,6 +40,10 @@ pub fn ask<T>(kind: Request, payload: &[u8], read: impl FnOnce(&[u8]) -> T) -> T
     read(answer.to_string().as_bytes())
 }
 
+pub fn ask_into(kind: Request, payload: &[u8], buffer: &mut Vec<u8>, _most: usize) {
+    ask(kind, payload, |answer| buffer.extend_from_slice(answer));
+}
+
 pub fn stop(kind: &str, message: &str) -> ! {
     std::panic::resume_unwind(Box::new(format!("{kind}: {message}")))
 }

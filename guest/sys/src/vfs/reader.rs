@@ -54,7 +54,7 @@ impl Reader {
             Source::File(Content::Host { origin, .. }) => {
                 let count = self.remaining().min(HOST_PIECE);
                 let request = [&self.position.to_le_bytes()[..], &count.to_le_bytes(), origin.as_bytes()].concat();
-                host::ask(Request::Read, &request, |bytes| buffer.extend_from_slice(bytes));
+                host::ask_into(Request::Read, &request, buffer, count);
                 // Bytes were promised, so the host could not read the file, or it has shrunk.
                 if buffer.len() == start {
                     return Err(Errno::Io);
