@@ -3,9 +3,10 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.table import REFERENCE
@@ -38,18 +39,24 @@ def real_bash():
             with tempfile.TemporaryDirectory(dir=scratch) as folder:
                 if user:
                     os.chown(folder, NOBODY, NOBODY)
-                done = subprocess.run(
+                with subprocess.Popen(
                     [*LIMITS, "bash", "-c", script],
                     cwd=folder,
                     env={"PATH": path, "LANG": "C.UTF-8", "HOME": "/workspace", "TMPDIR": folder},
-                    input=b"",
-                    capture_output=True,
-                    timeout=30,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
                     start_new_session=True,
                     umask=0o22,
                     **user,
-                )
-            status = done.returncode if done.returncode >= 0 else 128 - done.returncode
-            return status, done.stdout.decode("utf-8", "replace"), done.stderr.decode("utf-8", "replace")
+                ) as bash:
+                    try:
+                        stdout, stderr = bash.communicate(b"", timeout=30)
+                    finally:
+                        # No job of the script's may outlast it.
+                        with suppress(ProcessLookupError):
+                            os.killpg(bash.pid, signal.SIGKILL)
+            status = bash.returncode if bash.returncode >= 0 else 128 - bash.returncode
+            return status, stdout.decode("utf-8", "replace"), stderr.decode("utf-8", "replace")
 
         yield run

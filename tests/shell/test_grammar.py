@@ -6,6 +6,7 @@
 import itertools
 import random
 import re
+import subprocess
 import sys
 import time
 
@@ -28,9 +29,13 @@ def differences(seeds):
     with real_bash() as real:
         for seed in seeds:
             script = grammar.PRELUDE + grammar.script(seed)
+            try:
+                status, stdout, stderr = real(script)
+            except subprocess.TimeoutExpired:
+                yield f"seed {seed} is not compared: bash does not finish it, as when an array doubles in a loop"
+                continue
             with Sandbox(capabilities=[]) as box:
                 result = box.execute(script, "shell")
-            status, stdout, stderr = real(script)
             if (result.exit_code, result.stdout) != (status, stdout):
                 yield f"seed {seed}\n{grammar.script(seed)}\nbash: {status} {stdout!r} {stderr!r}\nours: {result!r}"
 
