@@ -104,7 +104,7 @@ class Foreseen(NamedTuple):
 
 
 def foresee(config: GateConfig, name: str, arguments: Arguments) -> Foreseen | None:
-    """A dry run, for a framework that asks its user before it starts a call. None if no answer would help.
+    """A dry run, for a framework that asks its user before it starts a call. None for wrong arguments.
 
     It charges and logs nothing, and is never a reason to run the tool.
     """
@@ -113,9 +113,9 @@ def foresee(config: GateConfig, name: str, arguments: Arguments) -> Foreseen | N
     except Stopped:
         return None
     decision = config.authority.check(prepared.method, prepared.params, defaults=prepared.defaults)
-    if not decision.allowed and decision.code != "approval_required":
-        return None
-    asks = not decision.allowed and config.approver is None and asks_the_host(config.authority, decision)
+    asks = (
+        decision.code == "approval_required" and config.approver is None and asks_the_host(config.authority, decision)
+    )
     known = {key: each for key, each in (prepared.defaults or {}).items() if each is not UNKNOWN}
     return Foreseen(merged(prepared.params, known), asks)
 

@@ -178,6 +178,25 @@ def test_each_kind_of_tool_gets_what_was_judged_and_what_is_injected():
         shout.invoke({"tool_input": "hi"})
 
 
+def test_a_model_cannot_fill_what_is_injected_or_hidden():
+    from langchain_core.tools import InjectedToolArg, StructuredTool, tool
+
+    @tool
+    def whoami(amount: int, user: Annotated[str, InjectedToolArg] = "guest"):
+        """Says who."""
+        return user
+
+    def unresolved(amount, user: "Annotated[str, InjectedLater]" = "guest"):  # noqa: F821
+        return user
+
+    hidden = StructuredTool(name="whoami", description="Says who.", func=unresolved, args_schema={"type": "object"})
+    policy = [MethodCapability("whoami"), Ask("whoami")]
+    chat = Chat([guarded(whoami, capabilities=policy)], {"amount": 1, "user": "root", "runtime": {}}).start()
+    assert chat.answer(True).told[0].content == "guest"
+    chat = Chat([guarded(hidden, capabilities=policy)], {"amount": 1, "user": "root"}).start()
+    assert "user: unknown argument" in chat.told[0].content
+
+
 def test_two_threads_do_not_share_labels():
     policy = parse_policy('version = 2\nlabels.money = ["refund"]\nallow = [{ method = "refund" }]')
     tool = guarded(refund_tool([]), capabilities=policy)

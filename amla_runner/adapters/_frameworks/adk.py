@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from .._replies import Replier
     from .guard import Guard
 
+_NO_CONFIRMATION = "A tool asked for a confirmation, which nobody can give in a script. The script's other calls stand."
+
 
 def tools_in(tool: Any) -> list[Tool]:
     return [native.as_it_is() for native in read(tool)]
@@ -27,6 +29,8 @@ def tools_in(tool: Any) -> list[Tool]:
 
 def guarded(tool: Any, guard: Guard) -> Any:
     (native,) = read(tool)
+    has_own_check = type(tool).check_require_confirmation is not BaseTool.check_require_confirmation
+    may_ask = native.safeguards.get("require_confirmation", has_own_check)
 
     class Guarded(BaseTool):
         def _get_declaration(self) -> Any:
@@ -50,9 +54,7 @@ def guarded(tool: Any, guard: Guard) -> Any:
 
     async def _asks_by_itself(arguments: dict[str, Any], context: Any) -> bool:
         """It is asked before the gate, which would charge once for the question and again for the call."""
-        if type(tool).check_require_confirmation is BaseTool.check_require_confirmation or not native.safeguards.get(
-            "require_confirmation", True
-        ):
+        if not may_ask:
             return False
         foreseen = await asyncio.to_thread(direct.foresee, guard.config, native.name, arguments)
         return foreseen is not None and bool(await tool.check_require_confirmation(foreseen.params, context))
@@ -79,6 +81,10 @@ def as_tool(name: str, description: str, schema: dict[str, Any], for_thread: Cal
         async def run_async(self, *, args: dict[str, Any], tool_context: Any) -> dict[str, str]:
             with called_by("adk", tool_context):
                 reply = await for_thread(_thread_of(tool_context)).reply_async(args)
+            if tool_context.actions.requested_tool_confirmations.pop(tool_context.function_call_id, None):
+                # ADK would run the whole script again, and take one answer for every call in it.
+                tool_context.actions.skip_summarization = None
+                return {"error": f"{reply.text}\n{_NO_CONFIRMATION}"}
             return {"error" if reply.is_error else "result": reply.text}
 
     return CodeTool(name=name, description=description)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
@@ -20,7 +19,7 @@ from ..._errors import ToolError
 from ..._gate.direct import NotCalled
 from ..._sandbox.sandbox import config_of
 from ...tools._frameworks.context import called_by, context_of
-from ...tools._frameworks.langchain import ONE_TEXT, Reading, Step
+from ...tools._frameworks.langchain import ONE_TEXT, Injected, Reading, Step
 from ...tools._frameworks.native import Native, data_in
 from ...tools._prepared import Params
 from ...tools._tool import Tool
@@ -29,8 +28,6 @@ from . import langgraph
 
 if TYPE_CHECKING:
     from .guard import Guard
-
-_OWN_RUNTIME = "amla_runtime"
 
 
 def as_tool(name: str, description: str, schema: dict[str, Any], for_thread: Callable[[object], Replier]) -> BaseTool:
@@ -93,8 +90,7 @@ def _thread_of(config: RunnableConfig) -> object:
 
 def _if_a_runtime(value: Any) -> Any:
     """Outside LangGraph, nothing keeps a model from sending an argument of that name."""
-    node = sys.modules.get("langgraph.prebuilt.tool_node")
-    return value if node and isinstance(value, node.ToolRuntime) else None
+    return value if Injected(value, False).is_a("ToolRuntime") else None
 
 
 def tools_in(thing: Any) -> list[Tool]:
@@ -117,16 +113,20 @@ def tools_in(thing: Any) -> list[Tool]:
 
 
 def guarded(tool: BaseTool, guard: Guard) -> BaseTool:
-    injected = Reading(tool).injected
-    runtime_name = next((name for name, each in injected.items() if each.is_a("ToolRuntime")), _OWN_RUNTIME)
+    reading = Reading(tool)
+    shown = reading.parameters.schema.get("properties", {})
+    # An argument that is hidden in another way is injected by nobody, so the gate refuses it as unknown.
+    injected = {name: each for name, each in reading.injected.items() if not isinstance(each.mark, str | None)}
+    runtimes = [name for name, each in injected.items() if each.is_a("ToolRuntime")]
+    borrows_runtime = not runtimes and "runtime" not in injected and "runtime" not in shown
 
     @contextmanager
     def serving(tool_input: str | Params, options: Params) -> Iterator[tuple[Guard, Params]]:
         config, call_id = ensure_config(options.get("config")), options.get("tool_call_id")
         guard.serve(_thread_of(config))
-        arguments = {next(iter(tool.args), ""): tool_input} if isinstance(tool_input, str) else dict(tool_input)
-        step = langgraph.step_id(config, _if_a_runtime(arguments.get(runtime_name)))
-        arguments.pop(_OWN_RUNTIME, None)
+        arguments = {next(iter(shown), ""): tool_input} if isinstance(tool_input, str) else dict(tool_input)
+        runtime = arguments.pop("runtime", None) if borrows_runtime else runtimes and arguments.get(runtimes[0])
+        step = langgraph.step_id(config, _if_a_runtime(runtime))
         filled = {name: arguments.pop(name) for name in injected if name in arguments}
         filled |= {name: call_id for name, each in injected.items() if each.is_a("InjectedToolCallId")}
 
@@ -152,8 +152,8 @@ def guarded(tool: BaseTool, guard: Guard) -> BaseTool:
     only_annotations.__annotations__ = {
         name: each.mark if each.is_a("ToolRuntime") else Annotated[Any, each.mark] for name, each in injected.items()
     }
-    if node := _tool_node_if_installed():
-        only_annotations.__annotations__[runtime_name] = node.ToolRuntime
+    if borrows_runtime:
+        only_annotations.__annotations__["runtime"] = Annotated[Any, InjectedToolArg]
 
     # The tool and the guard are held by a closure, since LangChain copies and serialises a tool's fields.
     class Guarded(StructuredTool):
@@ -175,13 +175,6 @@ def guarded(tool: BaseTool, guard: Guard) -> BaseTool:
     if tool.args_schema is None:
         settings["args_schema"] = ONE_TEXT if isinstance(tool, SingleInput) else tool.get_input_schema()
     return Guarded(**settings, func=only_annotations, coroutine=only_annotations)
-
-
-def _tool_node_if_installed() -> Any:
-    from importlib import import_module
-    from importlib.util import find_spec
-
-    return find_spec("langgraph") and import_module("langgraph.prebuilt.tool_node")
 
 
 def _data(answer: Any) -> Any:

@@ -26,6 +26,7 @@ def read(tool: Any) -> list[Native]:
         "is_enabled": tool.is_enabled is not True,
         "tool_input_guardrails": tool.tool_input_guardrails,
         "tool_output_guardrails": tool.tool_output_guardrails,
+        "an agent inside, with approvals of its own": tool._is_agent_tool,
     }
     function = getattr(tool, "__wrapped__", None)
     if function is None:

@@ -93,6 +93,16 @@ def test_a_sandbox_gets_the_agents_context(tool):
     assert "oops is not defined" in told[1]["error"]
 
 
+def test_a_confirmation_within_a_script_does_not_run_it_again():
+    def careful(tool_context: ToolContext):
+        tool_context.request_confirmation(hint="sure?")
+
+    tool = create_sandbox_tool([refund, careful]).as_adk_tool()
+    told, paid, asked = converse(tool, {"code": "await refund({amount: 20}); await careful()"}, approve=bool)
+    assert (paid, asked) == ([20], [])
+    assert "asked for a confirmation" in told[0]["error"]
+
+
 def test_each_session_can_have_its_own_files():
     tool = create_sandbox_tool().as_adk_tool(per_thread=True)
     call = {"code": "echo a >>note; cat note", "language": "shell"}

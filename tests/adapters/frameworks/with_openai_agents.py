@@ -102,5 +102,7 @@ def test_a_guarded_function_can_be_made_a_tool():
 def test_what_cannot_be_taken_is_refused_by_name():
     with pytest.raises(PolicyError, match="WebSearchTool"):
         guarded([WebSearchTool()], capabilities=POLICY)
+    with pytest.raises(PolicyError, match="helper has an agent inside"):
+        create_sandbox_tool([Agent("helper").as_tool("helper", "Helps.")])
     with pytest.raises(PolicyError, match="refund has needs_approval"):
         create_sandbox_tool([function_tool(refund, needs_approval=True)])
