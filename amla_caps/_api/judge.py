@@ -163,7 +163,7 @@ class Judge:
                     return Allowed(plan, paid, partial(self.report, verified) if charge else None)
                 outcome = paid
         except LedgerError as error:
-            outcome = Refusal(error.code, None, error)
+            outcome = _unsettled(error, plan)
         assert isinstance(outcome, Refusal)
         is_read = isinstance(outcome.detail, call.Unmet | Unpaid)
         complete = completed(params, defaults) if is_read and defaults else params
@@ -219,7 +219,7 @@ class Judge:
                     return None
                 outcome = Refusal("proof_replayed")
             except LedgerError as error:
-                outcome = Refusal(error.code, None, error)
+                outcome = _unsettled(error, plan)
         return self._refused_call(outcome, plan, Seen(params, params, *NOTHING_ASKED), now)
 
     def _refused_call(self, refusal: Refusal, plan: Plan, seen: Seen, now: float) -> Refused:
@@ -238,6 +238,12 @@ class Judge:
         else:
             text = explain_chain(links, self.remaining(verified), self.raised_labels(verified))
         return text if refusal is None else f"{text}\n\nNot in force: {refusal.reason}"
+
+
+def _unsettled(error: LedgerError, plan: Plan) -> Refusal:
+    """An issuer may find a chain expired by its own clock, and then the link that ends first is the one."""
+    ending = min(plan.chain.links, key=lambda link: link.grant.expiry)
+    return Refusal(error.code, ending.number if error.code == "expired" else None, error)
 
 
 def _books_of(verified: Verified) -> Books:

@@ -17,7 +17,7 @@ from ._transport import Transport
 
 _POLL = 0.025
 # A denial keeps these codes of the issuer's. Whatever else goes wrong means that the ledger cannot be used.
-_KEPT = ("revoked", "ledger_full")
+_KEPT = ("revoked", "expired", "ledger_full")
 
 
 def ask_ledger(

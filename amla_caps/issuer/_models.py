@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from .._wire.cbor import MAX_INTEGER, MAX_TIME
 from ._policy import NAME
@@ -12,11 +12,18 @@ from ._policy import NAME
 NAME_PATTERN = f"^{NAME}$"
 LINK_ID_PATTERN = "^[0-9a-f]{64}$"
 
+
+def _whole(value: object) -> object:
+    """In JSON Schema 60.0 is an integer, and some languages write no other kind."""
+    return int(value) if type(value) is float and value.is_integer() else value
+
+
+WHOLE = BeforeValidator(_whole)
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 LinkId = Annotated[str, Field(pattern=LINK_ID_PATTERN, description="A link's id.")]
 Key = Annotated[str, Field(pattern="^ed25519:[A-Za-z0-9_-]{43}$", description="An Ed25519 public key.")]
 Token = Annotated[str, Field(description="A chain as text.")]
-Moment = Annotated[int, Field(ge=0, le=MAX_TIME, description="Unix seconds.")]
+Moment = Annotated[int, Field(ge=0, le=MAX_TIME, description="Unix seconds."), WHOLE]
 Audience = Annotated[str, Field(min_length=1, max_length=256)]
 Amount = Annotated[int | str, Field(description="A whole number, or decimal text, which keeps a fraction exact.")]
 
@@ -29,12 +36,6 @@ class Request(BaseModel):
 class SignedRequest(Request):
     holder: Key = Field(description="The key that signed this request.")
     signed_at: Moment = Field(description="Unix seconds, within 60 of the issuer's clock.")
-
-    @field_validator("signed_at", "ttl", "max_depth", mode="before", check_fields=False)
-    @classmethod
-    def _whole(cls, value: object) -> object:
-        """In JSON Schema 60.0 is an integer, and some languages write no other kind."""
-        return int(value) if type(value) is float and value.is_integer() else value
 
 
 class IssueRequest(SignedRequest):
@@ -53,8 +54,8 @@ class IssueRequest(SignedRequest):
     given: dict[str, list[str | int | float]] | None = Field(
         None, description='The values of each source that the role declares as "given". They go into the token.'
     )
-    ttl: Annotated[int, Field(ge=2, le=MAX_TIME)] | None = Field(None, description="Seconds, cut to the role's.")
-    max_depth: Annotated[int, Field(ge=0, le=MAX_INTEGER)] | None = Field(
+    ttl: Annotated[int, Field(ge=2, le=MAX_TIME), WHOLE] | None = Field(None, description="Seconds, cut to the role's.")
+    max_depth: Annotated[int, Field(ge=0, le=MAX_INTEGER), WHOLE] | None = Field(
         None, description="How many links the holder may add, cut to the role's."
     )
     audience: Audience | None = Field(None, description="Must be the role's, if the role states one.")

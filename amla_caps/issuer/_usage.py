@@ -82,11 +82,11 @@ class Usage:
         shared: dict[str, dict[bytes, Period]] = {}
         # The policy's limit is the present one. A stored row has that of the chain which was charged last.
         for ledger, row, period in present:
-            if period.id <= after or period.starts_at >= until:
+            if period.starts_at >= until:
                 continue
             if ledger == AT_THE_ISSUER:
                 found[period.id] = period, found.get(period.id, (None, 0))[1]
-            else:
+            elif period.id + ledger > after:
                 # The same budget may be counted at the issuer too, for another role.
                 shared.setdefault(ledger, {})[row] = period._replace(id=period.id + ledger)
         for ledger, periods in shared.items():
@@ -100,11 +100,12 @@ class Usage:
 
 def _present(db: Session, policy: Policy, only: str | None, now: float) -> Iterator[tuple[str, bytes, Period]]:
     """The ledger, the row and the present period of each budget that the policy gives."""
+    samples = {name: signed_links(role.sample())[0] for name, role in policy.roles.items() if role.ledger is not None}
     for client in policy.clients.values():
         for role in (policy.roles[name] for name in client.roles if only in (None, client.name)):
             if role.ledger is None:
                 continue
-            [link] = signed_links(role.sample())
+            link = samples[role.name]
             longest = max((meter.counter.per or 0 for meter in meters_of([link], with_by=True)), default=0)
             for subject in _subjects(db, client.name, role, int(now) - longest) if role.by_subject else [None]:
                 pooled = link._replace(grant=link.grant._replace(pool=policy.pool_of(client.name, subject)))

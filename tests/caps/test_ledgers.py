@@ -120,7 +120,6 @@ def test_the_issuer_passes_every_vector_that_counts(tmp_path, postgres_url, monk
     vectors = [each for each in STATEFUL if len(each["actions"]) > 1 and each["ledger"]]
     vectors = [each for each in vectors if not fills_a_quota_below_the_first_link(each)]
     assert len(vectors) > 80
-    print("VECTORS", len(vectors), len([each for each in STATEFUL if len(each["actions"]) > 1 and each["ledger"]]))
     with contextlib.ExitStack() as stack:
         issuer = StandIn(tmp_path / "issuer", postgres_url, monkeypatch, stack)
         for vector in vectors:

@@ -160,6 +160,12 @@ def test_a_revocation_stops_charges_before_the_runner_has_heard_of_it(issuer, cl
     assert planner.authorize("pay", {"amount": 1})
     assert client_of(issuer).inspect(worker.chain)["code"] == "revoked"
 
+    brief = planner.delegate(ANYTHING, ttl=20)
+    issuer.skew = 30
+    with pytest.raises(Denied, match=r"by link 1 .* expired at") as caught:
+        brief.authorize("pay", {"amount": 1})
+    assert caught.value.code == "expired"
+
 
 def test_one_client_serves_both_kinds_of_role_and_no_other_verifier_takes_the_chain(home, serve, client_of):
     home.policy["clients"]["alice"]["roles"].append("support")

@@ -205,6 +205,7 @@ def _requests(keys):
         *[st.tuples(st.just("charge"), charges)] * 3,
         st.tuples(st.just("report"), st.fixed_dictionaries({"method": _METHOD, "sources": _SOURCES})),
         st.tuples(st.just("look-up"), st.fixed_dictionaries({"sources": _SOURCES})),
+        st.tuples(st.just("take-over"), st.just({"totals": ["0", "3"]}) | st.just({"totals": ["2", "0"]})),
         st.tuples(st.just("raise"), st.fixed_dictionaries({"label": st.sampled_from(["untrusted", "other"])})),
     )
 
@@ -239,4 +240,4 @@ def test_no_request_lowers_a_row_or_touches_or_shows_another_trees(issuer, home,
 
     [bobs_tree] = {tree[:32] for tree, _ in bobs.values()}
     run()
-    assert accepted == {"charge", "report", "look-up", "raise"} and len(stored_rows(home)) > len(bobs) + 20
+    assert accepted == {"charge", "report", "look-up", "raise", "take-over"} and len(stored_rows(home)) > len(bobs) + 20

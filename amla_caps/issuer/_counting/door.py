@@ -131,9 +131,11 @@ class Door:
         # A tool server trusts the sources, and its callers could otherwise fill them with what they please.
         if asker.is_holder and type(request) is ReportRequest and asker.chain.links[0].grant.audience in policy.served:
             raise Problem("forbidden", "the chain is for a tool server, which alone reports what its calls returned")
+        # A value is looked for under each link, so the work grows with both.
+        cost = 1 + size * len(asker.chain.links) // 4096
         for link in reversed(asker.chain.links):
             rate = max(policy.limits.charges_per_second // (link.number + 1), 1)
-            self._rates.take_at((asker.name, link.known_as), rate, 2 * rate, 1 + size // 4096)
+            self._rates.take_at((asker.name, link.known_as), rate, 2 * rate, cost)
         if asker.is_holder:
             # A signature is good for at most twice the window, and is remembered at least as long.
             if time.monotonic() >= self._turn_at:

@@ -156,7 +156,7 @@ class Charge(_Retried):
         if isinstance(bill, Refusal):
             why = bill.detail if isinstance(bill.detail, str) else f"link {bill.link} does not allow it ({bill.code})"
             raise Problem("invalid_request", f"the call of {plan.method} is not counted: {why}")
-        if len(bill.demands) > 2 * MAX_CLAIMED_RULES:
+        if len(bill.demands) > MAX_CLAIMED_RULES + 1:
             raise Problem("invalid_request", f"at most {MAX_CLAIMED_RULES:,} rules may apply to a call")
 
         self._meter(claim, at)

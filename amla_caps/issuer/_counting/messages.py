@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field
 
-from ..._api.issuer_protocol import AMOUNT, MAX_CLAIMED_RULES, MAX_VALUES
+from ..._api.issuer_protocol import AMOUNT
 from ..._decide.call import MAX_APPROVALS
 from ..._wire.link import MAX_LINKS
-from .._models import Audience, Key, Moment, Request, Token
+from .._models import WHOLE, Audience, Key, Moment, Request, Token
 
 Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 Id = Annotated[str, Field(pattern="^[0-9a-f]{32}$", description="Random, and the same in each try of one request.")]
 Sum = Annotated[str, Field(pattern=f"^{AMOUNT}$", description="A decimal number.")]
 Method = Annotated[str, Field(max_length=1024)]
-LinkNumber = Annotated[int, Field(ge=0, lt=MAX_LINKS, description="A link's index. The first is 0.")]
+LinkNumber = Annotated[int, Field(ge=0, lt=MAX_LINKS, description="A link's index. The first is 0."), WHOLE]
 
 
 class LedgerRequest(Request):
@@ -36,14 +36,14 @@ class ClaimedApproval(Request):
 class ChargeRequest(LedgerRequest):
     id: Id
     method: Method
-    rules: list[Annotated[int, Field(ge=0, le=1 << 20)]] = Field(
-        max_length=MAX_CLAIMED_RULES, description="The capabilities that hold and the restrictions that are in play."
+    rules: list[Annotated[int, Field(ge=0, le=1 << 20), WHOLE]] = Field(
+        description="The capabilities that hold and the restrictions that are in play."
     )
     sums: dict[str, Sum] = Field(default_factory=dict, description="The sum at each path that those rules add up.")
     by: dict[str, Hash] = Field(default_factory=dict, description="The hash of the value at each path of a `by`.")
     approvals: list[ClaimedApproval] = Field(default_factory=list, max_length=MAX_APPROVALS)
     run_call: Hash | None = Field(None, description="The name of a journalled call, which is counted once.")
-    from_link: Annotated[int, Field(ge=0, le=MAX_LINKS)] | None = Field(
+    from_link: Annotated[int, Field(ge=0, le=MAX_LINKS), WHOLE] | None = Field(
         None, description="For a journalled call that was made earlier: the first link that must still count it."
     )
     dry_run: bool = False
@@ -56,17 +56,11 @@ class SpendProofRequest(LedgerRequest):
 class SourceValues(Request):
     link: LinkNumber
     source: str = Field(max_length=256)
-    values: list[Hash] = Field(min_length=1, max_length=MAX_VALUES)
+    values: list[Hash] = Field(min_length=1)
 
 
 class LookUpRequest(LedgerRequest):
-    sources: list[SourceValues] = Field(max_length=MAX_VALUES, description=f"At most {MAX_VALUES} values in all.")
-
-    @model_validator(mode="after")
-    def _few_enough(self) -> LookUpRequest:
-        if sum(len(each.values) for each in self.sources) > MAX_VALUES:
-            raise ValueError(f"a request has at most {MAX_VALUES} values")
-        return self
+    sources: list[SourceValues]
 
 
 class ReportRequest(LookUpRequest):
