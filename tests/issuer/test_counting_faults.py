@@ -18,8 +18,8 @@ pytestmark = pytest.mark.full
 ROUNDS = int(os.environ.get("AMLA_TEST_ROUNDS", "3"))
 BUDGET = 400
 
-# It notes each call in a file before it asks, and again when it has the answer. Until the file `go` exists, it pays
-# nothing but a call, so that the budget lasts through all the faults.
+# It notes each call in a file before it asks, and again when it has the answer. Until the file `go` exists, most
+# of its calls pay 0, so that the budget lasts through all the faults.
 RUNNER = """
 import os, sys, time
 from amla_caps import Denied, MethodCapability
@@ -33,16 +33,20 @@ while True:
         break
     except IssuerError:
         pass
-holders, chains, number = [planner, planner.delegate([MethodCapability("pay")])], set(), 0
+holders, number, tries = [planner, planner.delegate([MethodCapability("pay")])], 0, []
+client._transport._http.event_hooks["request"].append(lambda request: tries.append(request.url.path))
 while True:
     number += 1
     holder, amount = holders[number % 2], int(os.path.exists(go) or number % 50 == 0)
     notes.write(f"asked {amount}\\n")
+    tries.clear()
     try:
         holder.authorize("pay", {"amount": amount})
         notes.write(f"allowed {amount} {holder.chain.link_ids[0]}\\n")
     except Denied as error:
-        notes.write(f"{error.code} {amount}\\n")
+        # The chain may expire between a try that was counted and the next.
+        is_sure = error.code == "budget_exhausted" or "/v1/ledger/charge" not in tries
+        notes.write(f"{'refused' if is_sure else 'doubt'} {error.code}\\n")
         if error.code == "budget_exhausted":
             break
     time.sleep(0.02)
@@ -51,7 +55,7 @@ while True:
 
 def test_nothing_is_overspent_lost_or_counted_twice(home, spawn, started, client_of, postgres_url, tmp_path):
     allow = [{"method": "pay", "max_calls": 10**9, "max_total": {"amount": BUDGET}, "per": LONG}]
-    count_at_the_issuer(home, allow=allow, max_ttl=8, renew_workers="1h")
+    count_at_the_issuer(home, allow=allow, max_ttl=10, renew_workers="1h")
     chance, is_stormy = random.Random(1), True
     replicas = [spawn("--database", postgres_url) for _ in range(2)]
     relay = started(
@@ -98,10 +102,12 @@ def test_nothing_is_overspent_lost_or_counted_twice(home, spawn, started, client
     calls, total = spent(client_of(replicas[0]).authority())
     allowed = notes("allowed")
     # Only a call whose runner was killed, or which gave up, may have been counted without being acknowledged.
-    refused = sum(len(notes(code)) for code in ("budget_exhausted", "expired", "revocations_unavailable"))
-    in_doubt = len(notes("asked")) - len(allowed) - refused
+    in_doubt = len(notes("asked")) - len(allowed) - len(notes("refused"))
     paid = sum(int(words[1]) for words in allowed)
-    print(f"{calls} counted, {len(allowed)} acknowledged, {in_doubt} in doubt, {relay.dropped} answers dropped")
+    print(
+        f"{calls} counted, {len(allowed)} acknowledged, {in_doubt} in doubt, {relay.dropped} answers dropped",
+        notes("doubt"),
+    )
     assert total == BUDGET and BUDGET - in_doubt <= paid <= BUDGET
     assert len(allowed) <= calls <= len(allowed) + in_doubt
     assert relay.dropped > 2 * in_doubt  # Or else charges that were counted twice could hide among those in doubt.
