@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from .._author.entries import Policy, as_entries
-from .._author.given import Clock
+from .._author.given import Clock, expiry_after
 from .._author.rules import Entry
 from .._author.signing import MAX_BYTES_IN_PROCESS, counts_anything, identity_field, link_fields, next_link
 from .._decide.constraints import conditions, valued_paths
@@ -43,7 +43,7 @@ _A_CENTURY = 100 * 365 * 86400
 class Authority:
     """What `Verifier.verify` returns: the only thing that can authorize a call in this process. Thread-safe."""
 
-    __slots__ = ("__weakref__", "_judge", "_key", "_parent", "_root", "_verified", "_workers", "_written")
+    __slots__ = ("__weakref__", "_ends", "_judge", "_key", "_parent", "_root", "_verified", "_workers", "_written")
 
     def __init__(self, verifier: Judge, verified: Verified, key: SigningKey) -> None:
         self._judge = verifier
@@ -53,6 +53,8 @@ class Authority:
         """The signer of the one link, if that was made in this process and has a conversation."""
         self._written: Mapping[int, list[Entry]] = {}
         """The policies of the links that were made in this process, as they were written, by the links' numbers."""
+        self._ends: Mapping[int, int] = {}
+        """When the `ttl` of each link that `delegate` made is up. The link itself ends no later than its parent."""
         self._workers: WeakValueDictionary[int, Authority] | None = None
         """Those that renew with this authority. None if it is not renewed itself."""
         self._parent: Authority | None = None
@@ -181,8 +183,10 @@ class Authority:
         """
         key, entries, workers = SigningKey.generate(), as_entries(capabilities), self._workers
         chain = self._extend(key.public_key, entries, ttl, None, max_depth, in_process=True)
-        child = Authority(self._judge, self._judge.verify(chain, key), key)
-        child._written = {**self._written, len(chain.links) - 1: entries}
+        child, number = relative_of(self, self._judge.verify(chain, key), key), len(chain.links) - 1
+        child._written = {**self._written, number: entries}
+        if ttl is not None:
+            child._ends = {**self._ends, number: expiry_after(ttl, self._judge.clock)}
         if workers is not None and child._verified.admitted.links[-1].renewable is not None:
             will_renew(child)
             child._parent, workers[id(child)] = self, child
@@ -261,6 +265,17 @@ def _minted(judge: Judge, root: SigningKey, holder: SigningKey, fields: Fields, 
     if verified.admitted.links[0].grant.conversation is not None:
         authority._root = root
     return authority
+
+
+def relative_of(authority: Authority, verified: Verified, key: SigningKey) -> Authority:
+    """The authority of a chain that begins with the links of `authority`."""
+    relative = Authority(authority._judge, verified, key)
+    relative._written, relative._ends = authority._written, authority._ends
+    return relative
+
+
+def meant_end(authority: Authority, number: int) -> int | None:
+    return authority._ends.get(number)
 
 
 def key_of(authority: Authority) -> SigningKey:

@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
 from .._author.signing import sign_statement
-from .._decide.rows import owner_of, tree_of
+from .._decide.rows import counted_as, owner_of, tree_of
 from .._decide.sources import origins
 from .._wire.cbor import encode
 from .._wire.keys import SigningKey, require_signing_key
@@ -71,8 +71,8 @@ def approve_as_host(authority: Authority, ticket: Ticket, method: str, params: d
 
 def counting_names(authority: Authority) -> list[bytes]:
     """For each link, a name that stays the same for as long as the link's counters do."""
-    first, *delegated = signed_links(authority.chain)
-    names = [tree_of(first), *(link.known_as for link in delegated)]
+    first, *delegated = authority._verified.admitted.links
+    names = [tree_of(first), *(counted_as(link).id for link in delegated)]
     ledger = authority._judge.ledger_id(authority._verified)
     return [sha256(encode([ledger, name])).digest() for name in names]
 

@@ -20,7 +20,7 @@ from .statements import Sound, Unsound, check_statement
 from .work import is_too_costly
 
 MAX_APPROVALS = 32
-RETRY_TIME = 30 * 86400  # For this many seconds, a journalled call that is judged again is not charged again.
+RETRY_TIME = 8 * 86400  # For this many seconds, a journalled call that is judged again is not charged again.
 _NO_ANSWERS: Answers = {}
 
 

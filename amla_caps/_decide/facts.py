@@ -52,7 +52,7 @@ class Question(NamedTuple):
 
 
 Answers = Mapping[Question, bool]
-"""A question that has no answer here leaves its test in doubt."""
+"""A question that has no answer here leaves its test in doubt. A source that no tool fills is never asked."""
 
 
 class Refusal(NamedTuple):

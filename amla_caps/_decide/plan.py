@@ -38,7 +38,7 @@ class Clause:
         self.counters: Final = counters_of(link, rule, position)
         fixed = not (rule.kind == DENY or rule.approvers or rule.per or rule.by or sums)
         self.fixed_price: Final = [Payment(number, [each.debit(1, now=0) for each in self.counters])] if fixed else []
-        """Its one way to pay, if it has one that is the same for every call. A deny has none."""
+        """Its one way to pay, if that is the same for every call. The list is empty otherwise, and for a deny."""
         self.escapes: Final = [Payment(number, (), Condition(label_row(link, name), False)) for name in rule.after]
         """The ways to meet the rule for nothing: one for each label in `after`, while that label is not raised."""
 

@@ -66,9 +66,10 @@ def payments(
     sums = iter(read.sums)
     debits = [each.debit(1 if each.path is None else next(sums), now, read.value) for each in clause.counters]
     if clause.rule.by is not None:
-        # The counters of a new value take some of the caller's room.
         room = room_for_values(clause.counters[0], caller, len(debits), quota, now)
-        return [Payment(clause.number, debits, Condition(debits[0], True)), Payment(clause.number, [*debits, room])]
+        known_value = Payment(clause.number, debits, Condition(debits[0], exists=True))
+        new_value = Payment(clause.number, [*debits, room])  # Its counters take some of the caller's room.
+        return [known_value, new_value]
     if not clause.rule.approvers:
         return [Payment(clause.number, debits)]
     uses = [approval.use for approval in approved if approval.signer in clause.rule.approvers]

@@ -36,7 +36,7 @@ class Counter(NamedTuple):
 
 def counters_of(link: SignedLink, rule: Rule, position: int) -> tuple[Counter, ...]:
     """A link's id is the same in every chain that passes through it, so all its descendants draw on these counters."""
-    pool, own = link.grant.pool, _counted_as(link)
+    pool, own = link.grant.pool, counted_as(link)
     owner = ["link", own.id, position] if pool is None else ["pool", pool, rule.name, rule.per]
     if rule.kind != ALLOW:
         owner = ["shared", rule.by, *owner]
@@ -51,7 +51,7 @@ def room_for_values(counter: Counter, caller: SignedLink, rows: int, quota: int,
 
 def tree_of(first: SignedLink) -> bytes:
     """Whose quota of ledger rows a chain draws on."""
-    return _counted_as(first).id if first.grant.pool is None else _digest(["pool", first.grant.pool])
+    return counted_as(first).id if first.grant.pool is None else _digest(["pool", first.grant.pool])
 
 
 def owner_of(first: SignedLink) -> bytes:
@@ -59,7 +59,7 @@ def owner_of(first: SignedLink) -> bytes:
     return _digest(["owner", tree_of(first), first.grant.subject])
 
 
-def _counted_as(link: SignedLink) -> Identity:
+def counted_as(link: SignedLink) -> Identity:
     return link.grant.original or Identity(link.known_as, link.lasts)
 
 

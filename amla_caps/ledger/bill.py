@@ -6,10 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
 from typing import Final, NamedTuple
 
-from .._wire.numbers import Number, add, subtract
+from .._wire.cbor import encode
+from .._wire.numbers import Number, add, number_to_wire, subtract
 
 ANNEX_QUOTAS = 20
 """A tree's annex may hold this many times as many rows as the tree itself."""
+
+KEY_SIZE = 32
+"""The size of a row's key. That of a counter which has periods is followed by the number of its period."""
 
 Spent = Mapping[bytes, Number]
 """The total of each row, by its key. A row that is not there has a total of 0."""
@@ -38,14 +42,16 @@ class Receipt(Debit):
 
 
 class Once(NamedTuple):
-    """Names a charge that may be tried again. Until `until`, it debits each row at most once."""
+    """Names a charge that may be tried again. Until `until`, it debits each counter at most once."""
 
     id: bytes
     until: int
 
     def receipt(self, debit: Debit) -> Receipt:
-        key = sha256(b"amla/receipt/1" + self.id + debit.key).digest()
-        return Receipt(key, 0, 0, min(debit.expires, self.until), in_annex=True)
+        """It covers this amount alone, but in any period, since a new one may have begun before the next try."""
+        counter, period = debit.key[:KEY_SIZE], debit.key[KEY_SIZE:]
+        key = sha256(encode(["amla/receipt/1", self.id, counter, number_to_wire(debit.amount)])).digest()
+        return Receipt(key, 0, 0, self.until if period else min(debit.expires, self.until), in_annex=True)
 
 
 class Condition(NamedTuple):
@@ -145,7 +151,7 @@ def _before_first_try(bill: Bill, once: Once, spent: Spent) -> Spent:
     totals = {key: spent[key] for key in bill.rows() if key in spent}
     for key, debit in debits_of(payment for payments in bill.demands for payment in payments).items():
         if key in spent and once.receipt(debit).key in spent:
-            totals[key] = subtract(spent[key], debit.amount)
+            totals[key] = max(subtract(spent[key], debit.amount), 0)
     return totals
 
 

@@ -1,8 +1,10 @@
-"""Joins the files of a run that waited with those that its sandbox has gained meanwhile."""
+"""Joins the files and the shell of a run that waited with those that its sandbox has gained meanwhile."""
 
 from __future__ import annotations
 
+import json
 from itertools import count
+from typing import Any
 
 from .tree import Dir, File, Node, Tree
 
@@ -34,6 +36,12 @@ def _merge(run: Dir, start: Dir, meanwhile: Dir, had_start: bool, path: str) -> 
         elif theirs is _ABSENT:
             if had_start and _is_same(ours, base):
                 del run.children[name]
+        elif isinstance(theirs, Dir) and isinstance(base, Dir) and ours is _ABSENT:
+            # The run has removed the folder. Only what has been put there since stays.
+            rest = Dir(theirs.mode, theirs.mtime)
+            renamed += _merge(rest, base, theirs, had_start, f"{path}/{name}")
+            if rest.children:
+                run.children[name] = rest
         elif _is_same(ours, base) or ours is _ABSENT or ours is None:
             run.children[name] = meanwhile.children[name]
         elif theirs is not None:
@@ -55,3 +63,21 @@ def _is_same(one: Node | object, other: Node | object) -> bool:
     if isinstance(one, File) and isinstance(other, File):
         return (one.content, one.mode) == (other.content, other.mode)
     return one == other
+
+
+def merge_shell_states(run: bytes, start: bytes, meanwhile: bytes, had_start: bool) -> bytes:
+    """Each variable, function and alias is the run's if the run changed it, and otherwise the sandbox's."""
+
+    def joined(ours: dict[str, Any], base: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
+        known = {*ours, *base}
+        unchanged = {name for name in known if ours.get(name, _ABSENT) == base.get(name, _ABSENT)}
+        kept = {name: value for name, value in theirs.items() if name in unchanged or name not in known}
+        return {name: value for name, value in ours.items() if not (had_start and name in unchanged)} | kept
+
+    if not run or not meanwhile:
+        return run or meanwhile
+    ours, base, theirs = json.loads(run), json.loads(start or b'{"cwd": "/workspace"}'), json.loads(meanwhile)
+    state = ours | {"cwd": theirs["cwd"] if ours["cwd"] == base["cwd"] and had_start else ours["cwd"]}
+    for table in ("variables", "functions", "aliases"):
+        state[table] = joined(ours[table], base.get(table, {}), theirs[table])
+    return json.dumps(state, ensure_ascii=False, separators=(",", ":")).encode()

@@ -180,6 +180,8 @@ class Dispatcher:
 
     def _stop(self, request: Request, stop: Stopped) -> None:
         self._in_flight -= len(request.arguments)
+        if self.journalled and self.journalled.puts_off(request, stop):
+            return
         # A denial would tell the script that a call was not made, which an earlier process may have made.
         if self.journalled and request.id in self.journalled.journal.in_doubt:
             stop = outcome_unknown(stop.method)

@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Protocol
 
 from amla_caps import Decision
 from amla_caps._api.past import PastCall
 from amla_caps._api.runs import approve_as_host, call_name, decide_in_run, time_now
 from amla_caps._decide.call import MAX_APPROVALS
+from amla_caps._wire.showing import show
 from amla_caps._wire.statements import Ticket
 
 from .._approvals import Answer, ApprovalRequest
+from .._errors import SandboxError
 from .._result import Request
 from .approvals import approval_request, refusal_of
 from .gate import GateConfig, Prepared, Stopped
+
+# These denials say nothing about the call, and a later process may well get past them.
+_PASSING = (
+    "expired",
+    "not_yet_valid",
+    "untrusted_root",
+    "revocations_unavailable",
+    "ledger_unavailable",
+    "ledger_full",
+)
 
 
 class RunJournal(Protocol):
@@ -23,6 +35,8 @@ class RunJournal(Protocol):
     run_id: str
     answers: dict[bytes, list[Answer]]
     in_doubt: dict[int, bytes]
+    is_resumed: bool
+    got_far: Collection[int]
 
     def ticket(self, number: int) -> Ticket: ...
     def before_charge(self) -> None: ...
@@ -46,7 +60,7 @@ class Journalled:
         self._config, self.journal = config, journal
         self.waiting: list[tuple[Request, ApprovalRequest]] = []
         self.interruption: BaseException | None = None
-        """The first signal that a tool or an approver gave for its framework. No call is taken after it."""
+        """What the caller is to get, such as a framework's signal from a tool. No call is taken after it."""
         self._unusable: dict[int, str] = {}
         """Why an approval that was given for a call does not count."""
 
@@ -79,6 +93,16 @@ class Journalled:
             return answer.text
         self._unusable[ticket.number] = trial.describe(self._config.redact)
         return None
+
+    def puts_off(self, request: Request, stop: Stopped) -> bool:
+        """Whether the run stops here, unharmed. An answer is for good, so this process's own trouble must be none."""
+        lacks_tool = stop.outcome == "refused" and request.id in self.journal.got_far
+        if not (self.journal.is_resumed and (stop.code in _PASSING or lacks_tool)):
+            return False
+        self.interruption = self.interruption or SandboxError(
+            f"the run {show(self.journal.run_id)} cannot go on here, and can be resumed later: {stop.message}"
+        )
+        return True
 
     def paid(self, call: Prepared, decision: Decision) -> None:
         assert call.ticket is not None

@@ -2,7 +2,7 @@
 
 To resume a run:
 1. Its lock is taken and its events are read. The request must fit them.
-2. The chain gains each delegated link under which the run has gone, if it lacks one.
+2. The chain gains the terms of each link under which the run has gone, if it lacks them.
 3. The run's labels are raised again. Its calls are charged to links that have not counted them, and fill the sources.
 4. The sandbox's files make way for those with which the run began. The two are joined at the end.
 """
@@ -28,7 +28,7 @@ from .._approvals import ApprovalRequest, read_answer
 from .._context import Lifetime
 from .._errors import CutOff, SandboxError, log_failure
 from .._files import File, Tree
-from .._files.merging import merge
+from .._files.merging import merge, merge_shell_states
 from .._files.mount import unrecorded
 from .._guest import cache
 from .._guest.exchange import OutputCallback
@@ -88,6 +88,7 @@ class JournalledRun:
     def _begin(self, wanted: Wanted) -> None:
         if wanted.script is None:
             raise SandboxError(f"{self._entry.journal.name} has no run {show(wanted.run_id)} of this authority's")
+        self._links = kept.kept_links(self.authority)
         guest, script = self._guest, wanted.script.encode(errors="replace")
         start = Start(
             os.urandom(32), int(time.time()), wanted.language, script, os.urandom(32), guest.tools, cache.digest(), b""
@@ -110,15 +111,18 @@ class JournalledRun:
             raise InvalidToken(f"an answer was made for another run, client or call than those for which {named} waits")
         snapshot = self._entry.snapshot(past.start.files) if past.start.files and not past.result else None
 
+        binding = past.parts[past.binding].links
         try:
             if past.result is None:
-                self.authority = kept.bound_by(self.authority, [link for part in past.parts for link in part.links])
+                self.authority, self._links = kept.bound_by(self.authority, binding)
+            else:
+                self._links = kept.stand_ins(self.authority, binding)[0]
         except PolicyError as error:
             raise SandboxError(f"{named} cannot be resumed: {error}") from None
-        _account_for(past, self.authority)
+        _account_for(past, self.authority, self._links)
         guest.labels |= past.labels
         if past.result is not None:
-            self.stored = dataclasses.replace(past.result, run_id=wanted.run_id)
+            self.stored = _stored(past, past.result, wanted.run_id, past.parts[-1].sandbox == self._home.id)
             return
 
         self._noted = {("label", name) for name in past.labels}
@@ -131,6 +135,7 @@ class JournalledRun:
         writer = self.writer
         self._catching_up = CatchingUp(past, writer, guest.tree)
         writer.asked = {event[1]: event for event in past.events if event[0] == "waiting"}
+        writer.got_far = past.asked.keys() | past.calls.keys()
         for answer in [*past.answers, *(each for each in answers if each.text not in known)]:
             writer.answers.setdefault(answer.name, []).append(answer)
             if answer.text not in known:
@@ -157,10 +162,8 @@ class JournalledRun:
         self._home.mounts.reset()
         room = guest.tree.limits.recording - used
         guest.recorder = self.writer = Writer(self._entry, start, self._home.mounts, room, self._standing, files)
-        first, *others = counting_names(authority)
-        self._links = kept.kept_links(authority)
-        self.writer.note("part", self._home.id, _whose(authority), first)
-        for link, counters in zip(self._links, others, strict=True):
+        self.writer.note("part", self._home.id, _whose(authority))
+        for link, counters in zip(self._links, counting_names(authority), strict=True):
             self.writer.note("link", *link, counters)
 
     def _standing(self) -> list[Event]:
@@ -172,7 +175,7 @@ class JournalledRun:
             log_failure("the ledger cannot be read, so the journal takes every label as raised", error)
             labels, balances = declared(self.authority), {}
         events: list[Event] = [("label", name) for name in sorted(labels | self._guest.labels)]
-        events += [("balance", self._links[n - 1].terms, exact_json(each).decode()) for n, each in balances.items()]
+        events += [("balance", self._links[n].id, exact_json(each).decode()) for n, each in balances.items()]
         new = [event for event in events if event not in self._noted]
         self._noted = set(events)
         return new
@@ -218,28 +221,37 @@ class JournalledRun:
             return
         had_start = past.parts[-1].sandbox == self._home.id
         for path in merge(guest.tree, self._start.tree, meanwhile.tree, had_start=had_start):
-            import logging
-
-            logging.getLogger("amla_runner").warning(
-                "the run %s changed a file that had changed while it waited; the other version is at %s",
-                show(self._entry.id),
-                show(path, 400),
-            )
-        if guest.shell_state == self._start.shell_state:
-            guest.shell_state = meanwhile.shell_state or guest.shell_state
+            message = "the run %s changed a file that had changed while it waited; the other version is at %s"
+            _warn(message, show(self._entry.id), show(path, 400))
+        guest.shell_state = merge_shell_states(
+            guest.shell_state, self._start.shell_state, meanwhile.shell_state, had_start
+        )
 
 
-def _account_for(past: Past, authority: Authority) -> None:
+def _stored(past: Past, result: Result, run_id: str, finished_here: bool) -> Result:
+    text = str(result)
+    if past.wrote_files and not finished_here:
+        text += "\nThis run had finished earlier, in another sandbox. The files that it wrote are not here."
+        _warn("the run %s finished in another sandbox, so this one lacks the files that it wrote", show(run_id))
+    return dataclasses.replace(result, run_id=run_id, _text=text)
+
+
+def _warn(message: str, *values: str) -> None:
+    import logging
+
+    logging.getLogger("amla_runner").warning(message, *values)
+
+
+def _account_for(past: Past, authority: Authority, links: Sequence[kept.KeptLink]) -> None:
     """Step 3. Doing it twice adds nothing."""
     for name in sorted(declared(authority) & past.labels):
         authority.raise_label(name)
-    names, terms = counting_names(authority), [b"", *(link.terms for link in kept.kept_links(authority))]
-    # A call is owed to each link that stands for one under which it was made, unless that has counted it since.
-    owed, counted = [], set[bytes]()
+    # A call is owed to the first link and to each that it was made under, unless that has counted it since.
+    names, owed, counted = counting_names(authority), [], set[bytes]()
     for part in reversed(past.parts):
         counted.update(part.counters)
-        then = {b"", *(link.terms for link in part.links)}
-        owed.append([n for n, name in enumerate(names) if terms[n] in then and name not in counted])
+        then = {link.id for link in part.links}
+        owed.append([n for n, name in enumerate(names) if (n == 0 or links[n].id in then) and name not in counted])
     owed.reverse()
     has_sources = any(link.grant.sources for link in signed_links(authority.chain))
     for number, made in past.calls.items():
@@ -247,8 +259,8 @@ def _account_for(past: Past, authority: Authority) -> None:
             charge_past(authority, past.charged(number), owed[made.part])
         if made.result is not None and has_sources and past.result is None:
             report_past(authority, made.method, partial(read_result, made.result))
-    for number in owed[-1]:
-        if balance := past.balances.get(terms[number]):
+    for number in owed[past.binding]:
+        if number and (balance := past.balances.get(links[number].id)):
             kept.take_over(authority, number, balance)
 
 

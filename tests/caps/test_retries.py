@@ -48,3 +48,15 @@ def test_receipts_have_a_quota_of_their_own(ledger):
         charge(ledger, b"one more", [(b"a", 1000)])
     ledger._charge(Bill(b"tree", [[Payment(0, [Debit(b"b", 1, 1, END), Debit(b"c", 1, 1, END, True)])]]), NOW)
     assert ledger._read([b"a", b"b"]) == {b"a": 160, b"b": 1}
+
+
+def test_a_receipt_covers_its_own_amount_alone_but_in_any_period(ledger):
+    def charge_of(amount, period):
+        debit = Debit(bytes(32) + bytes([period]), amount, 10, END)
+        ledger._charge(Bill(b"tree", [[Payment(0, [debit])]], Once(b"1", END)), NOW)
+
+    charge_of(1, 0)
+    with pytest.raises(Shortfall):
+        charge_of(10, 0)
+    charge_of(1, 1)
+    assert ledger._read([bytes(33), bytes(32) + b"\1"]) == {bytes(33): 1}

@@ -19,9 +19,10 @@ from amla_caps import (
     Source,
     Verifier,
     mint,
+    open_ledger,
 )
 from amla_caps._api.authority import key_of
-from amla_runner import CallContext, SandboxError
+from amla_runner import CallContext, Sandbox, SandboxError
 from tests.journal.shop import MANAGER, ROOT, TWO_REFUNDS, Shop, issued, policy, spent
 
 ALL = MethodCapability("**")
@@ -224,3 +225,89 @@ def test_a_journal_holds_no_key(shop, tmp_path):
     for key in (key_of(authority), authority._judge.host_key()):
         seed = base64.b64decode(key.to_pem().splitlines()[1])[-32:]
         assert SigningKey(seed).public_key == key.public_key and seed not in stored
+
+
+@pytest.mark.parametrize("wider", [[ALL], policy(most=10**6)])
+def test_a_wider_chain_of_the_same_pool_does_not_widen_the_run(shop, wider):
+    approvals = suspended(shop.box(issued(shop.ledger, capabilities=policy(most=800))), THEN_MORE)
+    assert shop.box(issued(shop.ledger, capabilities=wider)).resume("a").pending
+    result = shop.box(issued(shop.ledger, capabilities=wider)).resume("a", approvals)
+    assert (result.value, shop.paid) == ("budget_exhausted", [20, 750])
+
+
+def test_a_root_may_name_another_approver_while_a_call_waits(shop):
+    deputy, old = SigningKey.generate(), suspended(shop.box())
+    later = shop.box(issued(shop.ledger, capabilities=policy(approvers=[deputy.public_key])))
+    [request] = later.resume("a", old).pending
+    assert len(request.chain.links) == 1 and later.resume("a", [request.approve(deputy)]).ok
+
+
+def test_a_changed_policy_that_allows_no_further_link_is_refused_and_costs_nothing(shop):
+    approvals, key = suspended(shop.box()), SigningKey.generate()
+    chain = mint(ROOT, holder=key.public_key, capabilities=[ALL], ttl=600, pool="shop", max_depth=0)
+    with pytest.raises(SandboxError, match="need one more link"):
+        shop.box(verified(shop, key, chain)[1]).resume("a", approvals)
+    assert shop.box().resume("a", approvals).ok
+
+
+@pytest.mark.parametrize("own_policy", [False, True])
+def test_two_links_with_the_same_terms_keep_their_own_totals(shop, own_policy):
+    def parent():
+        rules = policy(most=10**6)
+        return shop.box(capabilities=rules) if own_policy else shop.box(issued(shop.ledger, capabilities=rules))
+
+    link, first = [MethodCapability("refund", max_total={"amount": 800})], parent()
+    lead = first.delegate(link)
+    assert lead.execute("await refund({amount: 70})").ok
+    approvals = suspended(lead.delegate(link), "await refund({amount: 700}); await refund({amount: 90})")
+    assert parent().resume("a", approvals).calls[-1].code == "budget_exhausted" and shop.paid == [70, 700]
+
+
+def days_later(shop, days):
+    key, clock = SigningKey.generate(), lambda: time.time() + days * 86400
+    chain = mint(ROOT, holder=key.public_key, capabilities=policy(), ttl=600, pool="shop", clock=clock)
+    return shop.box(Verifier([ROOT.public_key], ledger=shop.ledger, clock=clock).verify(chain, key))
+
+
+@pytest.mark.parametrize("days", [0, 3])
+@pytest.mark.parametrize("delegated_again", [False, True])
+def test_runs_that_waited_under_one_link_share_its_budget_wherever_they_are_resumed(shop, days, delegated_again):
+    link = [MethodCapability("refund", max_calls=1)]
+    child = shop.box().delegate(link)
+    waiting = [child.execute("await refund({amount: 200})") for _ in range(3)]
+    for each in waiting:
+        box = days_later(shop, days)
+        (box.delegate(link) if delegated_again else box).resume(each.run_id, [each.pending[0].approve(MANAGER)])
+    assert shop.paid == [200] and (days or spent(child.authority)[1] == 1)
+
+
+def test_a_ttl_that_outlasts_the_first_chain_is_kept(shop):
+    approvals = suspended(shop.box().delegate([ALL], ttl=2 * 86400))
+    with pytest.raises(SandboxError, match="a link that expired"):
+        days_later(shop, 3).resume("a", approvals)
+    assert days_later(shop, 1).resume("a", approvals).ok
+
+
+def test_a_sibling_gets_neither_the_run_nor_its_result(shop):
+    parent = shop.box()
+    ann, bob = (parent.delegate([ALL, Deny("note", Param("text") != name)]) for name in ("ann", "bob"))
+    suspended(ann)
+    ann.execute("return 'private'", run_id="b")
+    for run_id in "ab":
+        with pytest.raises(SandboxError, match="another delegate"):
+            bob.resume(run_id)
+    assert parent.resume("b").value == "private"
+
+
+@pytest.mark.parametrize("trouble", ["expired", "ledger", "tool"])
+def test_a_resuming_process_in_trouble_leaves_the_run_for_another(shop, tmp_path, trouble):
+    approvals, later = suspended(shop.box()), [0]
+    ledger = open_ledger(tmp_path / "ledger.db")
+    authority = issued(ledger, clock=lambda: time.time() + later[0])
+    box = Sandbox(authority=authority, tools=None if trouble == "tool" else shop.tools, journal=shop.journal)
+    later[0] = 86400 * (trouble == "expired")
+    if trouble == "ledger":
+        ledger.close()
+    with pytest.raises(SandboxError, match="cannot go on here, and can be resumed later"):
+        box.resume("a", approvals)
+    assert shop.box().resume("a").ok and shop.paid == [20, 750]

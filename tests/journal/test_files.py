@@ -57,6 +57,22 @@ def test_what_the_sandbox_did_meanwhile_is_kept(shop, caplog):
     assert box.execute("touch 8 9", "shell").ok and box.execute("touch 10", "shell").error.kind == "limit"
 
 
+def test_a_folder_that_the_run_removed_keeps_only_what_was_added_meanwhile(shop):
+    box = shop.box()
+    box.execute("mkdir queue; echo 1 >queue/done; a=start b=start c=start", "shell")
+    approvals = suspended(box, f"{WAIT}; rm -r queue; a=run; d=run")
+    box.execute("echo 2 >queue/new; a=other b=other e=other; unset c; f() { echo f; }", "shell")
+    assert box.resume("a", approvals).ok and files(box) == {"queue/new": b"2\n"}
+    assert box.execute("echo $a $b ${c-unset} $d $e; f", "shell").stdout == "run other unset run other\nf\n"
+
+
+def test_a_stored_result_says_so_if_its_files_are_elsewhere(shop, caplog):
+    box = shop.box()
+    box.execute("echo 1 >report; echo made", "shell", run_id="a")
+    assert str(box.resume("a")) == "made" and not caplog.text
+    assert "files that it wrote are not here" in str(shop.box().resume("a")) and "lacks the files" in caplog.text
+
+
 def test_a_file_that_a_tool_wrote_is_there_again(shop):
     def note(context: CallContext):
         shop.notes.append("wrote")

@@ -123,13 +123,6 @@ def _unpacked(number: int, sizes: Sequence[int]) -> list[int]:
     return indexes
 
 
-class _RunCall(Once):
-    """The runner names a journalled call. Each receipt binds its amount too, so the name cannot cover a larger one."""
-
-    def receipt(self, debit: Debit) -> Receipt:
-        return Once(self.id + amount_to_text(debit.amount).encode() + b"/", self.until).receipt(debit)
-
-
 class Charge(_Retried):
     def __init__(self, asker: Asker, plan: Plan, request: ChargeRequest) -> None:
         super().__init__(asker)
@@ -148,7 +141,7 @@ class Charge(_Retried):
         claim, name = Claim(request.rules, sums, request.by, approvals), None
         if request.run_call is not None:
             parts = [self.asker.name, owner_of(plan.chain.links[0]), plan.method, request.run_call]
-            name = _RunCall(sha256(encode(parts)).digest(), at.now + RETRY_TIME)
+            name = Once(sha256(encode(parts)).digest(), at.now + RETRY_TIME)
         if request.from_link is None:
             bill = claimed_bill(plan, claim, name, at.quota, at.now)
         else:

@@ -23,8 +23,8 @@ _TEXT_OR_NONE, _INT_OR_NONE = (str, type(None)), (int, type(None))
 
 SHAPES: Shapes = {
     "start": (bytes, int, str, bytes, bytes, bytes, bytes, bytes),
-    "part": (bytes, str, bytes),
-    "link": (bytes, _INT_OR_NONE, bytes, bytes),
+    "part": (bytes, str),
+    "link": (bytes, bytes, bool, _INT_OR_NONE, int, bytes),
     "balance": (bytes, str),
     "label": (str,),
     "step": (int, int),
@@ -40,7 +40,7 @@ SHAPES: Shapes = {
     "waiting": (int, str, bytes, bytes, _TEXT_OR_NONE, str, str, bytes),
     "suspended": (str,),
     "answer": (str,),
-    "end": (int, str, str, str, _TEXT_OR_NONE, str, _INT_OR_NONE, bool, str),
+    "end": (int, str, str, str, _TEXT_OR_NONE, str, _INT_OR_NONE, bool, str, bool),
 }
 
 
@@ -68,7 +68,7 @@ class Part(NamedTuple):
     whose: str
     """The owner in words."""
     counters: list[bytes]
-    """The names under which its links counted, root first."""
+    """The names under which its links counted."""
     links: list[KeptLink]
 
 
@@ -110,7 +110,9 @@ class Past:
     calls: dict[int, Made] = field(default_factory=dict)
     labels: set[str] = field(default_factory=set)
     balances: dict[bytes, Balance] = field(default_factory=dict)
-    """By the terms of their links."""
+    """By the ids of their links."""
+    binding: int = 0
+    """The part whose links bind the run: the last in which it made a call."""
     asked: dict[int, Waiting] = field(default_factory=dict)
     """What was last asked about each call that has ever waited."""
     names: set[bytes] = field(default_factory=set)
@@ -121,6 +123,7 @@ class Past:
     untried: list[Answer] = field(default_factory=list)
     """The answers that have come since the run was last suspended."""
     result: Result | None = None
+    wrote_files: bool = False
 
     def ticket(self, number: int) -> Ticket:
         return Ticket(self.owner, self.start.nonce, number)
@@ -154,6 +157,7 @@ def _take(past: Past, event: Event) -> None:
         case ("call", number, method, arguments):
             past.calls.setdefault(number, Made(method, arguments, part=len(past.parts) - 1)).outcome = "abandoned"
             past.waiting.pop(number, None)
+            past.binding = len(past.parts) - 1
         case ("paid", number, *_):
             past.calls[number].paid = event
         case ("result", number, result):
@@ -164,13 +168,13 @@ def _take(past: Past, event: Event) -> None:
             past.waiting.pop(number, None)
         case ("again", number):
             past.calls[number].outcome = "unstarted"
-        case ("part", sandbox, whose, counters):
-            past.parts.append(Part(sandbox, whose, [counters], []))
-        case ("link", terms, end, link_id, counters):
-            past.parts[-1].links.append(KeptLink(terms, end, link_id))
+        case ("part", sandbox, whose):
+            past.parts.append(Part(sandbox, whose, [], []))
+        case ("link", *link, counters):
+            past.parts[-1].links.append(KeptLink(*link))
             past.parts[-1].counters.append(counters)
-        case ("balance", terms, balance):
-            past.balances[terms] = [(spent, period) for spent, period in read_exact(balance)]
+        case ("balance", link_id, balance):
+            past.balances[link_id] = [(spent, period) for spent, period in read_exact(balance)]
         case ("label", name):
             past.labels.add(name)
         case ("waiting", number, method, arguments, params, audience, approvers, reason, unsourced):
@@ -184,8 +188,8 @@ def _take(past: Past, event: Event) -> None:
         case ("answer", text):
             past.answers.append(read_answer(text))
             past.untried.append(past.answers[-1])
-        case ("end", exit_code, stdout, stderr, value, kind, message, line, undone, text):
-            past.waiting = {}
+        case ("end", exit_code, stdout, stderr, value, kind, message, line, undone, text, wrote_files):
+            past.waiting, past.wrote_files = {}, wrote_files
             error = None if kind is None else RunError(_one_of(ErrorKind, kind), message, line)
             past.result = Result(exit_code, stdout, stderr, json.loads(value), past.records(), error, undone, text)
 
@@ -196,11 +200,11 @@ def _one_of(kinds: Any, word: str) -> Any:
     return word
 
 
-def ending(result: Result) -> Event:
+def ending(result: Result, wrote_files: bool) -> Event:
     def storable(text: str) -> str:
         return text.encode(errors="replace").decode()
 
     error = result.error
     kind, message, line = (error.kind, storable(error.message), error.line) if error else (None, "", None)
     output = result.stdout, result.stderr, json.dumps(result.value)
-    return "end", result.exit_code, *output, kind, message, line, result.undone, storable(str(result))
+    return "end", result.exit_code, *output, kind, message, line, result.undone, storable(str(result)), wrote_files

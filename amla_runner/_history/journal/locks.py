@@ -7,6 +7,7 @@ import os
 import threading
 from collections.abc import Callable
 from typing import BinaryIO, Protocol
+from weakref import WeakSet
 
 from amla_caps._wire import forks
 from amla_caps.ledger._sql import Database, DatabaseError
@@ -46,6 +47,7 @@ class FileLocks:
                 if not lock_descriptor(file.fileno(), blocking=False) or not _is_at(file, path):
                     return None
                 undo.pop_all()
+                _held_files.add(file)
         except OSError as error:
             raise DatabaseError(f"the journal's lock {path} cannot be taken: {error.strerror}") from None
 
@@ -57,6 +59,19 @@ class FileLocks:
 
     def rest(self) -> None:
         """A released lock has left nothing open."""
+
+
+_held_files: WeakSet[BinaryIO] = WeakSet()
+
+
+def _close_in_child() -> None:
+    """A process that a tool has forked would otherwise keep the lock after the run's own process has died."""
+    for file in list(_held_files):
+        file.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_close_in_child)
 
 
 def _is_at(file: BinaryIO, path: str) -> bool:

@@ -6,7 +6,7 @@ A script that makes one call after another costs two flushes for each: the call,
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from hashlib import sha256
 from operator import length_hint
 from typing import Any
@@ -49,12 +49,15 @@ class Writer:
         """By the names of their calls."""
         self.in_doubt: dict[int, bytes] = {}
         """The calls that are repeated although they may have been made, each with the name that it had."""
+        self.is_resumed = files is None
+        self.got_far: Collection[int] = ()
+        """The calls that an earlier part has judged: those that waited, and those that were charged."""
         self.asked: dict[int, Event] = {}
         """The last `waiting` event of each call."""
         self._events: list[Event] = []
         self._catalog: dict[str, bytes] = {}
         self._saw = mounts.digest()
-        self._has_result = self._has_step = self._has_failed = False
+        self._has_result = self._has_step = self._has_failed = self._wrote_files = False
         self._result: Result | None = None
 
     def ticket(self, number: int) -> Ticket:
@@ -140,7 +143,7 @@ class Writer:
         self.note(*_snapshot.to_event(change))
 
     def end(self, result: Result, changes: Sequence[Change]) -> None:
-        self._result = result
+        self._result, self._wrote_files = result, bool(changes)
 
     def flush_unless_recent(self) -> None:
         """`paid` follows, and flushes."""
@@ -154,7 +157,7 @@ class Writer:
         if not self.is_live or self._has_failed or self._result is None:
             return
         if self.is_final(self._result):
-            self.note(*ending(self._result))
+            self.note(*ending(self._result, self._wrote_files))
             self._has_result = True
             self._write("finished")
         elif self._files is None:
