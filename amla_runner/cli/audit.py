@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import json
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -53,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
         return _verify(paths, args)
     logs, wanted = Logs(paths), _Filter(args)
     try:
-        (_list_calls if args.calls else _show_tree)(logs, wanted, args)
+        (_list_calls if args.calls else _show_tree)(_naming_changed_tools(logs, args), wanted, args)
     except (KeyError, IndexError, TypeError, ValueError, ArithmeticError, AttributeError):
         raise BadLog(f"{logs.path}: an entry lacks what its kind must have; try --verify") from None
     for path, size in logs.torn.items():
@@ -62,6 +63,14 @@ def run(args: argparse.Namespace) -> int:
         calls = counted(wanted.nameless, "call")
         complain(f"left out {calls} under chains that name no client, as their roles lack `identify`")
     return 0
+
+
+def _naming_changed_tools(logs: Logs, args: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    """Such an entry belongs to no chain, so only the time can filter it."""
+    for entry in logs:
+        if entry["event"] == "tool" and (args.since or "") <= entry["time"] < (args.until or "~"):
+            complain(one_line(f"{entry['time']}: the tool {entry['method']} was {entry['change']} by its server"))
+        yield entry
 
 
 class _Filter:
@@ -87,7 +96,7 @@ class _Filter:
         return args.client in (None, entry.get("client")) and args.subject in (None, entry.get("subject"))
 
 
-def _show_tree(entries: Logs, wanted: _Filter, args: argparse.Namespace) -> None:
+def _show_tree(entries: Iterator[dict[str, Any]], wanted: _Filter, args: argparse.Namespace) -> None:
     tree = Tree()
     for entry in entries:
         if entry["event"] in ("outcome", "end") or wanted(entry):
@@ -103,7 +112,7 @@ def _who(entry: dict[str, Any]) -> str:
     return f"{entry['time']} run {entry['run'][:8]} link {entry['chain'][-1][:8]}{issued_words(entry)}"
 
 
-def _list_calls(entries: Logs, wanted: _Filter, args: argparse.Namespace) -> None:
+def _list_calls(entries: Iterator[dict[str, Any]], wanted: _Filter, args: argparse.Namespace) -> None:
     def show(call: dict[str, Any]) -> None:
         decision = call["decision"]
         verdict = (
