@@ -3,12 +3,13 @@
     python benchmarks/gateway.py [--calls N] [--rounds N] [--clients N] [--waves N]
 
 The client is the official Python one. Every call is judged by a rule that tests an argument, and is written to the
-audit log. The two ways take turns, and the medians are shown. Memory is read from /proc.
+audit log. The two ways take turns, and the medians are shown. Memory and processor time are read from /proc.
 """
 
 import argparse
 import asyncio
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -98,6 +99,11 @@ def resident(process):
     return int(status["VmRSS"].split()[0]) / 1024
 
 
+def processor_seconds(process):
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 async def wave(url, keys, calls):
     """Each client opens a session, waits until all have, makes its calls and leaves."""
     all_here = asyncio.Barrier(len(keys))
@@ -139,13 +145,11 @@ async def main(args, folder):
             await race("HTTP, a server in Python", straight, await over_http(stack, url, keys[0]), args)
         print(f"\nThe gateway's memory with one client: {resident(process):.0f} MiB")
         for number in range(1, args.waves + 1):
-            began = time.perf_counter()
+            before = processor_seconds(process)
             await wave(url, keys, 10)
-            rate = 10 * len(keys) / (time.perf_counter() - began)
-            print(
-                f"{len(keys)} clients at once, wave {number}: {resident(process):.0f} MiB, {rate:.0f} calls/s",
-                flush=True,
-            )
+            each = 1000 * (processor_seconds(process) - before) / (10 * len(keys))
+            figures = f"{resident(process):.0f} MiB, {each:.1f} ms of its processor time a call, sessions included"
+            print(f"{len(keys)} clients at once, wave {number}: {figures}", flush=True)
 
 
 if __name__ == "__main__":

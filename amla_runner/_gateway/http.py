@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import hashlib
+import logging
 import re
 import socket
 import ssl
@@ -105,6 +106,8 @@ async def serve(listener: socket.socket, options: HttpOptions, seats: Seats, war
         while not (await asyncio.wait([serving], timeout=10))[0]:
             seats.sweep()
     finally:
+        # The SDK logs a traceback for each call that is cut short now.
+        logging.getLogger("mcp").setLevel(logging.CRITICAL)
         server.should_exit = True
         await seats.close()
         await serving

@@ -306,3 +306,18 @@ def test_malformed_lines_are_answered_and_a_signal_ends_the_servers(tmp_path):
         os.kill(pid, signal.SIGSTOP)
         gateway.terminate()
         assert (gateway.wait(), is_running(pid), gateway.stderr.read()) == (0, False, "odd is starting\n")
+
+
+def test_a_recording_lasts_through_a_change_of_tools(tmp_path):
+    words = command(tmp_path, {"s": odd()}, "--mode", "both", "--record", "run.rec", policy=ANYTHING)
+
+    async def main():
+        async with over_stdio(tmp_path, words) as client:
+            await said(client, "sandbox", code="globalThis.x = await s.echo({a: 1}); await s.define({name: 'more'})")
+            await until_said("{}", client, "s__more")
+            assert await said(client, "sandbox", code="return x") == '{"a":1}'
+
+    asyncio.run(main())
+    replay = [*AMLA_MCP[:-1], "replay", "run.rec"]
+    replayed = subprocess.run(replay, cwd=tmp_path, env=variables(), check=True, capture_output=True).stdout
+    assert replayed.endswith(b'{"a":1}\n')
