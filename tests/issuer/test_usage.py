@@ -8,9 +8,11 @@ import time
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
+import cbor2
 import pytest
 
-from amla_caps import PolicyError, open_ledger, read_text
+from amla_caps import Chain, PolicyError, SigningKey, open_ledger, read_text
+from amla_caps._api.chain import signed_links
 from amla_caps.client import AsyncIssuerClient, IssuerError
 from amla_caps.issuer import explain_folder
 from tests.issuer.counted import count_at_the_issuer, paying, post, spent
@@ -180,6 +182,32 @@ def test_the_frozen_database_of_version_1_gains_a_ledger_and_keeps_its_log(tmp_p
     held = issuer.chain("carol")
     assert [post(issuer, "charge", *held, **paying("1")).json()["paid"] for _ in range(2)] == [[0], None]
     assert [each["client"] for each in issuer.log()] == ["alice", "alice", "alice", "bob", "carol"]
+
+
+def test_the_frozen_database_of_version_3_goes_on_counting(tmp_path, started):
+    """The client wrote its hashes, and these are made from the specification. Its keys guard nothing."""
+    path = shutil.copytree(SAMPLE.with_name("issuer-v3"), tmp_path / "issuer")
+    for key in path.rglob("*.pem"):
+        key.chmod(0o600)
+    keys = {"admin": "amla_key_sample_admin"}
+    issuer = started(InThread(SimpleNamespace(path=path, keys=keys, policy={"issuer": "test"})))
+    [entry] = issuer.log()
+    issuer.skew = entry["issued_at"] - time.time() + 10
+    held = Chain.from_text(entry["token"]), SigningKey.load(path / "holder.pem")
+
+    def hashed(salt):
+        return hashlib.sha256(cbor2.dumps(["amla/value/1", salt, ["ann"]])).hexdigest()
+
+    reading = post(issuer, "read", *held).json()
+    assert (reading["spent"], reading["labels"]) == (["1", "40.5"], ["untrusted"])
+    values = [hashed(signed_links(held[0])[0].grant.conversation.id), "0" * 64]
+    sources = [{"link": 0, "source": "contacts", "values": values}]
+    assert post(issuer, "look-up", *held, sources=sources).json()["held"] == [True, False]
+    tree = hashlib.sha256(cbor2.dumps(["pool", "test/alice"])).digest()
+    credit = paying("1", [0, 1], method="credit", by={"customer": hashed(tree)})
+    assert post(issuer, "charge", *held, **credit).json()["paid"] is None
+    usage = issuer.call("GET", "/v1/usage?client=alice", "admin").json()["budgets"]
+    assert [spent for *_, spent, _ in figures(usage)] == [10, 1, "40.5"]
 
 
 @pytest.mark.full
