@@ -23,7 +23,9 @@ def approval_request(
     authority = config.authority
     approvers = () if asks_the_host(authority, denial) else denial.approvers
     request = ApprovalRequest(authority.chain, call.method, copy.deepcopy(call.params), authority.audience, approvers)
-    request.reason, request.unsourced = denial.describe(config.redact), copy.deepcopy(denial.unsourced)
+    # To whoever is asked, the call is not denied yet.
+    request.reason = denial.describe(config.redact).replace(" is denied by ", " is held back by ", 1)
+    request.unsourced = copy.deepcopy(denial.unsourced)
     request.labels = tuple(name for name, is_raised in authority.labels().items() if is_raised)
     return with_ticket(request, ticket, run_id)
 

@@ -113,6 +113,7 @@ def test_an_approver_sees_labels_values_from_no_source_and_the_reason():
     (request,) = asked
     assert (request.labels, request.unsourced) == (("untrusted",), (("to", "eve@evil.test"),))
     assert "needs an approval if not (to comes from the source contacts)" in request.reason
+    assert " is held back by link 0 " in request.reason and "denied" not in request.reason
 
 
 def test_checks_reach_the_authority_by_every_route():
