@@ -21,7 +21,8 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from amla_caps import SigningKey, approve
 
 from .._approvals import ApprovalRequest
-from .catalog import PROGRESS
+from ..tools._schema_values import SchemaValues
+from .catalog import PROGRESS, Catalog
 from .settings import Settings
 
 Reply = dict[str, Any]
@@ -50,8 +51,10 @@ def with_notes(reply: Reply, notes: list[str]) -> Reply:
 class _Call:
     """One tools/call, through all the requests that carry it."""
 
-    def __init__(self, context: Context, params: types.CallToolRequestParams, key: SigningKey | None) -> None:
-        self.context, self.key = context, key
+    def __init__(
+        self, context: Context, params: types.CallToolRequestParams, key: SigningKey | None, catalog: Catalog
+    ) -> None:
+        self.context, self.key, self.catalog = context, key, catalog
         self.subject = params.name, params.arguments
         wanted = (context.session.client_capabilities or types.ClientCapabilities()).elicitation
         self.can_ask = wanted is not None and (wanted.form is not None or wanted.url is None)
@@ -77,19 +80,26 @@ async def approver(request: ApprovalRequest) -> bool | str:
         call.notes.append("Nobody was asked: this MCP client does not offer elicitation.")
         return False
     answer: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
-    call.news.put_nowait((_question(request), answer))
+    if (tool := call.catalog.offer.for_scripts.find(request.method)) is None:
+        call.notes.append("Nobody was asked: the tool's server has removed it.")
+        return False
+    call.news.put_nowait((_question(request, SchemaValues(tool.schema).defaults(request.params)), answer))
     if not await answer:
         call.notes.append(f"The user was asked, and did not approve {request.method}.")
         return False
     return approve(key, request.chain, request.method, request.params, audience=request.audience) if key else True
 
 
-def _question(request: ApprovalRequest) -> str:
+def _question(request: ApprovalRequest, defaults: dict[str, Any]) -> str:
     """Nothing is cut short. The warnings come first, where long arguments cannot push them out of a dialog."""
     lines = [f"Allow {request.method}?", f"Why: {request.reason}"]
     if request.labels:
         lines.append(f"Raised labels: {', '.join(request.labels)}")
     lines += [f"From no source: {path} = {json.dumps(value, default=str)}" for path, value in request.unsourced]
+    for name, value in defaults.items():
+        # Under alternatives, a schema does not say which of its defaults the tool will use.
+        text = json.dumps(value, default=lambda _: "(not known)")
+        lines.append(f"Left out {'within ' * (name in request.params)}{json.dumps(name)}, so by default: {text}")
     lines += [f"  {json.dumps(name)}: {json.dumps(value, default=str)}" for name, value in request.params.items()]
     return "\n".join(_NOT_PLAIN.sub(lambda found: ascii(found[0])[1:-1], line) for line in lines)
 
@@ -97,8 +107,8 @@ def _question(request: ApprovalRequest) -> str:
 class Calls:
     """One client's calls."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, catalog: Catalog) -> None:
+        self._settings, self._catalog = settings, catalog
         self._waiting: dict[str, tuple[_Call, asyncio.Task[Reply], asyncio.Future[bool]]] = {}
         """The calls whose question is with the client, by the random state that it must send back."""
 
@@ -107,7 +117,7 @@ class Calls:
     ) -> Reply | types.InputRequiredResult:
         if params.request_state is not None:
             return await self._resume(context, params, params.request_state)
-        _CALL.set(call := _Call(context, params, self._settings.approver_key))
+        _CALL.set(call := _Call(context, params, self._settings.approver_key, self._catalog))
         PROGRESS.set(call.progress if context.meta and "progress_token" in context.meta else None)
         if not call.can_ask:
             return with_notes(await work(), call.notes)

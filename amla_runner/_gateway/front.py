@@ -51,7 +51,7 @@ class Front:
         """Until the time `list_by`, a request for the list of tools waits for servers that are starting."""
         self._settings, self._holder, self._catalog, self._list_by = settings, holder, catalog, list_by
         self.scripts = None if settings.mode == "direct" else scripts.Scripts(settings, holder, catalog)
-        self._calls = Calls(settings)
+        self._calls = Calls(settings, catalog)
         self._room = asyncio.Semaphore(settings.limits.concurrency)
         self._abandoned = AbandonedThreads()
         self._bus = InMemorySubscriptionBus()

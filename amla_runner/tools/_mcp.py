@@ -47,11 +47,11 @@ async def from_mcp(client: Client | ClientSession, *, prefix: str | None = None)
 
 def tool_of(name: str, definition: Definition, call: Callable[..., Awaitable[Any]]) -> Tool:
     from ._callee import Callee
-    from ._json_schema import SchemaParameters
+    from ._mcp_arguments import McpParameters
 
     return ForeignTool(
         call,
-        SchemaParameters(definition["inputSchema"], Callee(call), json_only=True),
+        McpParameters(definition["inputSchema"], Callee(call), json_only=True),
         read_only=definition.get("annotations", {}).get("readOnlyHint"),
         name=name,
         description=definition.get("description") or definition.get("title") or "",

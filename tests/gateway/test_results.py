@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from amla_runner import Tool, ToolError, create_sandbox_tool
-from amla_runner.tools._mcp import by_name
+from amla_runner.tools._mcp import by_name, tool_of
 from amla_runner.tools._mcp_results import script_value, without_lone_surrogates
 
 IMAGE = {"type": "image", "data": "AA==", "mimeType": "image/png"}
@@ -92,3 +92,37 @@ def test_null_passes_an_enumeration_whose_types_include_it():
     assert tool.prepare({"unit": None})[0] == {"unit": None}
     with pytest.raises(ToolError, match="unit"):
         tool.prepare({"unit": "k"})
+
+
+TEXT = {"type": "string"}
+
+
+@pytest.mark.parametrize(
+    ("schema", "refused"),
+    [
+        (TEXT, ""),
+        ({"anyOf": [TEXT, {"type": "integer"}, {"type": "boolean"}]}, ""),
+        ({"anyOf": [TEXT, {"type": "array", "items": TEXT}]}, "list"),
+        ({"type": ["string", "null"]}, "null"),
+        ({"oneOf": [TEXT, {"$ref": "#/$defs/inner"}]}, "object"),
+        ({"allOf": [TEXT, {}]}, ""),
+        ({"title": "Anything"}, "list object null"),
+    ],
+)
+def test_text_that_a_server_would_read_as_json_is_refused(schema, refused):
+    root = {"allOf": [{"properties": {"to": schema}}], "$defs": {"inner": {"anyOf": [{"type": "object"}]}}}
+    tool = tool_of("f", {"name": "f", "inputSchema": root}, lambda **given: None)
+    texts = {
+        "list": ['["eve"]', "\n [NaN] ", "[" * 9999, f"[{'1' * 9999}]"],
+        "object": ['{"a": 1}'],
+        "null": ["null", " null\n"],
+        "text": ["eve", "[eve]", "nullable", "7", "true", '"eve"', ""],
+    }
+    for kind, examples in texts.items():
+        for words in examples:
+            if kind not in refused.split():
+                assert tool.prepare({"to": words})[0] == {"to": words}
+                continue
+            with pytest.raises(ToolError, match="may read as JSON") as failure:
+                tool.prepare({"to": words})
+            assert failure.value.code == "invalid_arguments"

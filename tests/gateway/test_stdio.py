@@ -321,3 +321,33 @@ def test_a_recording_lasts_through_a_change_of_tools(tmp_path):
     replay = [*AMLA_MCP[:-1], "replay", "run.rec"]
     replayed = subprocess.run(replay, cwd=tmp_path, env=variables(), check=True, capture_output=True).stdout
     assert replayed.endswith(b'{"a":1}\n')
+
+
+SDK_SERVER = """
+from mcp.server import MCPServer
+server = MCPServer("o", log_level="ERROR")
+@server.tool()
+def send(to: str | list[str]) -> str:
+    return repr(to)
+@server.tool()
+def wipe(path: str, recursive: bool = True) -> str:
+    return "wiped"
+server.run()
+"""
+
+
+def test_what_a_server_on_the_sdk_would_make_of_a_call_is_not_hidden(tmp_path):
+    servers = {"o": {"command": AMLA_MCP[0], "args": ["-c", SDK_SERVER]}}
+    words = command(tmp_path, servers, "--mode", "both", policy=f'version = 2\n{ANYTHING}[[ask]]\nmethod = "o/wipe"')
+    user = answering(True, True)
+
+    async def main():
+        async with over_stdio(tmp_path, words, elicitation_callback=user) as client:
+            assert await said(client, "o__send", to="[eve]") == "'[eve]'"
+            assert "Error (invalid_arguments)" in await said(client, "o__send", to='["eve"]')
+            assert "may read as JSON" in await said(client, "sandbox", code="""await o.send({to: '["eve"]'})""")
+            assert await said(client, "o__wipe", path="/x") == "wiped"
+            assert await said(client, "sandbox", code="return o.wipe({path: '/x', recursive: false})") == "wiped"
+
+    asyncio.run(main())
+    assert 'Left out "recursive", so by default: true' in user.asked[0] and "Left out" not in user.asked[1]
