@@ -38,7 +38,7 @@ def call_name(ticket: Ticket, method: str, params: Params) -> bytes:
 
 def decide_in_run(
     authority: Authority,
-    ticket: Ticket | None,
+    ticket: Ticket,
     method: str,
     params: Params,
     approvals: Approvals,
@@ -46,7 +46,7 @@ def decide_in_run(
     cancelled: Callable[[], bool] | None,
     charge: bool = True,
 ) -> Decision:
-    """`Authority.authorize`, but a denial is returned. A call with a ticket is charged once, however often it comes."""
+    """`Authority.authorize` for a call that is charged once, however often it is judged. A denial is returned."""
     return authority._judge.decide(authority._verified, method, params, defaults, approvals, charge, cancelled, ticket)
 
 

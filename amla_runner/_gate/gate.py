@@ -155,9 +155,14 @@ class Gate:
         is_over = self._run.is_over
         if is_over():
             raise self._run.cut_off()
-        decision = decide_in_run(
-            self._authority, call.ticket, call.method, call.params, call.approvals, call.defaults, is_over
-        )
+        asked = call.method, call.params, call.approvals
+        try:
+            if call.ticket is None:
+                decision = self._authority.authorize(*asked, defaults=call.defaults, cancelled=is_over)
+            else:
+                decision = decide_in_run(self._authority, call.ticket, *asked, call.defaults, is_over)
+        except Denied as denial:
+            decision = denial.decision
         judged = None
         if decision.allowed and call.defaults and (self._trail or call.call_with or self._by_hand or call.ticket):
             call.judged_defaults = judged = judged_defaults(self._authority, call.method, call.params, call.defaults)

@@ -27,6 +27,7 @@ with atheris.instrument_imports(include=["amla_caps", "tomllib"]) if __name__ ==
         load_policy,
         parse_json,
     )
+    from amla_caps._api.books import LedgerBooks
     from amla_caps._api.caches import Plans
     from amla_caps._api.chain import signed_links
     from amla_caps._api.judge import Judge, Verified
@@ -74,7 +75,7 @@ def _judge(chain):
     ledger, links = MemoryLedger(), signed_links(chain)
     admitted = Admitted(links, (), b"", 0, 1)
     judge = Judge(Trust(frozenset([b""]), None, ledger.id, ledger.quota, False, {}, frozenset()), ledger, lambda: 0)
-    verified = Verified(chain, admitted, Plans(admitted))
+    verified = Verified(chain, admitted, Plans(admitted), LedgerBooks(judge.ledger))
     grant = links[-1].grant
     for rule in [each for rules in (grant.capabilities, *grant.restrictions) for each in rules[:2]]:
         method = rule.patterns[0].replace("**", "a").replace("*", "a")
