@@ -19,6 +19,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar
 
 from amla_caps._api.authority import asks_the_host, checks_of
 from amla_caps._api.checks import BUILT_IN
+from amla_caps._api.runs import run_owner
+from amla_caps._wire.statements import Ticket
 from amla_caps.ledger._memory import MemoryLedger
 
 from .. import _threads
@@ -30,11 +32,14 @@ from .._values import merged
 from ..tools._prepared import UNKNOWN
 from ..tools._results import encode_result
 from .approvals import ApprovalRequest
-from .dispatch import Dispatcher
+from .dispatch import Asker, Dispatcher
 from .gate import Gate, GateConfig, Prepared, Stopped
 
 if TYPE_CHECKING:
     import asyncio
+
+    from .._history.audit import Trail
+    from .._history.telemetry.spans import Spans
 
 Arguments = Mapping[str, Any] | bytes
 """JSON's values, or their text in the form that a guest sends."""
@@ -70,14 +75,17 @@ def call(config: GateConfig, name: str, arguments: Arguments, read: Reading | No
     return value
 
 
-async def call_async(config: GateConfig, name: str, arguments: Arguments, read: Reading | None = None) -> Any:
+async def call_async(
+    config: GateConfig, name: str, arguments: Arguments, read: Reading | None = None, nonce: bytes | None = None
+) -> Any:
     """As `call`, and it can be cancelled. An async tool runs in the caller's task, and a sync one in a thread.
 
-    After `Limits.timeout` the tool is given up, and a `ToolError` with the code "timeout" is raised.
+    After `Limits.timeout` the tool is given up, and a `ToolError` with the code "timeout" is raised. Equal calls with
+    one `nonce`, of 32 random bytes, are each judged but charged once: it is for a tool that stops to ask a question.
     """
     import asyncio
 
-    one, may_block = _OneCall(config, name, arguments, read, asyncio.get_running_loop()), _may_block(config)
+    one, may_block = _OneCall(config, name, arguments, read, asyncio.get_running_loop(), nonce), _may_block(config)
     try:
         invoke = (None if may_block else one.step()) or await _on_worker(one.admit)
         value = await _run_tool(one, invoke)
@@ -140,6 +148,40 @@ class _TimeIsUp(ToolError):
         super().__init__(message, code="timeout")
 
 
+class _DirectGate(Gate):
+    """It also applies the limit on size, which a script's calls meet as they leave the guest."""
+
+    __slots__ = ("call_size", "ticket")
+    call_size: int
+    ticket: Ticket | None
+
+    def prepare(self, request: Request) -> Prepared:
+        if len(request.arguments) > (most := self.call_size):
+            if self._trail:
+                self._trail.refused(request, request.name, None, "limit")
+            raise Stopped(request.name, "refused", "limit", f"a call's arguments may have {most:,} bytes at most")
+        call = super().prepare(request)
+        call.ticket = self.ticket
+        return call
+
+
+class _DirectDispatcher(Dispatcher):
+    def __init__(
+        self,
+        config: GateConfig,
+        run: Lifetime,
+        asker: Asker,
+        trail: Trail | None,
+        event_loop: asyncio.AbstractEventLoop | None,
+        spans: Spans | None,
+        nonce: bytes | None,
+    ) -> None:
+        super().__init__(config, run, asker, trail, event_loop, spans=spans)
+        self._gate = gate = _DirectGate(config, run, trail, False, spans)
+        gate.call_size = config.limits.call_size
+        gate.ticket = Ticket(run_owner(config.authority), nonce, 1) if nonce else None
+
+
 class _OneCall:
     """The `Asker` of a run that has one call. Whatever happens, `end` must be called once."""
 
@@ -150,18 +192,16 @@ class _OneCall:
         arguments: Arguments,
         read: Reading | None,
         event_loop: asyncio.AbstractEventLoop | None,
+        nonce: bytes | None = None,
     ) -> None:
-        request = _request(name, arguments)
-        if len(request.arguments) > config.limits.call_size:
-            raise NotCalled("limit", f"a call's arguments may have {config.limits.call_size:,} bytes at most")
-        self.requests = deque([request])
+        self.requests = deque([_request(name, arguments)])
         self.run = _lifetime(config)
         self.is_async = False
         self._approver, self._read = config.approver, read
         self._spans = begin_spans(self.run, None, config.toolbox.tools, config.redact)
         self._trail = config.audit.begin(self.run, "direct", "", config.limits.audit) if config.audit else None
-        self._calls = Dispatcher(
-            config._replace(approver=self._ask), self.run, self, self._trail, event_loop, spans=self._spans
+        self._calls = _DirectDispatcher(
+            config._replace(approver=self._ask), self.run, self, self._trail, event_loop, self._spans, nonce
         )
         self._lock = threading.Lock()
         """A dispatcher is for one thread at a time, and a cancelled caller does not wait for its worker."""

@@ -202,3 +202,17 @@ def test_a_tool_that_never_answers_is_given_up(tmp_path):
         call_async(config, "pay", {"amount": 5})
     assert late.value.code == "timeout"
     assert story(tmp_path / "log") == ["run", "allowed", "abandoned", "timeout"]
+
+
+def test_a_call_that_is_too_large_is_in_the_audit_log():
+    from amla_runner import MethodCapability, guarded
+
+    def note(text: str) -> None:
+        raise AssertionError
+
+    log = []
+    with pytest.raises(ToolError, match="bytes at most"):
+        guarded(note, capabilities=[MethodCapability("note")], audit=log.append)("x" * Limits().call_size)
+    (entry,) = [each for each in log if each["event"] == "call"]
+    assert (entry["method"], entry["decision"]) == ("note", {"allowed": False, "code": "limit"})
+    assert len(str(log)) < 10_000
