@@ -20,7 +20,7 @@ CONFIG = {"configurable": {"thread_id": "t"}}
 class Chat:
     """An agent whose model makes these calls, one in each turn, or all of a list in one."""
 
-    def __init__(self, tools, *turns, is_async=False, checkpointer="memory", in_one_step=False):
+    def __init__(self, tools, *turns, is_async=False, checkpointer="memory", in_one_step=False, middleware=(), **node):
         from langchain.agents import create_agent
         from langchain_core.language_models import BaseChatModel
         from langchain_core.messages import AIMessage
@@ -34,7 +34,8 @@ class Chat:
             turn = turns[number] if number < len(turns) else []
             calls = enumerate(turn if isinstance(turn, list) else [turn])
             return AIMessage(
-                "", tool_calls=[{"name": tools[0].name, "args": a, "id": f"{number}.{n}"} for n, a in calls]
+                "",
+                tool_calls=[{"name": tools[n % len(tools)].name, "args": a, "id": f"{number}.{n}"} for n, a in calls],
             )
 
         class Scripted(BaseChatModel):
@@ -47,9 +48,12 @@ class Chat:
                 return ChatResult(generations=[ChatGeneration(message=next_message(messages))])
 
         checkpointer = InMemorySaver() if checkpointer == "memory" else checkpointer
-        self.graph, self.is_async = create_agent(Scripted(), tools, checkpointer=checkpointer), is_async
+        self.graph, self.is_async = (
+            create_agent(Scripted(), tools, checkpointer=checkpointer, middleware=middleware),
+            is_async,
+        )
         if in_one_step:
-            graph = StateGraph(MessagesState).add_node("tools", ToolNode(tools))
+            graph = StateGraph(MessagesState).add_node("tools", ToolNode(tools), **node)
             graph.add_node("model", lambda state: {"messages": [next_message(state["messages"])]})
             graph.add_edge(START, "model").add_edge("tools", "model").add_conditional_edges("model", tools_condition)
             self.graph = graph.compile(checkpointer)
@@ -119,6 +123,132 @@ def test_a_call_does_not_wait_where_it_could_not_resume_or_its_neighbour_would_b
     paid = []
     chat = Chat(guarded([refund_tool(paid)], capabilities=POLICY), [{"amount": 20}, {"amount": 500}], **options).start()
     assert (chat.asked, paid, chat.told[1].status) == ([], [20], "error")
+
+
+def flaky_tool(paid):
+    from langchain.tools import tool
+
+    @tool
+    def refund(amount: int):
+        """Pays back, and loses the reply."""
+        paid.append(amount)
+        raise ConnectionError
+
+    return refund
+
+
+def retrying(how):
+    from langchain.agents.middleware import ToolRetryMiddleware
+    from langgraph.types import RetryPolicy
+
+    if how == "node":
+        return {"in_one_step": True, "retry_policy": RetryPolicy(initial_interval=0, jitter=False)}
+    return {"middleware": [ToolRetryMiddleware(initial_delay=0)]}
+
+
+@pytest.mark.parametrize("how", ["node", "middleware"])
+def test_a_retry_needs_an_approval_of_its_own(is_async, how):
+    paid = []
+    tools = guarded([flaky_tool(paid)], capabilities=POLICY)
+    chat = Chat(tools, {"amount": 500}, is_async=is_async, **retrying(how)).start()
+    first = chat.asked[0]["approvals"][0]["id"]
+    assert (chat.answer(True).waiting, chat.resume({first: True}).waiting, paid) == ([500], [500], [500])
+    assert "may have taken effect" in chat.asked[0]["approvals"][0]["reason"]
+    assert (chat.answer(True).waiting, paid) == ([500], [500, 500])
+    assert (chat.answer(False).waiting, paid) == ([], [500, 500])
+    assert "may have taken effect" in chat.told[0].content
+
+
+def test_a_retry_does_not_use_an_approvers_answer_again(is_async):
+    from langgraph.types import interrupt
+
+    paid = []
+    tools = guarded([flaky_tool(paid)], capabilities=POLICY, approver=lambda call: interrupt(call.params))
+    chat = Chat(tools, {"amount": 500}, is_async=is_async, **retrying("node")).start().resume(True)
+    assert paid == [500]
+    assert "may have taken effect" in chat.told[0].content
+
+
+def test_that_an_answer_is_spent_is_in_the_checkpointer(tmp_path):
+    from langgraph.checkpoint.sqlite import SqliteSaver
+
+    def chat(saver):
+        return Chat(guarded([flaky_tool(paid)], capabilities=POLICY), {"amount": 500}, checkpointer=saver)
+
+    paid, path = [], str(tmp_path / "graph.db")
+    with SqliteSaver.from_conn_string(path) as saver, pytest.raises(ConnectionError):
+        chat(saver).start().answer(True)
+    with SqliteSaver.from_conn_string(path) as saver:
+        assert (chat(saver).send(None).waiting, paid) == ([500], [500])
+
+
+def test_an_approved_tool_may_ask_questions_of_its_own(is_async):
+    from langchain.tools import tool
+
+    tools = guarded([tool("refund", description="Asks.")(confirm)], capabilities=POLICY)
+    chat = Chat(tools, {"amount": 500}, is_async=is_async).start()
+    assert chat.answer(True).asked == ["500?"]
+    assert json.loads(chat.resume("a").resume("b").told[0].content) == ["a", "b"]
+
+
+@pytest.mark.parametrize("is_script", [False, True])
+def test_a_pushed_step_with_two_calls_does_not_wait(is_script, tmp_path):
+    from langchain_core.messages import AIMessage
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, MessagesState, StateGraph
+    from langgraph.prebuilt import ToolNode
+    from langgraph.types import Send
+
+    paid = []
+    box = create_sandbox_tool([refund_tool(paid)], capabilities=POLICY, journal=tmp_path / "runs.db")
+    pay = guarded(
+        refund_tool(paid).model_copy(update={"name": "pay"}), capabilities=[MethodCapability("pay"), Ask("pay")]
+    )
+    graph = StateGraph(MessagesState).add_node("tools", ToolNode([refund_tool(paid), box.as_langchain_tool(), pay]))
+    graph.add_conditional_edges(START, lambda state: [Send("tools", state)])
+    asking = {"name": "sandbox", "args": script(500)} if is_script else {"name": "pay", "args": {"amount": 500}}
+    calls = [{"id": "a", "name": "refund", "args": {"amount": 20}}, {"id": "b", **asking}]
+    state = graph.compile(InMemorySaver()).invoke({"messages": [AIMessage("", tool_calls=calls)]}, CONFIG)
+    assert ("__interrupt__" in state, paid) == (False, [20])
+    assert ("waits" if is_script else "cannot wait") in state["messages"][-1].content
+
+
+@pytest.mark.parametrize("outer", ["agent", "shared step", "worker that pays first"])
+def test_a_workers_call_waits_only_if_no_step_around_it_would_repeat_a_call(is_async, outer):
+    from langchain.tools import tool
+
+    paid = []
+    refund = guarded(refund_tool(paid), capabilities=POLICY)
+    small = guarded(tool("refund", description="Pays.")(lambda amount: paid.append(amount)), capabilities=POLICY)
+    inner = Chat([refund], {"amount": 500}, checkpointer=None).graph
+
+    @tool
+    def worker():
+        """Works."""
+        if outer == "worker that pays first":
+            small.invoke({"amount": 20})
+        return inner.invoke({"messages": ["go"]})["messages"][-2].content
+
+    turn = {} if outer == "worker that pays first" else [{}, {"amount": 20}]
+    chat = Chat([worker, refund_tool(paid)], turn, is_async=is_async, in_one_step=outer == "shared step").start()
+    if outer == "agent":
+        assert (chat.answer(True).asked, paid) == ([], [20, 500])
+    else:
+        assert (chat.asked, paid) == ([], [20])
+        assert "cannot wait" in chat.told[0].content
+
+
+def test_a_subgraphs_call_waits(is_async):
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, MessagesState, StateGraph
+
+    paid = []
+    chat = Chat(
+        guarded([refund_tool(paid)], capabilities=POLICY), {"amount": 500}, is_async=is_async, checkpointer=None
+    )
+    graph = StateGraph(MessagesState).add_node("clerk", chat.graph).add_edge(START, "clerk")
+    chat.graph = graph.compile(InMemorySaver())
+    assert (chat.start().answer(True).asked, paid) == ([], [500])
 
 
 def test_a_lone_call_of_a_tool_node_waits():

@@ -25,7 +25,10 @@ class Guard:
 
     def answering(self, approver: Callable[[ApprovalRequest], Any]) -> Guard:
         """With the framework's own flow as the approver, unless the host has given one."""
-        return self if self.config.approver else Guard(self.config._replace(approver=approver), self._thread)
+        return self if self.config.approver else self.asking(approver)
+
+    def asking(self, approver: Callable[[ApprovalRequest], Any]) -> Guard:
+        return Guard(self.config._replace(approver=approver), self._thread)
 
     def agreed(self, has_agreed: bool) -> Guard:
         return self.answering(lambda request: True) if has_agreed else self
@@ -37,8 +40,10 @@ class Guard:
     def call(self, name: str, arguments: direct.Arguments, read: direct.Reading | None = None) -> Any:
         return direct.call(self.config, name, arguments, read)
 
-    async def call_async(self, name: str, arguments: direct.Arguments, read: direct.Reading | None = None) -> Any:
-        return await direct.call_async(self.config, name, arguments, read)
+    async def call_async(
+        self, name: str, arguments: direct.Arguments, read: direct.Reading | None = None, nonce: bytes | None = None
+    ) -> Any:
+        return await direct.call_async(self.config, name, arguments, read, nonce)
 
     def settled(
         self, name: str, given: Params, defaults: Params, invoke: Callable[[], Any], is_async: bool

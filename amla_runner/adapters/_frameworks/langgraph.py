@@ -1,49 +1,85 @@
 """Waits for a person through LangGraph's `interrupt()`, so that nothing is done twice and no answer is used twice.
 
 LangGraph resumes a step by running it again, and hands out all the answers that it has had by their order alone.
-What it does not publish is read here only, and where that is missing no call waits.
 """
 
 from __future__ import annotations
 
 import dataclasses
 import hashlib
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.runnables.config import set_config_context, var_child_runnable_config
 
 from ..._approvals import ApprovalRequest
 from ..._context import CURRENT_CALL
 from ..._errors import SandboxError
 from ...tools._frameworks.context import APPROVING
-from ...tools._frameworks.langchain import part_of
+from .langgraph_steps import SCRATCHPAD, Place
 
-_SCRATCHPAD = "__pregel_scratchpad"
+_CANNOT_WAIT = (
+    ". It cannot wait for an approval here, since resuming could repeat other tool calls: make it in a turn of its own"
+)
+_TRIED_BEFORE = ". An earlier attempt at this call was approved and started, and may have taken effect"
 _SPENT = "amla: this answer has been used"
 _HOW = 'Command(resume={ID: answer}): True approves, False or a reason refuses, and "amla-..." is a signed approval'
 
 
-def step_id(config: RunnableConfig, runtime: Any) -> str | None:
-    """A name for this tool call that every process agrees on; or None, if the call must not interrupt its step."""
-    settings = config.get("configurable", {})
-    if runtime is None or not settings.get("__pregel_checkpointer") or _SCRATCHPAD not in settings:
-        return None
-    # The other tool calls of a step would be made again. `create_agent` pushes a step for each.
-    if config.get("metadata", {}).get("langgraph_path", [None])[0] != "__pregel_push" and _calls_in(runtime.state) != 1:
-        return None
-    place = settings.get("thread_id"), settings.get("checkpoint_ns"), runtime.tool_call_id
-    return f"langgraph-{hashlib.sha256(repr(list(map(str, place))).encode()).hexdigest()[:32]}"
+def id_of(name: bytes) -> str:
+    return f"call-{hashlib.sha256(name).hexdigest()[:16]}"
 
 
-def _calls_in(state: Any) -> int | None:
-    try:
-        messages = state if isinstance(state, list) else part_of(state, "messages")
-    except (KeyError, AttributeError):
-        return None
-    return next((len(each.tool_calls) for each in reversed(messages) if hasattr(each, "tool_calls")), None)
+class Attempt:
+    """One attempt at a guarded call. Its question's id counts the earlier ones, so their answers do not fit it."""
+
+    def __init__(self, place: Place, config: RunnableConfig, approver: Callable[[ApprovalRequest], Any] | None) -> None:
+        self._place, self._config, self._approver = place, config, approver
+        self._call = ""
+        self._marks: list[int] = []
+        """1 for each time that the tool was started on an answer, and -1 for each time that it then interrupted."""
+        self._has_spent = False
+        self.remark = ""
+        """What the model is to know besides a denial."""
+
+    def ask(self, request: ApprovalRequest) -> Any:
+        if self._approver is None and not self._place.may_wait():
+            self.remark = _CANNOT_WAIT
+            return None
+        self._call = id_of(repr((self._place.name, request.method, request.params)).encode())
+        self._marks = self._place.marks(self._call)
+        if earlier := sum(self._marks):
+            self.remark = _TRIED_BEFORE
+        if self._approver:
+            # Its own `interrupt()` would give it the old answer, which names no attempt.
+            return None if earlier else self._approver(request)
+        request.reason += self.remark
+        with set_config_context(self._config) as context:
+            return context.run(answers_to, {f"{self._call}-{earlier + 1}" if earlier else self._call: request})[0]
+
+    def rests_on_an_answer(self) -> bool:
+        return bool(self._call) and self._place.has_answers()
+
+    def begin(self) -> None:
+        """Call it before the tool starts."""
+        if self.rests_on_an_answer():
+            self._place.mark(self._call, len(self._marks), 1)
+            self._has_spent = True
+
+    def end(self, error: BaseException | None) -> None:
+        if not is_interrupt(error):
+            self._place.note_the_call()
+        elif self._has_spent:
+            # The tool has a question of its own, and goes on under the same approval.
+            self._place.mark(self._call, len(self._place.marks(self._call)), -1)
+
+
+def is_interrupt(error: BaseException | None) -> bool:
+    errors = sys.modules.get("langgraph.errors")
+    return errors is not None and isinstance(error, errors.GraphInterrupt)
 
 
 def answers_to(requests: Mapping[str, ApprovalRequest]) -> list[str]:
@@ -79,7 +115,7 @@ def answers_used_once() -> Iterator[None]:
 
     config = var_child_runnable_config.get() or {}
     settings = config["configurable"]
-    scratchpad = settings[_SCRATCHPAD]
+    scratchpad = settings[SCRATCHPAD]
     askers: dict[int, object] = {}
 
     def next_place() -> int:
@@ -91,7 +127,7 @@ def answers_used_once() -> Iterator[None]:
         return place
 
     own = dataclasses.replace(scratchpad, interrupt_counter=next_place)
-    token = var_child_runnable_config.set({**config, "configurable": {**settings, _SCRATCHPAD: own}})
+    token = var_child_runnable_config.set({**config, "configurable": {**settings, SCRATCHPAD: own}})
     try:
         yield
     except GraphInterrupt:

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from .._replies import Replier
     from .guard import Guard
 
+_NOT_ASKED = ". This very call needs the approval, but after always_approve the SDK asks about this tool no more"
+
 
 def tools_in(tool: Any) -> list[Tool]:
     (native,) = read(tool)
@@ -44,12 +46,17 @@ def guarded(tool: Any, guard: Guard) -> Any:
         return bool(await own if inspect.isawaitable(own) else own) or foreseen.asks_the_host
 
     async def invoke(context: Any, text: str) -> Any:
-        has_agreed = context.is_tool_approved(native.name, context.tool_call_id) is True
+        call_id = context.tool_call_id
+        is_let_through = context.is_tool_approved(native.name, call_id) is True
+        # The SDK has no public way to tell an approval of this call from `always_approve`.
+        records = context._approval_records_for_key(native.name, call_id=call_id)
+        has_agreed = is_let_through and any(call_id in record.approved for record in records)
         try:
             with called_by("openai_agents", context):
                 return await guard.agreed(has_agreed).call_async(native.name, _arguments(text), native.read)
         except direct.NotCalled as refusal:
-            return f"Error: {refusal}"
+            is_unasked = is_let_through and not has_agreed and guard.is_for_the_framework(refusal.request)
+            return f"Error: {refusal}{_NOT_ASKED if is_unasked else ''}"
         except Exception as error:
             # Only what @function_tool makes has its errors worded; a handwritten tool's end the agent's run.
             if hasattr(tool, "__wrapped__"):
@@ -70,7 +77,10 @@ def _arguments(text: str) -> bytes:
 
 def as_tool(replier: Replier, description: str, schema: dict[str, Any]) -> Any:
     async def invoke(context: Any, text: str) -> str:
-        with called_by("openai_agents", context):
+        # An approval of the script is none of the calls within it.
+        within = copy.copy(context)
+        within._approvals = {}
+        with called_by("openai_agents", within):
             return (await replier.reply_async(decoded(text))).text
 
     return FunctionTool(replier.name, description, schema, invoke, strict_json_schema=False)

@@ -7,8 +7,9 @@ from __future__ import annotations
 import copy
 import dataclasses
 import inspect
+import os
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pydantic_ai
 from pydantic_ai.exceptions import ApprovalRequired, ToolFailed
@@ -19,10 +20,24 @@ from ...tools._frameworks.native import not_taken
 from ...tools._frameworks.pydantic_ai import has_only_a_schema, read
 from ...tools._tool import Tool, is_async
 from .functions import split
+from .recent import Recent
 
 if TYPE_CHECKING:
+    from ..._approvals import ApprovalRequest
     from .._replies import Replier
     from .guard import Guard
+
+
+class _Paused(NamedTuple):
+    """A call that has been charged, and whose tool has asked for an approval itself."""
+
+    nonce: bytes | None
+    was_agreed: bool
+    """Whether the policy's question has had its yes."""
+
+
+# Pydantic AI does not say which question an approval answers.
+_PAUSED: Recent[object, _Paused] = Recent()
 
 
 def tools_in(thing: Any) -> list[Tool]:
@@ -39,22 +54,45 @@ def guarded(thing: Any, guard: Guard) -> Any:
         raise not_taken(thing, "no function with *args, since a rule can test only arguments that have names")
     signature = inspect.signature(native.function)
 
+    depth = getattr(thing.function, "amla_depth", 0) + 1
+
     async def call(context: Any, /, *positional: Any, **keywords: Any) -> Any:
-        own = guard.agreed(context.tool_call_approved)
+        key = context.conversation_id, context.tool_call_id, native.name, depth
+        paused = _PAUSED.take(key)
+        if not context.tool_call_approved:
+            paused = None
+        within, was_agreed = copy.copy(context), False
+
+        def agree(request: ApprovalRequest) -> bool:
+            nonlocal was_agreed
+            if paused is None and not thing.requires_approval:
+                # The yes was to the policy's question, so the tool must still put its own.
+                within.tool_call_approved = False
+            was_agreed = not request.approvers
+            return True
+
+        has_agreed = paused.was_agreed if paused else context.tool_call_approved
+        own = guard.answering(agree) if has_agreed else guard
+        # Without its context a tool could never learn the answer to a question.
+        nonce = paused.nonce if paused else os.urandom(32) if thing.takes_ctx else None
         arguments: Arguments = keywords
         if not has_only_a_schema(thing):
             given, defaults = split(signature.bind(*positional, **keywords), set())
             invoke = partial(native.function, *positional, **keywords)
             own, arguments = own.settled(native.name, given, defaults, invoke, is_async(native.function))
         try:
-            with called_by("pydantic_ai", context):
-                return await own.call_async(native.name, arguments, native.read)
+            with called_by("pydantic_ai", within):
+                return await own.call_async(native.name, arguments, native.read, nonce)
+        except ApprovalRequired:
+            _PAUSED.put(key, _Paused(nonce, was_agreed))
+            raise
         except NotCalled as refusal:
             if own.is_for_the_framework(refusal.request):
                 raise ApprovalRequired({"reason": str(refusal)}) from None
             # A ModelRetry would end the agent's run after a few denials.
             raise ToolFailed(str(refusal)) from None
 
+    vars(call)["amla_depth"] = depth
     twin.function, twin.takes_ctx = call, True
     twin.function_schema = dataclasses.replace(thing.function_schema, function=call, takes_ctx=True, is_async=True)
     return twin
@@ -69,7 +107,10 @@ class _Closed(dict[str, Any]):
 
 def as_tool(replier: Replier, description: str, schema: dict[str, Any]) -> Any:
     async def run(context: Any, /, **arguments: Any) -> str:
-        with called_by("pydantic_ai", context):
+        # An approval of the script is none of the calls within it.
+        within = copy.copy(context)
+        within.tool_call_approved, within.tool_call_metadata = False, None
+        with called_by("pydantic_ai", within):
             reply = await replier.reply_async(arguments)
         if reply.is_error:
             raise ToolFailed(reply.text)

@@ -31,6 +31,8 @@ class Native(NamedTuple):
     """The exceptions whose messages are meant for the model."""
     safeguards: Mapping[str, object] = {}
     """The tool's settings that only its framework can honour, each with a true value if it is in use."""
+    questions: tuple[type[Exception], ...] = ()
+    """The exceptions with which it asks its framework for an approval."""
 
     def as_it_is(self) -> Tool:
         return self._tool(self.function)
@@ -42,15 +44,21 @@ class Native(NamedTuple):
                 "say that in the policy and take it off the tool, or give the tool to the agent through guarded()"
             )
 
+        unapproved = f"{self.name} needs an approval from its framework, which nobody can give in a script"
+
         def call(*positional: Any, **arguments: Any) -> Any:
             try:
                 return self.read(self.function(*positional, **arguments))
+            except self.questions:
+                raise ToolError(unapproved, code="approval_required") from None
             except self.told as error:
                 raise ToolError(str(error)) from error
 
         async def call_async(*positional: Any, **arguments: Any) -> Any:
             try:
                 return self.read(await self.function(*positional, **arguments))
+            except self.questions:
+                raise ToolError(unapproved, code="approval_required") from None
             except self.told as error:
                 raise ToolError(str(error)) from error
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 from typing import Any
 
 from pydantic_ai import FunctionToolset, ModelRetry, Tool, ToolReturn
-from pydantic_ai.exceptions import ToolFailed
+from pydantic_ai.exceptions import ApprovalRequired, ToolFailed
 
 from .._callee import Callee
 from .._json_schema import SchemaParameters
@@ -32,7 +32,9 @@ def read(thing: Any) -> list[Native]:
         parameters = Signature(function)
     safeguards = {name: getattr(thing, name) for name in ("requires_approval", "prepare", "args_validator")}
     told = ModelRetry, ToolFailed
-    return [Native(thing.name, thing.description or "", parameters, function, _data, told, safeguards)]
+    return [
+        Native(thing.name, thing.description or "", parameters, function, _data, told, safeguards, (ApprovalRequired,))
+    ]
 
 
 def has_only_a_schema(tool: Any) -> bool:

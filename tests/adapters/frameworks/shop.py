@@ -13,3 +13,7 @@ SCRIPT = "return [await refund({amount: 20}), await refund({amount: 5000}).catch
 
 def decisions(log):
     return [(each["params"].get("amount"), each["decision"]["allowed"]) for each in log if each["event"] == "call"]
+
+
+ONE_REFUND = [MethodCapability("refund", max_calls=1), Ask("refund", [Param("amount") > 100])]
+ASK_FOR_SCRIPTS = [MethodCapability("sandbox"), Ask("sandbox")]

@@ -10,7 +10,7 @@ from google.genai.types import Content, FunctionCall, FunctionDeclaration, Funct
 
 from amla_caps import PolicyError
 from amla_runner import MethodCapability, create_sandbox_tool, guarded
-from tests.adapters.frameworks.shop import POLICY, SCRIPT, decisions
+from tests.adapters.frameworks.shop import ASK_FOR_SCRIPTS, ONE_REFUND, POLICY, SCRIPT, decisions
 
 
 def refund(amount: int, tool_context: ToolContext) -> dict:
@@ -114,3 +114,42 @@ def test_what_cannot_be_taken_is_refused_by_name():
         guarded([google_search], capabilities=POLICY)
     with pytest.raises(PolicyError, match="refund has require_confirmation"):
         create_sandbox_tool([FunctionTool(refund, require_confirmation=True)])
+
+
+class Careful(BaseTool):
+    def _get_declaration(self):
+        return FunctionTool(refund)._get_declaration()
+
+    async def run_async(self, *, args, tool_context):
+        if tool_context.tool_confirmation:
+            return refund(args["amount"], tool_context)
+        tool_context.request_confirmation(hint="sure?")
+        tool_context.actions.skip_summarization = True
+        return {"status": "waiting"}
+
+
+CAREFUL = Careful(name="refund", description="Pays back.")
+
+
+@pytest.mark.parametrize(("amount", "guards"), [(20, 1), (500, 1), (20, 2)])
+def test_a_tools_own_question_is_put_and_is_charged_once(amount, guards):
+    tool = CAREFUL
+    for _ in range(guards):
+        tool = guarded(tool, capabilities=ONE_REFUND, approver=(lambda request: True) if amount > 100 else None)
+    told, paid, asked = converse(tool, {"amount": amount}, {"amount": amount}, approve=bool)
+    assert (paid, len(asked)) == ([amount], 1)
+    assert "used up" in told[-1]["error"]
+
+
+def test_a_yes_to_the_policy_is_none_to_the_tool():
+    told, paid, asked = converse(guarded(CAREFUL, capabilities=POLICY), {"amount": 500}, approve=bool)
+    assert (paid, len(asked)) == ([], 1)
+    assert "approver=" in told[-1]["error"]
+
+
+@pytest.mark.parametrize("inner", [guarded(FunctionTool(refund), capabilities=POLICY), CAREFUL])
+def test_an_approval_of_a_script_is_none_of_its_calls(inner):
+    tool = guarded(create_sandbox_tool([inner]).as_adk_tool(), capabilities=ASK_FOR_SCRIPTS)
+    told, paid, asked = converse(tool, {"code": "await refund({amount: 500})"}, approve=bool)
+    assert (paid, len(asked)) == ([], 1)
+    assert "nobody can give in a script" in str(told[-1])

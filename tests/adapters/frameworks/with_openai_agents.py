@@ -7,7 +7,7 @@ from agents.testing.model import ScriptedModel, assistant_message, function_call
 
 from amla_caps import PolicyError
 from amla_runner import MethodCapability, Param, create_sandbox_tool, guarded
-from tests.adapters.frameworks.shop import POLICY, SCRIPT, Cents, decisions
+from tests.adapters.frameworks.shop import ASK_FOR_SCRIPTS, POLICY, SCRIPT, Cents, decisions
 
 
 def refund(ctx: RunContextWrapper[list], amount: int) -> str:
@@ -18,7 +18,7 @@ def refund(ctx: RunContextWrapper[list], amount: int) -> str:
     return f"paid {amount}"
 
 
-def converse(tool, *calls, approve=None):
+def converse(tool, *calls, approve=None, **how):
     """What the model was told, what the context holds, and which calls the user was asked about."""
     steps = [[function_call(tool.name, each, call_id=f"c{number}")] for number, each in enumerate(calls)]
     model, paid, asked = ScriptedModel([*steps, [assistant_message("done")]]), [], []
@@ -30,7 +30,7 @@ def converse(tool, *calls, approve=None):
             state = result.to_state()
             for each in result.interruptions:
                 asked.append(json.loads(each.arguments))
-                (state.approve if approve(asked[-1]) else state.reject)(each)
+                state.approve(each, **how) if approve(asked[-1]) else state.reject(each)
             result = await Runner.run(agent, state)
         told = [each["output"] for each in result.to_input_list() if each.get("type") == "function_call_output"]
         return told, result.context_wrapper.context, asked
@@ -106,3 +106,19 @@ def test_what_cannot_be_taken_is_refused_by_name():
         create_sandbox_tool([Agent("helper").as_tool("helper", "Helps.")])
     with pytest.raises(PolicyError, match="refund has needs_approval"):
         create_sandbox_tool([function_tool(refund, needs_approval=True)])
+
+
+def test_always_approve_answers_no_later_ask():
+    tool = guarded(function_tool(refund), capabilities=POLICY)
+    told, paid, asked = converse(tool, *({"amount": n} for n in (500, 900, 20)), approve=bool, always_approve=True)
+    assert (paid, asked) == ([500, 20], [{"amount": 500}])
+    assert "always_approve" in told[1]
+
+
+def test_an_approval_of_a_script_is_none_of_its_calls():
+    def is_approved(ctx: RunContextWrapper):
+        return bool(ctx.is_tool_approved(ctx.tool_name, ctx.tool_call_id))
+
+    tool = guarded(create_sandbox_tool([is_approved]).as_openai_agents_tool(), capabilities=ASK_FOR_SCRIPTS)
+    told, _, asked = converse(tool, {"code": "return await is_approved()"}, approve=bool)
+    assert (told, len(asked)) == (["false"], 1)

@@ -3,12 +3,13 @@ import json
 import pytest
 from pydantic import BaseModel
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, FunctionToolset, ModelRetry, RunContext, Tool
+from pydantic_ai.exceptions import ApprovalRequired
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
 from amla_caps import PolicyError, parse_policy
 from amla_runner import MethodCapability, Param, create_sandbox_tool, guarded
-from tests.adapters.frameworks.shop import POLICY, SCRIPT, Cents, decisions
+from tests.adapters.frameworks.shop import ASK_FOR_SCRIPTS, ONE_REFUND, POLICY, SCRIPT, Cents, decisions
 
 
 def refund(ctx: RunContext[list], amount: int) -> str:
@@ -99,3 +100,36 @@ def test_what_cannot_be_taken_is_refused_by_name():
         create_sandbox_tool([Tool(refund, requires_approval=True)])
     with pytest.raises(PolicyError, match="other"):
         guarded(FunctionToolset([refund]), capabilities=POLICY).add_function(refund, name="other")
+
+
+def careful(ctx: RunContext[list], amount: int) -> str:
+    if not ctx.tool_call_approved:
+        raise ApprovalRequired
+    return refund(ctx, amount)
+
+
+CAREFUL = Tool(careful, name="refund")
+
+
+@pytest.mark.parametrize(("amount", "guards", "questions"), [(20, 1, 1), (500, 1, 2), (500, 2, 3)])
+def test_a_tools_own_question_is_put_and_is_charged_once(amount, guards, questions):
+    tool = CAREFUL
+    for _ in range(guards):
+        tool = guarded(tool, capabilities=ONE_REFUND)
+    told, paid, asked = converse(tool, {"amount": amount}, {"amount": amount}, approve=bool)
+    assert (paid, len(asked)) == ([amount], questions)
+    assert "used up" in str(told[-1])
+
+
+def test_a_yes_to_the_policy_is_none_to_the_tool():
+    answers = iter([True, False])
+    _, paid, asked = converse(guarded(CAREFUL, capabilities=POLICY), {"amount": 500}, approve=lambda _: next(answers))
+    assert (paid, len(asked)) == ([], 2)
+
+
+@pytest.mark.parametrize("inner", [guarded(Tool(refund), capabilities=POLICY), CAREFUL])
+def test_an_approval_of_a_script_is_none_of_its_calls(inner):
+    tool = guarded(create_sandbox_tool([inner]).as_pydantic_ai_tool(), capabilities=ASK_FOR_SCRIPTS)
+    told, paid, asked = converse(tool, {"code": "await refund({amount: 500})"}, approve=bool, name="sandbox")
+    assert (paid, len(asked)) == ([], 1)
+    assert "nobody can give in a script" in str(told[-1])
