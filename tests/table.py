@@ -19,6 +19,7 @@ TESTS = Path(__file__).parent
 # `make test-all` installs bash, the GNU tools, jq and Node here, at pinned versions.
 REFERENCE = TESTS.parent / ".tools" / "reference" / "bin"
 PROGRAMS = {"shell": ["bash", "-c"], "node": ["node", "-e"]}
+OPTIONS = {("node", "typescript"): ["--experimental-transform-types", "--input-type=module-typescript"]}
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def expected(table, file):
     return json.loads((TESTS / table / "expected" / f"{file}.json").read_text("utf-8"))
 
 
-def run_real(table, script, files, first_on_path=()):
+def run_real(table, script, files, first_on_path=(), options=()):
     """The real program's status and stdout, in a folder that holds `files`."""
     path = os.pathsep.join([*map(str, first_on_path), str(REFERENCE), os.defpath])
     program, flag = PROGRAMS[table]
@@ -68,7 +69,7 @@ def run_real(table, script, files, first_on_path=()):
         if table == "node":
             environment["LC_ALL"] = "en_US.UTF-8"
         done = subprocess.run(
-            [program, flag, script],
+            [program, *options, flag, script],
             cwd=folder,
             env=environment,
             input=b"",
@@ -83,7 +84,7 @@ def regenerate(table, file, first_on_path=()):
     files, results = data(table), {}
     for case in cases(table):
         if case.file == file:
-            status, stdout = run_real(table, case.script, files, first_on_path)
+            status, stdout = run_real(table, case.script, files, first_on_path, OPTIONS.get((table, file), ()))
             results[case.name] = [status, stdout.decode("utf-8", "replace")]
     return results
 

@@ -67,7 +67,7 @@ def test_from_functions_with_an_mcp_pattern():
 
 
 @pytest.mark.parametrize(
-    ("script", "shown"), [("return {a: [1, 2]}", '{"a":[1,2]}'), ("return 'a b'", "a b"), ("1", "(no output)")]
+    ("script", "shown"), [("return {a: [1, 2]}", '{"a":[1,2]}'), ("return 'a b'", "a b"), ("1", "1")]
 )
 def test_what_a_script_returns(script, shown):
     assert create_sandbox_tool().run(script, language="javascript") == shown

@@ -36,7 +36,7 @@ def test_a_returned_value_is_printed_and_kept(box, code, stdout, value):
 
 
 def test_the_model_is_told_of_no_output_and_of_stderr(box):
-    assert str(box.execute("1")) == "(no output)"
+    assert str(box.execute("const a = 1")) == "(no output)"
     assert str(box.execute("echo out; echo err >&2", "shell")) == "out\n[stderr]\nerr"
 
 

@@ -125,7 +125,9 @@ def test_no_tool_can_hide_one_of_the_guests_globals():
         names = box.execute("return [globalThis, Object.prototype].flatMap(Object.getOwnPropertyNames)").value
     assert "console" in names
     # The guest's fetch only explains that there is no network, and a tool of that name is common.
-    assert set(names) - RESERVED <= {"fetch"}
+    # A tool could be named path before that was a global, and keeps the name: `require("path")` is still there.
+    assert set(names) - RESERVED <= {"fetch", "path"}
+    assert create_sandbox_tool({"path": ping}).run("return await path()") == "pong"
     assert create_sandbox_tool({"fetch": ping}).run("return await fetch()") == "pong"
 
 

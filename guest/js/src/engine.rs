@@ -2,7 +2,7 @@
 
 use super::natives::Text;
 use super::realm::{Event, Operation, Realm, Script, Waiter};
-use super::{library, natives, tools};
+use super::{library, natives, outline, tools};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use rquickjs::function::IntoArgs;
@@ -21,6 +21,7 @@ use sys::{calls, heap};
 const STACK: usize = 1200 * 1024;
 /// A collection touches every page of the starting image, so a small run should never need one.
 const FIRST_COLLECTION: usize = 8 << 20;
+const TOO_LARGE: &str = "The value of the last expression is too large to keep: print or return what you need of it.\n";
 const LARGEST_SMALL_BLOCK: qjs::size_t = 504;
 
 // Fields drop in this order, and QuickJS wants every value gone before its runtime.
@@ -96,6 +97,9 @@ impl Engine {
             if let Some(process) = process {
                 self.flush(process).await;
             }
+            if self.realm.has_ended() {
+                self.keep_last_expression();
+            }
             if let Some(ending) = self.realm.ending.take() {
                 self.realm.reset();
                 return ending;
@@ -133,14 +137,45 @@ impl Engine {
         if !self.has_tools.replace(true) {
             tools::define_globals(ctx, || self.hooks.clone().restore(ctx)?.get("settleTool"))?;
         }
-        let script = self.realm.script.borrow();
-        let main: Function<'_> = if script.is_plain() {
-            natives::evaluate(ctx, &["(async function () {", &script.source, "\n})"], script.name())?.get()?
-        } else {
-            self.hook(ctx, "compile", (script.prints,))?
-        };
-        self.realm.main.replace(Some(Persistent::save(ctx, main.call::<_, Promise<'_>>(())?)));
+        let (main, may_keep) = self.compile(ctx)?;
+        let holder = may_keep.then(|| Object::new_proto(ctx.clone(), None)).transpose()?;
+        self.realm.holder.replace(holder.clone().map(|holder| Persistent::save(ctx, holder)));
+        let promise: Promise<'_> = holder.map_or_else(|| main.call(()), |holder| main.call((holder,)))?;
+        self.realm.main.replace(Some(Persistent::save(ctx, promise)));
         if self.realm.has_state.get() { self.hook(ctx, "drainTicks", ()) } else { Ok(()) }
+    }
+
+    /// The script as a function, and whether that takes an object to leave its last expression in.
+    fn compile<'js>(&self, ctx: &Ctx<'js>) -> Result<(Function<'js>, bool)> {
+        let (script, is_main) = (self.realm.script.borrow(), !self.realm.is_child);
+        if script.is_plain() {
+            let keeping = is_main.then(|| outline::keeping_last_expression(&script.source)).flatten();
+            let (parameter, body) = keeping.as_ref().map_or(("", &script.source), |body| (outline::HOLDER, body));
+            match natives::evaluate(ctx, &["(async function (", parameter, ") {", body, "\n})"], script.name()) {
+                Ok(main) => return Ok((main.get()?, keeping.is_some())),
+                // It may be TypeScript. If not, the hook meets this error again.
+                Err(_) => drop(ctx.catch()),
+            }
+        }
+        Ok((self.hook(ctx, "compile", (script.prints,))?, is_main))
+    }
+
+    /// Once the script has ended, so that no getter or `toJSON` in the value can have an effect.
+    fn keep_last_expression(&self) {
+        let is_quiet = |ending: &Ending| ending.status == 0 && ending.error.is_none() && ending.value.is_none();
+        let Some(holder) = self.realm.holder.take().filter(|_| self.realm.ending.borrow().iter().all(is_quiet)) else {
+            return;
+        };
+        self.turn(|ctx| {
+            let value: Value<'_> = holder.restore(ctx)?.get("value")?;
+            let json: Value<'_> = if value.is_undefined() { value } else { self.hook(ctx, "lastValue", (value,))? };
+            if json.is_null() {
+                host::tell(Request::Stderr, TOO_LARGE.as_bytes());
+            } else if json.is_string() {
+                self.realm.ending.replace(Some(Ending { value: Some(json.get::<Text>()?.0), ..Ending::default() }));
+            }
+            Ok(())
+        });
     }
 
     fn deliver<'js>(&self, ctx: &Ctx<'js>, waiter: Waiter, event: Event) -> Result<()> {

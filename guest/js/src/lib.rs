@@ -4,6 +4,7 @@ mod engine;
 mod library;
 mod natives;
 mod node;
+mod outline;
 mod realm;
 mod tools;
 

@@ -1,5 +1,6 @@
 //! The JavaScript in lib/. Each file is the body of a function of `(native, load)`, compiled when it is first loaded.
 
+use flate2::bufread::DeflateDecoder;
 use rquickjs::context::EvalOptions;
 use rquickjs::{Ctx, Exception, Function, Result};
 
@@ -67,15 +68,25 @@ const MODULES: &[(&str, &str)] = modules![
     "timers_promises",
     "tools",
     "types",
+    "typescript",
     "url",
     "util",
     "values",
     "zlib",
 ];
 
+/// The one module that is not ours. build.rs makes it.
+const SUCRASE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/sucrase.deflate"));
+
 pub fn compile(ctx: Ctx<'_>, name: String) -> Result<Function<'_>> {
-    let Some((_, body)) = MODULES.iter().find(|(known, _)| *known == name) else {
-        return Err(Exception::throw_reference(&ctx, &format!("no library module '{name}'")));
+    let unpacked;
+    let body = match MODULES.iter().find(|(known, _)| *known == name) {
+        Some((_, body)) => *body,
+        None if name == "sucrase" => {
+            unpacked = std::io::read_to_string(DeflateDecoder::new(SUCRASE))?;
+            &unpacked
+        }
+        None => return Err(Exception::throw_reference(&ctx, &format!("no library module '{name}'"))),
     };
     let mut options = EvalOptions::default();
     options.filename = Some(format!("node:{name}"));

@@ -5,7 +5,10 @@ use sys::common::{Failure, Input, Options, Outcome, Output};
 use sys::process::Process;
 
 pub async fn run(process: &Process, _: &mut Output) -> Outcome {
-    let options = Options::parse(process, "+e|eval= p|print input-type= no-warnings")?;
+    let options = Options::parse(
+        process,
+        "+e|eval= p|print input-type= no-warnings experimental-strip-types experimental-transform-types",
+    )?;
     let prints = options.has("p");
     let mut args = options.operands.clone();
     let (file, source) = match options.value("e") {

@@ -1,7 +1,8 @@
 //! What one engine's natives and its event loop share.
 
+use crate::outline;
 use futures_util::future::{AbortHandle, Abortable, LocalBoxFuture};
-use rquickjs::{Function, Persistent, Promise, Value};
+use rquickjs::{Function, Object, Persistent, Promise, Value};
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::BTreeMap;
 use sys::calls::Refusal;
@@ -40,10 +41,11 @@ impl Script {
         self.file.as_deref().unwrap_or("script.js")
     }
 
-    /// Whether it can be a function's body as it stands.
+    /// Whether it may be a function's body as it stands.
     pub fn is_plain(&self) -> bool {
         let Self { source, prints, .. } = self;
-        !(*prints || source.starts_with(['#', '\u{feff}']) || source.contains("import") || source.contains("export"))
+        let is_module = source.contains("import") || source.contains("export");
+        !(*prints || is_module || source.starts_with(['#', '\u{feff}']) || outline::looks_typed(source))
     }
 }
 
@@ -54,6 +56,8 @@ pub struct Realm {
     pub main: RefCell<Option<Persistent<Promise<'static>>>>,
     /// What the script returned, as JSON.
     pub value: RefCell<Option<String>>,
+    /// The object in which the script leaves its last expression, which counts only as long as nothing is printed.
+    pub holder: RefCell<Option<Persistent<Object<'static>>>>,
     /// A module of lib/ holds something of this run, such as a listener, an exit code or a queued tick.
     pub has_state: Cell<bool>,
     /// Runs as a command of the shell, whose streams can only be written between turns of the event loop.
@@ -131,6 +135,7 @@ impl Realm {
     pub fn reset(&self) {
         self.script.take();
         self.main.take();
+        self.holder.take();
         self.started.take();
         self.waiters.take();
         self.rejections.take();

@@ -13,6 +13,7 @@ const MODULES = {
   crypto: "crypto",
   fs: "fs_global",
   Intl: "intl",
+  path: "path",
   performance: "performance",
   process: "process",
   structuredClone: "clone",
@@ -31,8 +32,8 @@ const EXPORTS = {
 };
 
 // These are loaded at build time, so no sandbox spends time on loading them.
-const EVERYDAY = ["Buffer", "console", "fs", "process", "setTimeout", "shell"];
-const EVERYDAY_MODULES = ["format", "imports", "path", "require"];
+const EVERYDAY = ["Buffer", "console", "fs", "path", "process", "setTimeout", "shell"];
+const EVERYDAY_MODULES = ["format", "imports", "require", "typescript"];
 
 function defineGlobal(name, value) {
   Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
@@ -67,7 +68,12 @@ for (const [name, key] of Object.entries({
 defineGlobal("global", globalThis);
 // engine.rs does the same for each tool's own global.
 const settleTools = (...assigned) => loadModule("tools").settle("tools", ...assigned);
-Object.defineProperty(globalThis, "tools", { get: settleTools, set: settleTools, enumerable: true, configurable: true });
+Object.defineProperty(globalThis, "tools", {
+  get: settleTools,
+  set: settleTools,
+  enumerable: true,
+  configurable: true,
+});
 
 loadModule("builtins");
 

@@ -56,7 +56,7 @@ function locate(parent, name) {
   if (NETWORK.test(name)) throw load("network").failure(`The module '${name}'`);
   const isLocal = /^(\/|\.\.?(\/|$))/.test(name);
   const base = load("path").resolve(parent.path, name);
-  const endings = isLocal ? ["", ".js", ".json", "/index.js", "/index.json"] : [];
+  const endings = isLocal ? ["", ".js", ".json", "/index.js", "/index.json", ".ts", "/index.ts"] : [];
   const ending = endings.find((each) => load("syscall").probe(base + each)?.kind === "file");
   if (ending !== undefined) return native.realPath(base + ending);
   const hint = isLocal ? "" : `: there are no packages here, only ${SAME_NAME.split(/\s+/).join(", ")}`;
@@ -76,7 +76,9 @@ function evaluateFile(module) {
       `((exports, require, module, __filename, __dirname) => function (${parameter}) {${text}\n})`,
       filename,
     );
-  const wrapper = load("imports").compile(source.replace(/^#!/, "//"), evaluate);
+  const wrapper = load("typescript")(source.replace(/^#!/, "//"), filename, (text) =>
+    load("imports").compile(text, evaluate),
+  );
   wrapper(module.exports, module.require, module, filename, module.path).call(module.exports, linkage(module));
 }
 

@@ -9,9 +9,29 @@ let exiting = false;
 function compile(prints) {
   const [source, name] = native.script();
   if (prints) return async () => load("console").log(await native.evaluate(source, name));
-  const evaluate = (text, parameter) => native.evaluate(`(async function (${parameter}) {${text}\n})`, name);
-  const main = load("imports").compile(source.replace(/^\ufeff?#!/, "//"), evaluate);
-  return () => main(load("require").linkage(load("require").main()));
+  const withImports = (text, more = "") =>
+    load("imports").compile(text, (body, link) =>
+      native.evaluate(`(async function (${link}${more}) {${body}\n})`, name),
+    );
+  const main = load("typescript")(source.replace(/^\ufeff?#!/, "//"), name, (text) => {
+    const keeping = !native.isChild && native.keepingLastExpression(text);
+    try {
+      if (keeping) return withImports(keeping, `, ${native.holderName}`);
+    } catch {
+      // Either the script has an error, or what looked like its last expression is none.
+    }
+    return withImports(text);
+  });
+  return (holder) => main(load("require").linkage(load("require").main()), holder);
+}
+
+// The JSON of the last expression: null if that is too large, and nothing if it is not data.
+function lastValue(given) {
+  const [state, value] =
+    native.classOf(Object(given)) === "Promise" ? native.promiseState(given) : ["fulfilled", given];
+  // What `setTimeout` or `emitter.on` gives is no answer to anything.
+  const isHandle = ["emit", "unref"].some((method) => typeof value?.[method] === "function");
+  return state === "fulfilled" && !isHandle ? load("values").writeUnasked(value) : undefined;
 }
 
 // The JSON of what the script returned. A value that has no JSON is printed here instead.
@@ -104,4 +124,16 @@ const settleTool = (...given) => load("tools").settle(...given);
 const readResult = (json, marker) => load("values").readResult(json, marker);
 const { drain: drainTicks } = load("ticks");
 
-return { compile, drainTicks, exit, forget: lifecycle.forget, idle, readResult, refuse, report, returned, settleTool };
+return {
+  compile,
+  drainTicks,
+  exit,
+  forget: lifecycle.forget,
+  idle,
+  lastValue,
+  readResult,
+  refuse,
+  report,
+  returned,
+  settleTool,
+};

@@ -3,10 +3,15 @@
 const { parse, rawJSON, stringify } = JSON;
 const { engineStringify } = load("builtins");
 const { isFinite, isInteger, isSafeInteger } = Number;
+const { isView } = ArrayBuffer;
 const bytesPrototype = Uint8Array.prototype;
 
 // From here on a Number is written with an exponent, so that nobody takes it for an integer.
 const WRITTEN_AS_FLOAT = 1e21;
+
+// In characters. Each value counts as several, since it takes far longer to write than a character of a text does.
+const MOST_UNASKED = 1_000_000;
+const COST_OF_A_VALUE = 10;
 
 // The marker of the arguments that are being written, if they have needed one.
 let marker;
@@ -52,6 +57,33 @@ function writeReturned(value) {
   return json?.includes("{}") ? engineStringify(value, replaceReturned) : json;
 }
 
+// Nobody asked for a last expression, so writing it must not take the time or the memory that a script has left.
+function writeUnasked(value) {
+  let room = MOST_UNASKED;
+  const spend = (size) => {
+    if ((room -= size) < 0) throw new RangeError("too large");
+  };
+  const { toJSON } = bytesPrototype;
+  // A Buffer asks here before it turns itself into a list, and does so if the answer is nothing.
+  bytesPrototype.toJSON = function measure() {
+    spend(this.length);
+    return this.toJSON === measure ? this : undefined;
+  };
+  try {
+    const json = engineStringify(value, (key, item) => {
+      spend(COST_OF_A_VALUE + key.length);
+      if (typeof item === "string" || isView(item)) spend(item.length ?? 0);
+      if (item instanceof Map || item instanceof Set) spend(item.size);
+      return replaceReturned(key, item);
+    });
+    return json?.length > MOST_UNASKED ? null : json;
+  } catch {
+    return room < 0 ? null : undefined;
+  } finally {
+    bytesPrototype.toJSON = toJSON;
+  }
+}
+
 function writeArguments(value) {
   // A getter of an argument may itself call a tool.
   const outerMarker = marker;
@@ -77,4 +109,4 @@ function readResult(json, marker) {
   });
 }
 
-return { readResult, writeArguments, writeReturned };
+return { readResult, writeArguments, writeReturned, writeUnasked };

@@ -19,6 +19,7 @@ const CALLS_WITH_SITES: u32 = 32;
 
 fn write(realm: &Realm, stream: i32, bytes: Vec<u8>) {
     if !realm.is_child {
+        realm.holder.borrow_mut().take_if(|_| !bytes.is_empty());
         return host::tell(if stream == 1 { Request::Stdout } else { Request::Stderr }, &bytes);
     }
     let mut output = realm.output.borrow_mut();

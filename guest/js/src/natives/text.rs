@@ -1,5 +1,6 @@
 //! Between JavaScript's strings and UTF-8.
 
+use crate::outline;
 use rquickjs::function::Func;
 use rquickjs::{Ctx, Exception, FromJs, Object, Result, TypedArray, Value, qjs};
 
@@ -92,5 +93,8 @@ pub fn install<'js>(native: &Object<'js>) -> Result<()> {
     native
         .set("evaluate", Func::from(|ctx: Ctx<'js>, source: Text, file: Text| evaluate(&ctx, &[&source.0], &file.0)))?;
     native.set("isFaithful", Func::from(is_faithful))?;
+    native.set("looksTyped", Func::from(|source: Text| outline::looks_typed(&source.0)))?;
+    native.set("keepingLastExpression", Func::from(|source: Text| outline::keeping_last_expression(&source.0)))?;
+    native.set("holderName", outline::HOLDER)?;
     native.set("library", Func::from(crate::library::compile))
 }
