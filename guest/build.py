@@ -38,6 +38,7 @@ def environment() -> dict[str, str]:
     variables = {name: value for name, value in os.environ.items() if not name.startswith(("RUST", "CFLAGS"))}
     variables |= {"PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}", "CARGO_HOME": str(cargo_home)}
     subprocess.run(["cargo", "fetch", "--quiet", "--locked"], cwd=GUEST, env=variables, check=True)
+    subprocess.run(["npm", "ci", "--silent", "--ignore-scripts"], cwd=notices.TYPESCRIPT, env=variables, check=True)
     # This folder's name depends on the registry's address, so it must not reach the module.
     (crates,) = (cargo_home / "registry" / "src").iterdir()
     flags = [

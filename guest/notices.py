@@ -9,6 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+TYPESCRIPT = Path(__file__).resolve().parent / "js" / "typescript"
 _LICENCE_FILE = re.compile(r"(licen[cs]e|copying|copyright|notice|unlicense|third.party)[^/]*(?<!\.rs)", re.I)
 _HEAD = """Third-party software in amla_runner/guest.wasm
 ==============================================
@@ -41,5 +42,9 @@ def generate(guest: Path, target: str, variables: dict[str, str]) -> str:
         for path in sorted(Path(package["manifest_path"]).parent.rglob("*")):
             if path.is_file() and _LICENCE_FILE.fullmatch(path.name) and "tests" not in path.parts[-4:]:
                 texts[path.read_text("utf-8", "replace").strip()].append(label)
+    sucrase = TYPESCRIPT / "node_modules" / "sucrase"
+    label = f"sucrase {json.loads((sucrase / 'package.json').read_text('utf-8'))['version']}"
+    rows.append(f"{label}: MIT; an npm package, whose parser comes from Babel")
+    texts[(sucrase / "LICENSE").read_text("utf-8").strip()].append(label)
     sections = [f"{'-' * 79}\n{', '.join(dict.fromkeys(labels))}\n\n{text}\n" for text, labels in texts.items()]
     return "\n".join([_HEAD, *rows, "", *sections])

@@ -16,7 +16,7 @@ from typing import Any, Protocol, cast
 from .. import _threads
 from .._errors import CutOff
 from .._files import Change, File, Tree
-from .._result import CallRecord, ErrorKind, Outcome, Request, Result, RunError, joined, model_text, shorten
+from .._result import CallRecord, ErrorKind, Outcome, Request, Result, RunError, joined, model_text, shorten, value_text
 from . import cache as _cache
 from . import protocol as wire
 from . import wasm as _wasm
@@ -27,6 +27,7 @@ _EXIT_CODES = {"suspended": 75, "timeout": 124, "limit": 125, "cancelled": 130, 
 # The stack must hold the host's own frames and a callback's, as well as the guest's.
 _STACK_NEEDED = _wasm.STACK + (1 << 20)
 _MAX_NAME = 1024
+_MAX_UNPRINTED = 4 << 20
 
 
 class Recording(Protocol):
@@ -245,8 +246,9 @@ class StepLoop:
         self._conclude(status or int(error is not None), value, error, undone=False)
 
     def _value(self, payload: memoryview) -> Any:
-        # The value has also been printed, within the limit on output, and JSON takes at most six bytes for one.
-        written = wire.text(payload, 6 * self._limits.output + 2)
+        # A returned value has been printed, within the limit on output, and JSON takes at most six bytes for one.
+        # That of a last expression has not, and a script must not fail for a value that it never asked to keep.
+        written = wire.text(payload, max(6 * self._limits.output + 2, _MAX_UNPRINTED))
         try:
             return json.loads(written)
         except (RecursionError, ValueError):
@@ -286,7 +288,7 @@ class StepLoop:
         out, err = self.exchange.streams
         stdout, stderr = out.decode(errors="replace"), err.decode(errors="replace")
         calls = tuple([CallRecord(*facts) for facts in self._calls.values()])
-        output = joined(stdout, stderr)
+        output = joined(stdout, stderr) or value_text(value)
         with self._guest.tree.lock:
             if len(output) > self._limits.shown:
                 output = shorten(output, self._limits.shown, self._guest.keep_output(output, self.now))
