@@ -178,6 +178,13 @@ impl Shell {
         );
     }
 
+    pub fn failed_write(&self, errno: Errno) -> Stop {
+        if errno == Errno::Pipe {
+            self.identity.send(signals::PIPE);
+        }
+        self.check_killed().err().unwrap_or_else(|| self.fail(format_args!("write error: {errno}")))
+    }
+
     /// Marks an error at which `set -e` ends the shell even if no command fails for it, or its status is being tested.
     pub fn grave(&self, stop: Stop) -> Stop {
         self.is_doomed.set(self.has(options::ERREXIT));
@@ -212,13 +219,7 @@ impl Shell {
     /// Writes a builtin's output, and gives its status.
     pub fn print(&self, bytes: &[u8]) -> Flow<i32> {
         match self.descriptors.get(1).map_or(Err(Errno::BadFile), |stream| stream.write_now(bytes)) {
-            Err(errno) if !bytes.is_empty() => {
-                if errno == Errno::Pipe {
-                    self.identity.send(signals::PIPE);
-                    self.check_killed()?;
-                }
-                Err(self.fail(format_args!("write error: {errno}")))
-            }
+            Err(errno) if !bytes.is_empty() => Err(self.failed_write(errno)),
             _ => Ok(0),
         }
     }

@@ -35,7 +35,7 @@ pub fn characters(mut text: &[u8], by_bytes: bool) -> impl Iterator<Item = &[u8]
 /// `kind` is `^` for upper case, `,` for lower case, and `~` for the other one.
 pub fn push_in_case(out: &mut Bytes, character: &[u8], kind: u8) {
     let Some(old) = bstr::decode_utf8(character).0 else { return out.extend_from_slice(character) };
-    let is_upper = kind == b'^' || (kind == b'~' && !old.is_uppercase());
+    let is_upper = kind == b'^' || (kind == b'~' && old.is_lowercase());
     // The C library maps one character to one, so `ß` stays.
     let new = if is_upper {
         Some(old.to_uppercase()).filter(|upper| upper.len() == 1).and_then(|mut upper| upper.next())

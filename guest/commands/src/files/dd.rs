@@ -38,7 +38,7 @@ pub async fn run(process: &Process, _: &mut Output) -> Outcome {
     let (mut output, mut copied) = (Output::create(process, target, false)?, 0);
     output.write(&old[..seek]).await?;
     while copied < limit
-        && let Some(chunk) = input.chunk().await?
+        && let Some(chunk) = input.up_to(skip.saturating_add(limit - copied)).await?
     {
         let skipped = skip.min(chunk.len() as u64);
         skip -= skipped;

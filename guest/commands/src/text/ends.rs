@@ -134,7 +134,11 @@ impl Cut {
                 out.write(before).await?;
             }
             if !more {
-                return if self.side == Side::Tail { out.write(input.buffered()).await } else { Ok(()) };
+                return if self.side == Side::Tail {
+                    out.write(input.consume(input.buffered().len())).await
+                } else {
+                    Ok(())
+                };
             }
             held = input.buffered().len();
         }

@@ -10,12 +10,14 @@ fn check_folder(path: &str) -> Result<(), Errno> {
     if vfs::stat(if path.is_empty() { "/" } else { path })?.kind == Kind::Dir { Ok(()) } else { Err(Errno::NotDir) }
 }
 
-/// `..` takes back the name before it, even if that is a link.
-fn logical(path: &str) -> Result<String, Errno> {
+/// `..` takes back the name before it, even if that is a link, or is a part of `cwd` that has since been removed.
+fn logical(path: &str, cwd: &str) -> Result<String, Errno> {
     let mut plain = String::new();
     for name in path.split('/').filter(|name| !matches!(*name, "" | ".")) {
         if name == ".." {
-            check_folder(&plain)?;
+            if !format!("{cwd}/").starts_with(&format!("{plain}/")) {
+                check_folder(&plain)?;
+            }
             plain.truncate(plain.rfind('/').unwrap_or(0));
         } else {
             plain.extend(["/", name]);
@@ -47,7 +49,7 @@ impl Shell {
     fn enter(&mut self, name: &[u8], is_physical: bool) -> Result<Flow, Errno> {
         let path = self.path(if name.is_empty() { b"." } else { name })?;
         let physical = || check_folder(&path).and_then(|()| vfs::real_path(&path));
-        self.cwd = if is_physical { physical() } else { logical(&path).or_else(|_| physical()) }?.into();
+        self.cwd = if is_physical { physical() } else { logical(&path, &self.cwd).or_else(|_| physical()) }?.into();
         let (old, new) = (self.text("PWD").unwrap_or_default(), self.cwd.as_bytes().to_vec());
         Ok(self.set(b"OLDPWD", Text::unwrap_or_clone(old)).and(self.set(b"PWD", new)))
     }

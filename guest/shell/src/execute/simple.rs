@@ -27,7 +27,7 @@ impl Shell {
         }
         let (level, substitutions, mut undo) = (self.variables.level(), self.substitutions.len(), Vec::new());
         self.substituted = None;
-        let outcome = self.run_simple(node, assignments, words, is_single, &mut undo).await;
+        let mut outcome = self.run_simple(node, assignments, words, is_single, &mut undo).await;
         if self.variables.level() > level {
             self.variables.pop_scope();
         }
@@ -38,7 +38,9 @@ impl Shell {
         }
         self.restore_descriptors(undo);
         for stream in full.iter().flatten() {
-            self.unless_killed(stream.room()).await?;
+            if let Err(errno) = self.unless_killed(stream.write(b"")).await? {
+                outcome = Err(self.failed_write(errno));
+            }
         }
         if self.substitutions.len() > substitutions {
             self.end_substitutions(substitutions).await;

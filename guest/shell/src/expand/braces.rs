@@ -1,6 +1,6 @@
 //! Brace expansion. As in bash, it works on a word's text, before anything else has been read in it.
 
-use crate::syntax::protected_length;
+use crate::syntax::Parser;
 use crate::text::Bytes;
 
 const MAX_WORDS: usize = 10_000_000;
@@ -19,6 +19,8 @@ fn check(count: u128) -> Result<(), String> {
 /// Each pair of braces that can be expanded, outermost only: the positions of its `{`, its own commas and its `}`.
 fn pairs(text: &[u8]) -> Vec<Vec<usize>> {
     let (mut open, mut found, mut at) = (Vec::<Vec<usize>>::new(), Vec::<Vec<usize>>::new(), 0);
+    let mut parser = Parser::new(text.to_vec(), 1);
+    parser.extglob = true;
     while let Some(byte) = text.get(at) {
         match byte {
             // `{}` at the start of a word is left to `find`.
@@ -35,7 +37,7 @@ fn pairs(text: &[u8]) -> Vec<Vec<usize>> {
             }
             _ => {}
         }
-        at += protected_length(&text[at..]).unwrap_or(1);
+        at = parser.protected_end(at).unwrap_or(at + 1);
     }
     found
 }

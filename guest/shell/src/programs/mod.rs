@@ -15,7 +15,7 @@ use sys::common::Command;
 use sys::executor;
 use sys::process::{Env, Process};
 use sys::scheduler::{self, Spawner};
-use sys::signals::Identity;
+use sys::signals::{Identity, PIPE, bit};
 use sys::stream::Descriptors;
 use sys::vfs::{self, Errno, Kind};
 
@@ -258,7 +258,11 @@ impl Launch {
         match self.process(command.name) {
             Ok(process) => {
                 let outcome = self.identity.unless_signalled(false, command.execute(&process)).await;
-                outcome.unwrap_or_else(|signal| 128 + i32::from(signal))
+                match outcome {
+                    // A command ends at a broken pipe as if by that signal, since it cannot know what is ignored.
+                    Ok(141) if self.identity.ignored.get() & bit(PIPE) != 0 => self.refuse(1, Errno::Pipe),
+                    outcome => outcome.unwrap_or_else(|signal| 128 + i32::from(signal)),
+                }
             }
             Err(message) => self.refuse(126, message),
         }

@@ -9,7 +9,7 @@ mod words;
 
 pub use conditions::{is_binary_test, is_unary_test};
 pub use parser::{Aliases, Parser, RESERVED, SyntaxError};
-pub use words::{is_name, name_length, protected_length, subscript_end};
+pub use words::{is_name, name_length, subscript_end};
 
 use crate::text::Bytes;
 use std::cell::OnceCell;

@@ -75,18 +75,6 @@ pub fn subscript_end(text: &[u8]) -> Option<usize> {
     if text.first() == Some(&b'[') { balanced(text, b'[', b']') } else { None }
 }
 
-/// The length of the quotation, escape or substitution that `text` starts with.
-pub fn protected_length(text: &[u8]) -> Option<usize> {
-    match text {
-        [b'\\', _, ..] => Some(2),
-        [quote @ (b'\'' | b'"' | b'`'), ..] => balanced(text, *quote, *quote),
-        [b'$', b'\'', rest @ ..] => Some(3 + escaped_until(rest, b'\'')?),
-        [b'$', b'{', ..] => Some(1 + balanced(&text[1..], b'{', b'}')?),
-        [b'$' | b'<' | b'>', b'(', ..] => Some(1 + balanced(&text[1..], b'(', b')')?),
-        _ => None,
-    }
-}
-
 /// The position of the first `end` that no backslash protects.
 fn escaped_until(text: &[u8], end: u8) -> Option<usize> {
     let mut at = 0;
@@ -107,6 +95,24 @@ impl Parser {
     /// The whole text as one word, in which blanks and operators are ordinary.
     pub fn whole_word(&mut self) -> Parsed<Vec<Part>> {
         self.parts(Mode::Plain, End::Text)
+    }
+
+    /// Where the quotation, escape or substitution that starts at `at` ends. Only parsing tells, since a pattern of
+    /// `case` closes a parenthesis that nothing has opened.
+    pub fn protected_end(&mut self, at: usize) -> Option<usize> {
+        self.at = at + 1;
+        match self.text[at..] {
+            [b'\\', _, ..] => self.at += 1,
+            [quote @ (b'\'' | b'`'), ..] => self.at = at + balanced(&self.text[at..], quote, quote)?,
+            [b'"', ..] => drop(self.double(Mode::Double).ok()?),
+            [b'$', b'\'' | b'{' | b'(', ..] => drop(self.dollar(Mode::Plain, false).ok()?),
+            [b'<' | b'>', b'(', ..] => {
+                self.at += 1;
+                self.substitution(false).ok()?;
+            }
+            _ => return None,
+        }
+        Some(self.at)
     }
 
     /// The whole text, as in a here-document.

@@ -53,6 +53,16 @@ impl Input {
         &self.buffer[self.taken - count..self.taken]
     }
 
+    /// Takes back the last bytes that were consumed.
+    pub fn put_back(&mut self, bytes: &[u8]) {
+        self.buffer.splice(..std::mem::take(&mut self.taken), bytes.iter().copied());
+    }
+
+    /// Whether it is a descriptor of a file, whose position a real command can set for the next one.
+    pub fn is_shared_file(&self) -> bool {
+        matches!(&self.source, Source::Stream(stream) if stream.stat().is_some())
+    }
+
     /// Adds to `buffered`. False at the end of the input.
     pub async fn fill(&mut self) -> Result<bool, Failure> {
         self.buffer.drain(..self.taken);
@@ -70,6 +80,14 @@ impl Input {
             self.fill().await?;
         }
         Ok(self.rest())
+    }
+
+    /// As `chunk`, but no more than `most` bytes, so that the rest is left for the next command.
+    pub async fn up_to(&mut self, most: u64) -> Result<Option<&[u8]>, Failure> {
+        if self.buffered().is_empty() && !self.fill().await? {
+            return Ok(None);
+        }
+        Ok(Some(self.consume(most.min(self.buffered().len() as u64) as usize)))
     }
 
     /// Writes all that is left, each piece as soon as it has come and without copying it.

@@ -49,6 +49,10 @@ impl Session<'_> {
         let name = file.as_ref().map_or("(standard_in)", Input::name).to_owned();
         let mut lexer = Lexer::default();
         loop {
+            // Whoever writes the next line may be waiting for the answer to the last.
+            if file.is_none() && self.stdin.buffered().is_empty() {
+                self.out.flush().await?;
+            }
             let line = file.as_mut().unwrap_or(&mut self.stdin).line(b'\n').await?;
             let ended = line.is_none();
             lexer.feed(line.unwrap_or_default());

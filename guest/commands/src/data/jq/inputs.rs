@@ -24,6 +24,18 @@ pub struct Inputs<'a> {
     pub had_trouble: bool,
 }
 
+/// jq reads by lines, and cannot give back to a pipe what it has read ahead.
+impl Drop for Inputs<'_> {
+    fn drop(&mut self) {
+        let length = match &self.current {
+            Some(input) if input.is_shared_file() && self.arguments.raw_input => Some(0),
+            Some(input) if input.is_shared_file() => memchr::memchr(b'\n', input.buffered()).map(|end| end + 1),
+            _ => None,
+        };
+        self.consume(length.unwrap_or(self.buffered().len()));
+    }
+}
+
 impl<'a> Inputs<'a> {
     pub fn new(process: &'a Process, arguments: &'a Arguments) -> Self {
         let mut reader = Reader::default();

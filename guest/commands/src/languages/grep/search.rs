@@ -41,6 +41,10 @@ struct File {
     withheld: bool,
     /// Nothing more can be selected.
     satisfied: bool,
+    /// The address at which the last line that `-m` allows ends, until its block has been dealt with.
+    last_end: Option<usize>,
+    /// What has been read after that line.
+    unused: Vec<u8>,
 }
 
 pub struct Search<'a> {
@@ -83,6 +87,9 @@ impl<'a> Search<'a> {
             }
             if settings.line_buffered { self.out.flush().await? } else { self.out.drain().await? }
         }
+        if input.is_shared_file() {
+            input.put_back(&self.file.unused);
+        }
         if self.file.withheld && settings.binary == Binary::Summarise {
             self.out.flush().await?;
             warn(self.process, format!("{name}: binary file matches")).await;
@@ -112,7 +119,7 @@ impl<'a> Search<'a> {
     /// Whole lines.
     fn block(&mut self, block: &[u8]) -> Run {
         self.matcher.start(block);
-        let mut from = 0;
+        let (mut from, was_satisfied) = (0, self.file.satisfied);
         while from < block.len() && !self.is_done() {
             let line = if self.file.satisfied { None } else { self.matcher.next(block, from)? };
             let line = line.unwrap_or(block.len()..block.len());
@@ -128,6 +135,8 @@ impl<'a> Search<'a> {
             }
             from = line.end;
         }
+        let used = self.file.last_end.take().map(|end| end - block.as_ptr().addr());
+        self.file.unused.extend_from_slice(&block[used.unwrap_or(if was_satisfied { 0 } else { block.len() })..]);
         Ok(())
     }
 
@@ -154,6 +163,7 @@ impl<'a> Search<'a> {
     fn select_line(&mut self, line: &[u8]) -> Run {
         self.file.selected += 1;
         self.file.satisfied = self.file.selected == self.settings.most;
+        self.file.last_end = self.file.satisfied.then(|| line.as_ptr_range().end.addr());
         match self.settings.report {
             Report::Count => {}
             Report::Names(_) | Report::Nothing => self.file.satisfied = true,

@@ -32,11 +32,10 @@ impl Rows {
         while let Some(mut input) = files.next(out).await? {
             offset += lines::skip(&mut input, self.skip.saturating_sub(offset)).await?;
             while left > 0
-                && let Some(chunk) = input.chunk().await?
+                && let Some(chunk) = input.up_to(left).await?
             {
-                let taken = left.min(chunk.len() as u64);
-                left -= taken;
-                pending.extend_from_slice(&chunk[..taken as usize]);
+                left -= chunk.len() as u64;
+                pending.extend_from_slice(chunk);
                 pending.chunks_exact(self.width).for_each(|row| show(&mut offset, row, &mut out.buffer));
                 pending.drain(..pending.len() / self.width * self.width);
                 out.drain().await?;
