@@ -1,5 +1,5 @@
 //! `declare`, `local`, `export`, `readonly` and `unset`.
-
+#![expect(clippy::if_same_then_else, reason = "`declare_one` has two separate causes for one kind of error")]
 use super::{Given, each, push_line};
 use crate::options::{ALLEXPORT, LOCALVAR_INHERIT, POSIX};
 use crate::quoting;
