@@ -32,7 +32,7 @@ from ._lists import Published, Publisher
 from ._policy import Policy
 from ._problems import Problem
 from ._rates import RateLimiter
-from ._store import Issued, Revoked, Store
+from ._store import Issued, Revoked, Store, is_revoked_already
 from ._usage import Usage
 
 _SWEEP_EVERY = 60
@@ -214,7 +214,7 @@ class Service:
             self.turn_away(address, problem)
         self._holders.take((chain.link_ids[0], signer), policy.limits)
         # A client that was disabled still has its keys, and must not keep the writer busy with them.
-        if (known := self.publisher.last) is not None and not known.ids.isdisjoint(chain.link_ids[: target + 1]):
+        if (known := self.publisher.last) is not None and is_revoked_already(chain, target, known.ids):
             return Revoked(0, known.number)
         quota = policy.limits.holder_revocations
         revoked = await self._writer.run(self._store.revoke_as_holder, chain, signer, target, quota, now)

@@ -7,7 +7,7 @@ with the others, or refused; and entries become visible in the order of their nu
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Container, Sequence
 from typing import Any, NamedTuple
 
 from .._api.chain import Chain, signed_links
@@ -176,7 +176,8 @@ class Store:
         ids = chain.link_ids[: target + 1]
         with self._database.transaction(write=True) as db:
             # A link below a revoked one is not listed, so a holder who was revoked cannot use up the quota.
-            if db.rows(f"SELECT 1 FROM amla_issuer_revoked WHERE link_id IN ({marks(ids)})", *ids):
+            listed = db.rows(f"SELECT link_id FROM amla_issuer_revoked WHERE link_id IN ({marks(ids)})", *ids)
+            if is_revoked_already(chain, target, {link_id for (link_id,) in listed}):
                 return Revoked(0, _list_number(db))
             query = "SELECT client, link_id, COALESCE(series, link_id) FROM amla_issuer_log WHERE link_id IN ({})"
             found = db.rows(query.format(marks(ids[:2])), *ids[:2])
@@ -291,6 +292,15 @@ def _series_to_renew(db: Session, issued: Issued) -> str:
 
 def _count_live(db: Session, client: str, now: int) -> int:
     return int(db.rows("SELECT count(*) FROM amla_issuer_log WHERE client = ? AND expires_at > ?", client, now)[0][0])
+
+
+def is_revoked_already(chain: Chain, target: int, revoked: Container[str]) -> bool:
+    """Whether link number `target` or one above it is revoked. Raises `Problem` if that may not have ended it."""
+    numbers = [number for number, link_id in enumerate(chain.link_ids[: target + 1]) if link_id in revoked]
+    if numbers == [0] and target and signed_links(chain)[target].renewable is not None:
+        detail = "this chain is revoked, but the worker may have been renewed below another: show its present chain"
+        raise Problem("revoked", detail)
+    return bool(numbers)
 
 
 def _list_chains(

@@ -50,7 +50,9 @@ def _id(moment: int) -> str:
 
 def noting(totals: Mapping[Period, Number]) -> list[Statement]:
     """Only a transaction that holds the locks of the periods' trees may run these."""
-    rows = {period.id: (*period, amount_to_text(total)) for period, total in totals.items()}
+    # Roles may give one counter different limits. A total only rises, so the greatest is the latest.
+    rising = sorted(totals.items(), key=lambda item: item[1])
+    rows = {period.id: (*period, amount_to_text(total)) for period, total in rising}
     newer = "ON CONFLICT (id) DO UPDATE SET most = excluded.most, spent = excluded.spent"
     return inserts("amla_issuer_usage", list(rows.values()), newer)
 
@@ -81,7 +83,8 @@ class Usage:
         }
         shared: dict[str, dict[bytes, Period]] = {}
         # The policy's limit is the present one. A stored row has that of the chain which was charged last.
-        for ledger, row, period in present:
+        # If the client's roles share a counter, the greatest of their limits comes last, and is shown.
+        for ledger, row, period in sorted(present, key=lambda each: amount_from_text(each[2].limit)):
             if period.starts_at >= until:
                 continue
             if ledger == AT_THE_ISSUER:

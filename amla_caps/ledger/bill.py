@@ -7,7 +7,7 @@ from hashlib import sha256
 from typing import Final, NamedTuple
 
 from .._wire.cbor import encode
-from .._wire.numbers import Number, add, number_to_wire, subtract
+from .._wire.numbers import Number, add, subtract, tidy
 
 ANNEX_QUOTAS = 20
 """A tree's annex may hold this many times as many rows as the tree itself."""
@@ -50,7 +50,7 @@ class Once(NamedTuple):
     def receipt(self, debit: Debit) -> Receipt:
         """It covers this amount alone, but in any period, since a new one may have begun before the next try."""
         counter, period = debit.key[:KEY_SIZE], debit.key[KEY_SIZE:]
-        key = sha256(encode(["amla/receipt/1", self.id, counter, number_to_wire(debit.amount)])).digest()
+        key = sha256(encode(["amla/receipt/1", self.id, counter, str(tidy(debit.amount))])).digest()
         return Receipt(key, 0, 0, self.until if period else min(debit.expires, self.until), in_annex=True)
 
 

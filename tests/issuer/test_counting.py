@@ -8,6 +8,7 @@ import pytest
 from fastapi import Depends, FastAPI
 
 from amla_caps import (
+    Authority,
     Denied,
     InvalidToken,
     LedgerError,
@@ -22,7 +23,7 @@ from amla_caps._decide.rows import owner_of
 from amla_caps._wire.statements import Ticket
 from amla_caps.guard import AuthorizedCall, guard
 from amla_runner import Sandbox
-from tests.issuer.counted import APPROVER, Relay, code_of, count_at_the_issuer, spent
+from tests.issuer.counted import APPROVER, LONG, Relay, code_of, count_at_the_issuer, paying, post, spent
 from tests.issuer.harness import HTTP, REFUND, Threaded, eventually
 
 ANYTHING = [MethodCapability("**")]
@@ -237,3 +238,31 @@ def test_workers_renew_with_their_parent_and_neither_refill_nor_escape(home, ser
     issuer.chain()
     issuer.admin(f"links/{'0' * 64}/revoke")
     assert issuer.revoked() >= {first.link_ids[-1], worker.chain.link_ids[-1]}
+
+
+def test_a_journalled_sum_of_many_digits_is_counted(home, serve, client_of, tmp_path):
+    count_at_the_issuer(home, allow=[{"method": "order", "max_total": {"prices/*": 10}, "per": LONG}])
+    own = Authority.for_capabilities([MethodCapability("order", max_total={"prices/*": 10})])
+    for authority in (client_of(serve()).authority(), own):
+        box = Sandbox(authority=authority, tools={"order": lambda prices: 1}, journal=tmp_path / "runs.db")
+        assert box.execute("await order({prices: [1, 1e-200]})").ok and spent(authority)[0] > 1
+
+
+def test_a_repeated_name_does_not_cover_another_value_of_by(issuer, client_of):
+    worker = client_of(issuer).authority().delegate([MethodCapability("credit", max_calls=1)])
+
+    def credit(customer):
+        fields = {"method": "credit", "rules": [0, 1, 2], "by": {"customer": customer * 64}, "run_call": "0" * 64}
+        return post(issuer, "charge", worker.chain, worker._key, **paying("1", **fields)).json()["paid"] is not None
+
+    assert [credit(customer) for customer in "aab"] == [True, True, False]
+
+
+def test_revoking_a_worker_through_a_revoked_chain_is_refused_and_not_passed_over(home, serve, client_of):
+    count_at_the_issuer(home, renew_workers="1h")
+    issuer = serve()
+    planner = client_of(issuer).authority()
+    worker = planner.delegate(ANYTHING)
+    issuer.admin(f"links/{planner.chain.link_ids[0]}/revoke")
+    answer = issuer.revoke(worker.chain, planner._key).json()
+    assert answer["code"] == "revoked" and "show its present chain" in answer["detail"]

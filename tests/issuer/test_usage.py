@@ -5,6 +5,7 @@ import hashlib
 import json
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
@@ -228,3 +229,17 @@ def test_a_postgres_database_of_version_1_migrates_beside_a_shared_ledger(home, 
     assert refusal(issuer.ask("bob")) == (403, "client_disabled")
     with open_ledger(postgres_url), psycopg.connect(postgres_url) as connection:
         assert connection.execute("SELECT * FROM amla_ledger_rows ORDER BY key").fetchall() == shared
+
+
+def test_roles_that_share_a_counter_show_its_latest_total_and_their_greatest_limit(home, serve, client_of):
+    def role(most):
+        return {"ledger": "issuer", "max_ttl": 900, "allow": [{"method": "pay", "max_calls": most, "per": "5200w"}]}
+
+    clients = {"alice": {"roles": ["big", "small"], "api_keys": [home.hashes["alice"]]}}
+    home.save(roles={"big": role(5000), "small": role(100)}, clients=clients)
+    client = client_of(serve())
+    authorities = [client.authority("big"), client.authority("small")] * 6
+    with ThreadPoolExecutor(12) as pool:
+        for total in range(12, 97, 12):
+            list(pool.map(lambda each: each.authorize("pay"), authorities))
+            assert [(each["spent"], each["limit"]) for each in client.usage()] == [(total, 5000)]

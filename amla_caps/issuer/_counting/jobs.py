@@ -141,6 +141,8 @@ class Charge(_Retried):
         claim, name = Claim(request.rules, sums, request.by, approvals), None
         if request.run_call is not None:
             parts = [self.asker.name, owner_of(plan.chain.links[0]), plan.method, request.run_call]
+            # With other values of `by`, a repeat would add to new counters above the holder and to none of its own.
+            parts += map(encode, sorted(request.by.items()))
             name = Once(sha256(encode(parts)).digest(), at.now + RETRY_TIME)
         if request.from_link is None:
             bill = claimed_bill(plan, claim, name, at.quota, at.now)
