@@ -90,7 +90,8 @@ agentdojo: .tools/agentdojo/installed
 	@touch $@
 
 .venv/test: .venv/created pyproject.toml $(PINS)
-	$(BIN)/python $(INSTALL) -c $(PINS) -e ".[issuer,client,postgres,sql]" cddl-verifier grimp hypothesis pytest pytest-xdist
+	$(BIN)/python $(INSTALL) -c $(PINS) -e ".[issuer,client,postgres,sql]" \
+		cddl-verifier grimp hypothesis opentelemetry-sdk pytest pytest-xdist
 	@touch $@ .venv/runtime
 
 .venv/dev: .venv/test
