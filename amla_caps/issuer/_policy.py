@@ -120,8 +120,15 @@ class Policy:
         pool = f"{self.issuer}/{client}"
         return pool if subject is None else f"{pool}/{sha256(subject.encode()).hexdigest()[:32]}"
 
-    def is_pool_of(self, client: str, pool: str | None) -> bool:
+    def is_pool_of(self, client: str, pool: str | None, subject: str | None) -> bool:
+        """With a `subject`, the pools of the client's other subjects do not count."""
+        if subject is not None:
+            return pool in (self.pool_of(client), self.pool_of(client, subject))
         return f"{pool}/".startswith(f"{self.pool_of(client)}/")
+
+    def keeps_apart(self, who: Principal) -> bool:
+        """Whether this client's subjects have budgets of their own, so that each may read only its own."""
+        return not who.is_admin and any(self.roles[name].by_subject for name in who.roles)
 
 
 def read_policy(path: Path, reading: Reading) -> Policy:

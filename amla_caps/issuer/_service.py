@@ -192,13 +192,16 @@ class Service:
         if client is not None and client not in policy.clients and not await self._has_issued(client=client):
             raise Problem("not_found", "no client of that name is in the policy or the log")
         span = (int(now), int(now) + 1) if since is None and until is None else _span(since, until)
-        return await self._readers.run(self._usage.page, policy, client, span, after, limit, now)
+        subject = None if caller.principal.is_admin else caller.subject
+        return await self._readers.run(self._usage.page, policy, client, subject, span, after, limit, now)
 
     async def log(
         self, caller: Caller, client: str | None, since: int | None, until: int | None, after: int, limit: int
     ) -> _models.LogPage:
         span = None if since is None and until is None else _span(since, until)
-        rows = await self._readers.run(self._store.log, _readable(caller, client, "log"), span, after, limit + 1)
+        is_apart = caller.subject is not None and self.folder.policy.get().keeps_apart(caller.principal)
+        whose = _readable(caller, client, "log"), caller.credential if is_apart else None
+        rows = await self._readers.run(self._store.log, *whose, span, after, limit + 1)
         entries = [_models.LogEntry(**row) for row in rows[:limit]]
         return _models.LogPage(entries=entries, next=entries[-1].entry if len(rows) > limit else None)
 
@@ -262,8 +265,8 @@ class Service:
     def _own_chain(self, caller: Caller, token: str) -> Chain:
         """The chain, if the caller may ask about it. Anyone may see a token, but not what its client has spent."""
         chain, who = self._authentic(token), caller.principal
-        if not who.is_admin and not self.folder.policy.get().is_pool_of(who.name, chain.links[0].pool):
-            raise Problem("forbidden", "the chain was issued to another client")
+        if not who.is_admin and not self.folder.policy.get().is_pool_of(who.name, chain.links[0].pool, caller.subject):
+            raise Problem("forbidden", "the chain was issued to another client or subject")
         return chain
 
     def _record(self, batch: list[tuple[Issued, Policy]]) -> list[Problem | None]:

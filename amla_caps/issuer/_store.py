@@ -120,9 +120,13 @@ class Store:
             )
         _refuse_blocked({subject for (subject,) in found}, client, caller.credential)
 
-    def log(self, client: str | None, span: tuple[int, int] | None, after: int, limit: int) -> list[dict[str, Any]]:
+    def log(
+        self, client: str | None, credential: str | None, span: tuple[int, int] | None, after: int, limit: int
+    ) -> list[dict[str, Any]]:
         """`span` holds the first second at which a chain may have been issued, and the one after the last."""
         whose, values = ("", []) if client is None else ("AND client = ?", [client])
+        if credential is not None:
+            whose, values = f"{whose} AND credential = ?", [*values, credential]
         when = "" if span is None else "AND issued_at >= ? AND issued_at < ?"
         query = f"SELECT {', '.join(LOG_COLUMNS)} FROM amla_issuer_log WHERE entry > ? {whose} {when} ORDER BY entry"
         with self._database.transaction(write=False) as db:

@@ -68,12 +68,21 @@ class Usage:
         self._read_shared = read_shared
 
     def page(
-        self, policy: Policy, client: str | None, span: tuple[int, int], after: str, limit: int, now: float
+        self,
+        policy: Policy,
+        client: str | None,
+        subject: str | None,
+        span: tuple[int, int],
+        after: str,
+        limit: int,
+        now: float,
     ) -> UsagePage:
         """The periods that overlap `span`, in the order of their ends. Present ones are listed even if unspent."""
         since, until = span
         after = max(after, _id(since + 1))
         whose, values = ("", []) if client is None else ("AND client = ?", [client])
+        if subject is not None:
+            whose, values = f"{whose} AND (subject IS NULL OR subject = ?)", [*values, subject]
         query = f"SELECT {_COLUMNS} FROM amla_issuer_usage WHERE id > ? AND starts_at < ? {whose} ORDER BY id LIMIT ?"
         with self._database.transaction(write=False) as db:
             stored = db.rows(query, after, until, *values, limit + 1)
@@ -85,7 +94,7 @@ class Usage:
         # The policy's limit is the present one. A stored row has that of the chain which was charged last.
         # If the client's roles share a counter, the greatest of their limits comes last, and is shown.
         for ledger, row, period in sorted(present, key=lambda each: amount_from_text(each[2].limit)):
-            if period.starts_at >= until:
+            if period.starts_at >= until or (subject is not None and period.subject not in (None, subject)):
                 continue
             if ledger == AT_THE_ISSUER:
                 found[period.id] = period, found.get(period.id, (None, 0))[1]

@@ -243,3 +243,19 @@ def test_roles_that_share_a_counter_show_its_latest_total_and_their_greatest_lim
         for total in range(12, 97, 12):
             list(pool.map(lambda each: each.authorize("pay"), authorities))
             assert [(each["spent"], each["limit"]) for each in client.usage()] == [(total, 5000)]
+
+
+def test_a_subject_reads_nothing_of_another(workloads, serve, client_of):
+    issuer = serve()
+    ann, ben = (client_of(issuer, workloads(name)) for name in ("ann", "ben"))
+    hers, his = ann.authority(), ben.authority()
+    hers.authorize("pay", {"amount": 60})
+    assert {each["subject"] for each in ben.usage()} == {"one:ben"} and ben.inspect(his.chain)["counted"]
+    assert [each["link_id"] for each in ben.log()] == [his.chain.link_ids[-1]]
+    assert len(list(client_of(issuer).log())) == 2
+    with pytest.raises(IssuerError, match="another client or subject"):
+        ben.inspect(hers.chain)
+    body = {"token": hers.chain.to_text()}
+    assert [
+        issuer.call("POST", "/v1/ledger/read", workloads(name), json=body).status_code for name in ("ann", "ben")
+    ] == [200, 403]

@@ -8,7 +8,7 @@ from typing import Any
 from ..._author.given import Clock
 from ..._decide.chain import check_standing
 from ..._decide.facts import Admitted, Trust
-from ..._wire.errors import LedgerError
+from ..._wire.errors import LedgerError, PolicyError
 from ..._wire.numbers import Number
 from ..._words.denials import plain_denial
 from ..._words.parts import render
@@ -84,6 +84,9 @@ class Desk:
                 ready.append((job, at))
             except Problem as problem:
                 outcomes[job] = problem
+            except PolicyError as error:
+                # What one holder sent must not fail the others of its batch.
+                outcomes[job] = Problem("invalid_request", str(error))
 
         if ready and ready[0][0].writes:
             with ledger._sheet({owner for job, _ in ready for owner in job.owners}, list(keys), now) as sheet:

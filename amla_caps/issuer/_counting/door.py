@@ -152,7 +152,7 @@ def with_credential(
     """
     who = caller.principal
     name = f"{'admin' if who.is_admin else 'client'}:{who.name}"
-    if not writes and (who.is_admin or policy.is_pool_of(who.name, chain.links[0].grant.pool)):
+    if not writes and (who.is_admin or policy.is_pool_of(who.name, chain.links[0].grant.pool, caller.subject)):
         return Asker(chain, name, is_holder=False)
     if request.audience not in who.serves:
         audience = "an audience" if request.audience is None else f"the audience {show(request.audience)}"
