@@ -56,6 +56,10 @@ def expected(table, file):
     return json.loads((TESTS / table / "expected" / f"{file}.json").read_text("utf-8"))
 
 
+# A test run in the background, or under nohup, ignores these signals, and its children would too.
+USUAL_SIGNALS = ["env", "--default-signal=HUP,INT,QUIT"]
+
+
 def run_real(table, script, files, first_on_path=(), options=()):
     """The real program's status and stdout, in a folder that holds `files`."""
     path = os.pathsep.join([*map(str, first_on_path), str(REFERENCE), os.defpath])
@@ -69,7 +73,7 @@ def run_real(table, script, files, first_on_path=(), options=()):
         if table == "node":
             environment["LC_ALL"] = "en_US.UTF-8"
         done = subprocess.run(
-            [program, *options, flag, script],
+            [*USUAL_SIGNALS, program, *options, flag, script],
             cwd=folder,
             env=environment,
             input=b"",
