@@ -1,12 +1,21 @@
 //! Time, as told by the host. All of it is in microseconds.
 //!
 //! Timers count only the time that the guest has spent waiting, since it cannot know how long it has computed. So a
-//! timer set after heavy work still runs its full length.
+//! timer set after heavy work still runs its full length. Each step brings the true time of day, so whoever wants that
+//! awaits `refresh` first.
 
+use crate::scheduler::Waiters;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
+
+/// Every step is recorded, so `refresh` may end one for each `PACE` that passes, and save up for `BURST` of them.
+const PACE: i64 = 1000;
+const BURST: i64 = 1000;
+/// Past that allowance, up to this many readings share a step.
+const MAX_SHARING: u32 = 1024;
 
 thread_local! {
     static WALL: Cell<i64> = const { Cell::new(0) };
@@ -14,6 +23,14 @@ thread_local! {
     static NEXT_TIMER: Cell<u64> = const { Cell::new(0) };
     /// By deadline, then by age.
     static TIMERS: RefCell<BTreeMap<(u64, u64), Option<Waker>>> = const { RefCell::new(BTreeMap::new()) };
+    static STEPS: Cell<u64> = const { Cell::new(0) };
+    /// The tasks that wait in `refresh` for the next step.
+    static READERS: Waiters = const { Waiters::new() };
+    /// The time by which the steps that `refresh` has ended will have been earned.
+    static EARNED_AT: Cell<i64> = const { Cell::new(0) };
+    /// How many readings share a step, and how many of them are still to come.
+    static SHARING: Cell<(u32, u32)> = const { Cell::new((0, 0)) };
+    static IS_HELD: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Since 1970. Each reading adds a tick, so that a script that polls the clock sees it move.
@@ -21,8 +38,52 @@ pub fn now() -> i64 {
     WALL.replace(WALL.get() + 1)
 }
 
+/// How much of the time so far was spent waiting, and not computing.
+pub fn waited() -> u64 {
+    WAITED.get()
+}
+
+/// Ends the step, so that `now` counts the computing done so far. Other tasks run meanwhile, as during a sleep.
+///
+/// A script that does so faster than the allowance gets a new step only about once for each `PACE`, or after `note_work`.
+pub async fn refresh() {
+    let (shared, left) = SHARING.get();
+    if left > 0 || IS_HELD.get() {
+        return SHARING.set((shared, left.saturating_sub(1)));
+    }
+    let step = STEPS.get();
+    poll_fn(|context| {
+        if STEPS.get() > step {
+            return Poll::Ready(());
+        }
+        READERS.with(|readers| readers.add(context));
+        Poll::Pending
+    })
+    .await;
+    let earned_at = EARNED_AT.get().clamp(WALL.get() - BURST * PACE, WALL.get() + PACE) + PACE;
+    let shared = if earned_at > WALL.get() { (2 * shared).clamp(1, MAX_SHARING) } else { shared / 2 };
+    EARNED_AT.set(earned_at);
+    SHARING.set((shared, shared));
+}
+
+/// Says that something has run which may have taken long, so the next `refresh` must end the step.
+pub fn note_work() {
+    SHARING.set((SHARING.get().0, 0));
+}
+
+/// For code that cannot wait: inside `act`, `refresh` does nothing.
+pub fn held<T>(act: impl FnOnce() -> T) -> T {
+    let outer = IS_HELD.replace(true);
+    let outcome = act();
+    IS_HELD.set(outer);
+    outcome
+}
+
 pub fn begin_run(now: i64) {
     WALL.set(now);
+    EARNED_AT.set(i64::MIN);
+    SHARING.take();
+    READERS.with(Waiters::wake);
     TIMERS.take();
 }
 
@@ -30,6 +91,13 @@ pub fn begin_run(now: i64) {
 /// host never reorders them. Stops early when `settle` says that the run is over.
 pub fn pass(now: i64, waited: u64, mut settle: impl FnMut() -> bool) {
     WALL.set(WALL.get().max(now.saturating_sub_unsigned(waited)));
+    STEPS.set(STEPS.get() + 1);
+    if READERS.with(|readers| !readers.is_empty()) {
+        READERS.with(Waiters::wake);
+        if settle() {
+            return;
+        }
+    }
     let move_to = |time: u64| WALL.set(WALL.get().saturating_add_unsigned(time - WAITED.replace(time)));
     let end = WAITED.get().saturating_add(waited);
     let due =
@@ -49,8 +117,11 @@ pub fn pass(now: i64, waited: u64, mut settle: impl FnMut() -> bool) {
     move_to(end);
 }
 
-/// How long until the next timer is due.
+/// How long until the next timer is due, or the next step is wanted.
 pub fn next_delay() -> Option<u64> {
+    if READERS.with(|readers| !readers.is_empty()) {
+        return Some(0);
+    }
     TIMERS.with_borrow(|timers| timers.first_key_value().map(|((deadline, _), _)| deadline - WAITED.get()))
 }
 

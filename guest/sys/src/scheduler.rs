@@ -117,6 +117,14 @@ impl<T> Drop for Child<T> {
 pub struct Waiters(RefCell<Vec<Waker>>);
 
 impl Waiters {
+    pub const fn new() -> Self {
+        Self(RefCell::new(Vec::new()))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.borrow().is_empty()
+    }
+
     pub fn add(&self, context: &Context<'_>) {
         let mut wakers = self.0.borrow_mut();
         if !wakers.iter().any(|waker| waker.will_wake(context.waker())) {

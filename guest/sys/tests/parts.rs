@@ -1,5 +1,6 @@
 //! Streams, the scheduler and the pattern matcher, each by itself.
 
+use amla_sys::clock;
 use amla_sys::common::glob::{Dialect, Glob};
 use amla_sys::executor::Task;
 use amla_sys::scheduler::{self, Spawner};
@@ -78,4 +79,34 @@ fn both_matchers_agree_with_trying_every_split() {
             }
         }
     }
+}
+
+/// Reads the clock `count` times, on a host to which each reading takes a microsecond. Gives the number of steps.
+fn steps_of_readings(count: u32, works: bool) -> u32 {
+    clock::begin_run(0);
+    let mut task = Task::new(async {
+        for _ in 0..count {
+            works.then(clock::note_work);
+            clock::refresh().await;
+            clock::now();
+        }
+    });
+    let (mut is_over, mut steps) = (task.settle().is_some(), 0);
+    while !is_over {
+        assert_eq!(clock::next_delay(), Some(0));
+        steps += 1;
+        clock::pass(clock::now(), 0, || {
+            is_over = task.settle().is_some();
+            is_over
+        });
+    }
+    steps
+}
+
+#[test]
+fn readings_of_the_clock_end_the_step_within_an_allowance() {
+    assert_eq!(steps_of_readings(900, false), 900);
+    assert!((1000..3000).contains(&steps_of_readings(1_000_000, false)));
+    assert_eq!(steps_of_readings(5000, true), 5000);
+    assert_eq!(clock::held(|| steps_of_readings(5, true)), 0);
 }

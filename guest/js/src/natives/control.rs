@@ -92,7 +92,7 @@ pub fn install<'js>(native: &Object<'js>, realm: &Rc<Realm>) -> Result<()> {
     });
     define!(native, realm, "shellSync", |ctx, script: Text, options: Object<'js>| {
         let child = child_shell(&realm, script, &options)?;
-        let Some(done) = calls::withdrawn_after(|| Task::new(child).settle()) else {
+        let Some(done) = calls::withdrawn_after(|| clock::held(|| Task::new(child).settle())) else {
             return Err(Exception::throw_message(
                 &ctx,
                 "a command that calls a tool or sleeps needs `await shell(command)`",
