@@ -30,7 +30,7 @@ def main() -> None:
         ("Finding the exports", find_directly, find_publicly, 4),
         ("One call into the guest", lambda _: direct.call(ours), lambda _: theirs(store), address),
     ):
-        timing = run(Race(name=name, peer="public", target=1, ours=sides[0], theirs=sides[1], answer=answer, turns=200))
+        timing = run(Race(name=name, peer="public", ours=sides[0], theirs=sides[1], answer=answer, turns=200))
         print(f"{name}: {duration(timing.ours)}, against {duration(timing.theirs)} (ratio {timing.ratio:.2f})")
 
 

@@ -96,7 +96,7 @@ class Sandbox:
 
             self._home = Home(config.journal)
             folders = self._home.mounts.watching(folders)
-        tools = json.dumps(config.gate.toolbox.names(config.gate.authority)).encode()
+        tools = config.gate.toolbox.names(config.gate.authority)
         if record is None and snapshot is None:
             self._guest = Guest(Tree(limits, folders))
         else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -51,18 +52,10 @@ class Toolbox:
                 tool = self._passed_through[method] = PassThrough(self.handler, method)
         return tool
 
-    def names(self, authority: Authority) -> dict[str, list[str]]:
-        """What the guest defines. Forbidden tools are among them, so that calling one is a denial, and is logged."""
-        firsts = dict.fromkeys(method.partition("/")[0] for method in self.tools)
-        opened: dict[str, None] = {}
-        if self.handler is not None or not self.tools:
-            for link in authority.chain.links:
-                opened |= _first_segments(link)
-        return {
-            "listed": [method.replace("/", ".") for method in self.tools],
-            "open": list(opened),
-            "bare": [first for first in firsts | opened if is_bare(first)],
-        }
+    def names(self, authority: Authority) -> bytes:
+        """What the guest defines, as JSON. It has the forbidden tools too, so that calling one is a logged denial."""
+        is_open = self.handler is not None or not self.tools
+        return _names(tuple(self.tools), authority.chain if is_open else None)
 
     def permitted(self, authority: Authority) -> dict[str, Tool]:
         """The tools that the chain allows, with those of the handler's that it names in full."""
@@ -121,10 +114,14 @@ class Toolbox:
 
 
 @lru_cache(maxsize=64)
-def _first_segments(link: Link) -> dict[str, None]:
-    """The first segments of a link's patterns, with "" for one that has a star. Many sandboxes share one chain."""
-    starts = (pattern.partition("/")[0] for pattern in _allowed(link))
-    return dict.fromkeys("" if "*" in start else start for start in starts)
+def _names(methods: tuple[str, ...], opening: Chain | None) -> bytes:
+    """Any name that `opening` may allow can be called as well. Many sandboxes share their tools and their chain."""
+    firsts = dict.fromkeys(method.partition("/")[0] for method in methods)
+    starts = [pattern.partition("/")[0] for link in (opening.links if opening else ()) for pattern in _allowed(link)]
+    opened = dict.fromkeys("" if "*" in start else start for start in starts)
+    listed = [method.replace("/", ".") for method in methods]
+    bare = [first for first in firsts | opened if is_bare(first)]
+    return json.dumps({"listed": listed, "open": list(opened), "bare": bare}).encode()
 
 
 def _patterns(authority: Authority) -> dict[str, None]:
