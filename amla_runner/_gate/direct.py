@@ -32,7 +32,7 @@ from .._values import merged
 from ..tools._prepared import UNKNOWN
 from ..tools._results import encode_result
 from .approvals import ApprovalRequest
-from .dispatch import Asker, Dispatcher
+from .dispatch import Dispatcher
 from .gate import Gate, GateConfig, Prepared, Stopped
 
 if TYPE_CHECKING:
@@ -151,35 +151,22 @@ class _TimeIsUp(ToolError):
 class _DirectGate(Gate):
     """It also applies the limit on size, which a script's calls meet as they leave the guest."""
 
-    __slots__ = ("call_size", "ticket")
-    call_size: int
-    ticket: Ticket | None
+    __slots__ = ("_ticket",)
+
+    def __init__(
+        self, config: GateConfig, run: Lifetime, trail: Trail | None, spans: Spans | None, nonce: bytes | None
+    ) -> None:
+        super().__init__(config, run, trail, False, spans)
+        self._ticket = Ticket(run_owner(config.authority), nonce, 1) if nonce else None
 
     def prepare(self, request: Request) -> Prepared:
-        if len(request.arguments) > (most := self.call_size):
-            if self._trail:
-                self._trail.refused(request, request.name, None, "limit")
+        if len(request.arguments) > (most := self.config.limits.call_size):
+            if self.trail:
+                self.trail.refused(request, request.name, None, "limit")
             raise Stopped(request.name, "refused", "limit", f"a call's arguments may have {most:,} bytes at most")
         call = super().prepare(request)
-        call.ticket = self.ticket
+        call.ticket = self._ticket
         return call
-
-
-class _DirectDispatcher(Dispatcher):
-    def __init__(
-        self,
-        config: GateConfig,
-        run: Lifetime,
-        asker: Asker,
-        trail: Trail | None,
-        event_loop: asyncio.AbstractEventLoop | None,
-        spans: Spans | None,
-        nonce: bytes | None,
-    ) -> None:
-        super().__init__(config, run, asker, trail, event_loop, spans=spans)
-        self._gate = gate = _DirectGate(config, run, trail, False, spans)
-        gate.call_size = config.limits.call_size
-        gate.ticket = Ticket(run_owner(config.authority), nonce, 1) if nonce else None
 
 
 class _OneCall:
@@ -200,9 +187,8 @@ class _OneCall:
         self._approver, self._read = config.approver, read
         self._spans = begin_spans(self.run, None, config.toolbox.tools, config.redact)
         self._trail = config.audit.begin(self.run, "direct", "", config.limits.audit) if config.audit else None
-        self._calls = _DirectDispatcher(
-            config._replace(approver=self._ask), self.run, self, self._trail, event_loop, self._spans, nonce
-        )
+        gate = _DirectGate(config._replace(approver=self._ask), self.run, self._trail, self._spans, nonce)
+        self._calls = Dispatcher(gate, self, event_loop)
         self._lock = threading.Lock()
         """A dispatcher is for one thread at a time, and a cancelled caller does not wait for its worker."""
         self._asked: ApprovalRequest | None = None

@@ -16,21 +16,18 @@ from amla_caps._api.authority import most_approvals
 from amla_caps._api.runs import call_name
 from amla_caps._wire.statements import Ticket
 
-from .._context import Lifetime, OpenCall
+from .._context import OpenCall
 from .._errors import Interrupted, ToolError
 from .._result import Outcome, Request
 from ..tools._frameworks.context import APPROVING, as_signal
 from ..tools._results import code_of, encode_result
 from .approvals import approval_from, approval_request
-from .gate import Gate, GateConfig, Prepared, Stopped
+from .gate import Gate, Prepared, Stopped
 from .jobs import Jobs
 from .journalled import Journalled, RunJournal, outcome_unknown
 
 if TYPE_CHECKING:
     import asyncio
-
-    from .._history.audit import Trail
-    from .._history.telemetry.spans import Spans
 
 # Parsed arguments take many times their size. So beyond this many bytes of them, further calls wait their turn.
 _MAX_IN_FLIGHT = 16 << 20
@@ -61,19 +58,14 @@ class Dispatcher:
 
     def __init__(
         self,
-        config: GateConfig,
-        run: Lifetime,
+        gate: Gate,
         asker: Asker,
-        trail: Trail | None,
         event_loop: asyncio.AbstractEventLoop | None = None,
-        by_hand: bool = False,
         journal: RunJournal | None = None,
-        spans: Spans | None = None,
     ) -> None:
-        self._spans = spans
-        self._config, self._run, self._asker, self._trail = config, run, asker, trail
-        self._gate = Gate(config, run, trail, by_hand, spans)
-        self._jobs = Jobs(run, event_loop, config.abandoned)
+        self._gate, self._asker, config = gate, asker, gate.config
+        self._config, self._run, self._trail, self._spans = config, gate.run, gate.trail, gate.spans
+        self._jobs = Jobs(gate.run, event_loop, config.abandoned)
         self._concurrency = config.limits.concurrency
         self._uses_threads = event_loop is not None
         self._in_flight = 0

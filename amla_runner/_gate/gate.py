@@ -101,13 +101,13 @@ class Stopped(Exception):
 class Gate:
     """The gate of one run."""
 
-    __slots__ = ("_authority", "_by_hand", "_has_sources", "_known", "_redact", "_run", "_spans", "_toolbox", "_trail")
+    __slots__ = ("_authority", "_by_hand", "_has_sources", "_known", "config", "run", "spans", "trail")
 
     def __init__(
         self, config: GateConfig, run: Lifetime, trail: Trail | None, by_hand: bool, spans: Spans | None = None
     ) -> None:
-        self._authority, self._toolbox, self._redact = config.authority, config.toolbox, config.redact
-        self._run, self._trail, self._spans = run, trail, spans
+        self.config, self.run, self.trail, self.spans = config, run, trail, spans
+        self._authority = config.authority
         self._has_sources = any(link.grant.sources for link in signed_links(config.authority.chain))
         self._by_hand = by_hand
         """The host's program answers the calls, so a method needs no tool."""
@@ -133,16 +133,16 @@ class Gate:
         except (AmlaError, ToolError) as error:
             stopped = Stopped(method, "refused", code_of(error), str(error))
         except Exception as error:
-            self._run.log_failure(f"the arguments of {method} could not be converted", error)
+            self.run.log_failure(f"the arguments of {method} could not be converted", error)
             stopped = Stopped(method, "refused", "tool_failed", f"{request.name} could not read its arguments")
-        if self._trail:
-            self._trail.refused(request, method, as_json(params), stopped.code)
+        if self.trail:
+            self.trail.refused(request, method, as_json(params), stopped.code)
         raise stopped
 
     def _look_up(self, name: str, method: str) -> Tool | None:
-        tool = self._toolbox.find(method)
+        tool = self.config.toolbox.find(method)
         if tool is None and not self._by_hand:
-            raise ToolError(self._toolbox.suggest(self._authority, method), code="unknown_tool")
+            raise ToolError(self.config.toolbox.suggest(self._authority, method), code="unknown_tool")
         # A tool's validators are its own code, which a forbidden call must not reach either.
         if tool is None or not self._authority.permits(method):
             return None
@@ -152,9 +152,9 @@ class Gate:
     def admit(self, call: Prepared) -> Decision:
         """Steps 3 and 4."""
         # Converting can take long, and a run that has ended meanwhile is not charged.
-        is_over = self._run.is_over
+        is_over = self.run.is_over
         if is_over():
-            raise self._run.cut_off()
+            raise self.run.cut_off()
         asked = call.method, call.params, call.approvals
         try:
             if call.ticket is None:
@@ -164,14 +164,14 @@ class Gate:
         except Denied as denial:
             decision = denial.decision
         judged = None
-        if decision.allowed and call.defaults and (self._trail or call.call_with or self._by_hand or call.ticket):
+        if decision.allowed and call.defaults and (self.trail or call.call_with or self._by_hand or call.ticket):
             call.judged_defaults = judged = judged_defaults(self._authority, call.method, call.params, call.defaults)
             if judged and call.call_with:
                 call.invoke = partial(call.call_with, judged)
-        if self._spans:
-            self._spans.judged(call.request.id, decision)
-        if self._trail:
-            self._trail.decided(call.request, call.method, call.params, decision, judged)
+        if self.spans:
+            self.spans.judged(call.request.id, decision)
+        if self.trail:
+            self.trail.decided(call.request, call.method, call.params, decision, judged)
         if not decision.allowed:
             raise Stopped(call.method, "denied", decision.code, self._told_of(decision), decision)
         if self._has_sources and fills_sources(decision):
@@ -184,19 +184,19 @@ class Gate:
     def _told_of(self, denial: Decision) -> str:
         """Why a ledger failed names the host's files or servers, so only the host's logs get that."""
         if denial.code != "ledger_unavailable":
-            return denial.describe(self._redact)
-        if not self._run.is_over():
-            self._run.log_failure(f"{denial.method} could not be counted", Denied(denial))
+            return denial.describe(self.config.redact)
+        if not self.run.is_over():
+            self.run.log_failure(f"{denial.method} could not be counted", Denied(denial))
         return f"{denial.method} is denied: its ledger cannot be used at present, so it may pass later"
 
     def take_in(self, decision: Decision, result: bytes) -> None:
         """Step 5. The tool has run, so a failure must not cost the script its result: the source stays as it was."""
-        if self._run.is_over():
+        if self.run.is_over():
             return
         try:
-            decision.report(read_result(result), cancelled=self._run.is_over)
+            decision.report(read_result(result), cancelled=self.run.is_over)
         except (AmlaError, ValueError, RecursionError) as error:
-            self._run.log_failure(f"the result of {decision.method} was not added to its sources", error)
+            self.run.log_failure(f"the result of {decision.method} was not added to its sources", error)
 
 
 def _no_tool() -> None:

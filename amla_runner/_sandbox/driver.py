@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from .._context import Lifetime
 from .._errors import CutOff, Interrupted, SandboxError, log_failure
 from .._gate.dispatch import Dispatcher
-from .._gate.gate import GateConfig, Prepared
+from .._gate.gate import Gate, GateConfig, Prepared
 from .._guest.exchange import OutputCallback
 from .._guest.loop import Guest, StepLoop
 from .._history.telemetry import begin_spans
@@ -97,9 +97,8 @@ class Driver:
                 if loop.result is not None:
                     return None
                 journal = self._journalled.writer if self._journalled else None
-                self._calls = Dispatcher(
-                    self._config, self.run, loop, self._trail, self._event_loop, self._by_hand, journal, self._spans
-                )
+                gate = Gate(self._config, self.run, self._trail, self._by_hand, self._spans)
+                self._calls = Dispatcher(gate, loop, self._event_loop, journal)
                 loop.give_up_calls = self._calls.close
             if reply:
                 self._calls.finish(*reply)

@@ -8,7 +8,7 @@ PROGRAM = """
     from amla_caps import Authority, MethodCapability, Param, SigningKey, approve
     from amla_runner._context import Lifetime, Owner, current_call
     from amla_runner._gate.dispatch import Dispatcher
-    from amla_runner._gate.gate import GateConfig
+    from amla_runner._gate.gate import Gate, GateConfig
     from amla_runner._gate.jobs import AbandonedThreads
     from amla_runner._history.audit import Audit
     from amla_runner._limits import Limits
@@ -45,7 +45,7 @@ PROGRAM = """
 
     run = Lifetime(Owner(authority, None, None), config.limits)
     trail = config.audit.begin(run, "none", "", config.limits.audit)
-    calls = Dispatcher(config, run, asker, trail)
+    calls = Dispatcher(Gate(config, run, trail, by_hand=False), asker)
     run.start_clock()
     while len(asker.answers) < 5:
         run.check()
