@@ -16,10 +16,11 @@ from .._wire.numbers import Number, spell, tidy
 from .._words.denials import Denial, advice, opening
 from .._words.parts import REDACTED, Words, is_redacted, render
 from ..ledger.bill import Payment
+from .books import Books
 
 _MAX_MESSAGE = 2000
 
-Reporter = Callable[[Plan, Any, Callable[[], bool] | None], None]
+Reporter = Callable[[Books | None, Plan, Any, Callable[[], bool] | None], None]
 
 
 class Charge(NamedTuple):
@@ -120,18 +121,19 @@ def _charge_as_json(charge: Charge, redact: Collection[str]) -> dict[str, Any]:
 class Allowed(Decision):
     """One is made for every call, so it keeps what was at hand and works out the rest when it is asked."""
 
-    __slots__ = ("_payments", "_plan", "_report", "method")
+    __slots__ = ("_books", "_payments", "_plan", "_report", "method")
 
     allowed = True
     code = "allowed"
     link = None
     approvers = ()
 
-    def __init__(self, plan: Plan, payments: Sequence[Payment], report: Reporter | None) -> None:
+    def __init__(self, plan: Plan, payments: Sequence[Payment], books: Books | None, report: Reporter | None) -> None:
         """`payments` has one for each link first. `report` is None after a dry run."""
         self.method = plan.method
         self._plan = plan
         self._payments = payments
+        self._books = books
         self._report = report
 
     @property
@@ -157,7 +159,7 @@ class Allowed(Decision):
     def report(self, result: Any, *, cancelled: Callable[[], bool] | None = None) -> None:
         if self._report is None:
             return super().report(result)
-        self._report(self._plan, result, cancelled)
+        self._report(self._books, self._plan, result, cancelled)
 
     def describe(self, redact: Collection[str] = ()) -> str:
         return f"{self.method} is allowed"

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial
 from typing import NamedTuple
 
 from .._author.given import Clock
@@ -158,9 +157,9 @@ class Judge:
                 if outcome.is_free():
                     paid: list[Payment] | Refusal = choose(outcome, {})
                 else:
-                    paid = _books_of(verified).settle(plan, outcome, now, charge, cancelled)
+                    paid = _required(verified.books).settle(plan, outcome, now, charge, cancelled)
                 if isinstance(paid, list):
-                    return Allowed(plan, paid, partial(self.report, verified) if charge else None)
+                    return Allowed(plan, paid, verified.books, self.report if charge else None)
                 outcome = paid
         except LedgerError as error:
             outcome = _unsettled(error, plan)
@@ -176,28 +175,28 @@ class Judge:
 
     def take_over(self, verified: Verified, number: int, totals: Sequence[Number]) -> None:
         """Raises the budgets of a delegated link that have no `by` to at least `totals`. Raises `LedgerError`."""
-        _books_of(verified).take_over(verified.admitted, number, totals, self.clock())
+        _required(verified.books).take_over(verified.admitted, number, totals, self.clock())
 
-    def report(self, verified: Verified, plan: Plan, result: object, cancelled: Cancelled | None) -> None:
+    def report(self, books: Books | None, plan: Plan, result: object, cancelled: Cancelled | None) -> None:
         """Adds what an allowed call returned to the sources that it fills."""
         if origins(plan.chain, plan.method):
             if fault := json_fault([result], depth=0):
                 raise PolicyError(f"a result is reported as JSON values, but this one holds {fault}")
-            _books_of(verified).report(plan, returned_values(plan, result), self.clock(), cancelled)
+            _required(books).report(plan, returned_values(plan, result), self.clock(), cancelled)
 
     def ledger_id(self, verified: Verified) -> str | None:
         """The name of the ledger in which this chain is counted here."""
         return self.trust.ledger_id if verified.books is self._books else AT_THE_ISSUER
 
     def raised_labels(self, verified: Verified) -> tuple[str, ...]:
-        return _books_of(verified).raised_labels(verified.admitted) if declared_labels(verified.admitted) else ()
+        return _required(verified.books).raised_labels(verified.admitted) if declared_labels(verified.admitted) else ()
 
     def raise_label(self, verified: Verified, name: str) -> None:
         declared = declared_labels(verified.admitted)
         if name not in declared:
             known = ", ".join(declared) or "none"
             raise PolicyError(f"no link of the chain declares the label {show(name)}; it declares {known}")
-        _books_of(verified).raise_label(verified.admitted, name, self.clock())
+        _required(verified.books).raise_label(verified.admitted, name, self.clock())
 
     def host_key(self) -> SigningKey:
         """The key with which this process answers an ask that names no approver. It is made when first needed."""
@@ -215,7 +214,7 @@ class Judge:
         outcome = call.judge_proof(plan, trust, now, params, proof)
         if isinstance(outcome, Bill):
             try:
-                if _books_of(verified).spend_proof(plan.chain, proof, outcome, now):
+                if _required(verified.books).spend_proof(plan.chain, proof, outcome, now):
                     return None
                 outcome = Refusal("proof_replayed")
             except LedgerError as error:
@@ -246,10 +245,10 @@ def _unsettled(error: LedgerError, plan: Plan) -> Refusal:
     return Refusal(error.code, ending.number if error.code == "expired" else None, error)
 
 
-def _books_of(verified: Verified) -> Books:
-    if verified.books is None:
+def _required(books: Books | None) -> Books:
+    if books is None:
         raise AssertionError("step 9 refuses a chain that must be counted, unless there is a ledger")
-    return verified.books
+    return books
 
 
 def _refused_chain(refusal: Refusal, verified: Verified) -> Refused:

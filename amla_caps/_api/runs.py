@@ -89,4 +89,4 @@ def report_past(authority: Authority, method: str, result: Callable[[], Any]) ->
     """Adds what an earlier call returned to the sources that its method fills, if there are any."""
     plan = authority._verified.plans.get(method)
     if origins(plan.chain, plan.method):
-        authority._judge.report(authority._verified, plan, result(), None)
+        authority._judge.report(authority._verified.books, plan, result(), None)
