@@ -179,10 +179,8 @@ class Driver:
         self._flush()
 
     def _flush(self) -> None:
-        # A journal knows by itself when it must be on the disk, which is costly.
         for writer in self._writers:
-            if not (self._journalled and writer is self._recorder):
-                writer.flush()
+            writer.flush()
 
     def _end(self, result: Result) -> None:
         if self._trail:

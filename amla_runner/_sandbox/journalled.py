@@ -15,13 +15,12 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from operator import length_hint
 from typing import TYPE_CHECKING, Self
 
 from amla_caps import AmlaError, Authority, InvalidToken, PolicyError
 from amla_caps._api import kept_links as kept
 from amla_caps._api.chain import signed_links
-from amla_caps._api.runs import IN_PROCESS, call_name, charge_past, counting_names, report_past, run_owner
+from amla_caps._api.runs import IN_PROCESS, charge_past, counting_names, report_past, run_owner
 from amla_caps._wire.showing import show
 
 from .._approvals import ApprovalRequest, read_answer
@@ -59,9 +58,6 @@ class Home:
         self.id = os.urandom(8)
         """Lets a resumed run tell whether it is back in the sandbox in which it last went."""
 
-    def take_up(self, guest: Guest, run: Lifetime, wanted: Wanted) -> JournalledRun:
-        return JournalledRun(self, guest, run, wanted)
-
 
 class JournalledRun:
     """A context manager, for whoever has the sandbox's turn."""
@@ -98,14 +94,13 @@ class JournalledRun:
                 # A snapshot holds such a file's bytes, so a resumed run would not look at the mount for them.
                 guest.tree.copy_from(self._restored(_snapshot.save(guest, tuple)).tree)
             self._start = _copy(guest)
-            self._write_to(start, 0, partial(_snapshot_of, self._start))
+            self._write_to(start, partial(_snapshot_of, self._start))
 
     def _resume(self, past: Past, wanted: Wanted) -> None:
         self.past, guest, named = past, self._guest, f"the run {show(wanted.run_id)}"
         script = past.start.language, past.start.script
         if wanted.script is not None and (wanted.language, wanted.script.encode(errors="replace")) != script:
             raise SandboxError(f"{named} has another script: a new script needs a new run_id")
-        known = {answer.text for answer in past.answers}
         answers = [*{answer.text: answer for answer in map(read_answer, wanted.approvals)}.values()]
         if any(answer.name not in past.names for answer in answers):
             raise InvalidToken(f"an answer was made for another run, client or call than those for which {named} waits")
@@ -131,20 +126,9 @@ class JournalledRun:
             self._meanwhile = _copy(guest)
             guest.tree.copy_from(self._start.tree)
             guest.shell_state, guest.tools = self._start.shell_state, past.start.tools
-            self._write_to(past.start, sum(sum(map(length_hint, event)) + 16 for event in past.events), None)
-        writer = self.writer
-        self._catching_up = CatchingUp(past, writer, guest.tree)
-        writer.asked = {event[1]: event for event in past.events if event[0] == "waiting"}
-        writer.got_far = past.asked.keys() | past.calls.keys()
-        for answer in [*past.answers, *(each for each in answers if each.text not in known)]:
-            writer.answers.setdefault(answer.name, []).append(answer)
-            if answer.text not in known:
-                writer.note("answer", answer.text)
-        for number, made in past.calls.items():
-            if made.outcome == "abandoned" and made.code is None:
-                # No call has an empty name, so one that was not idempotent is never repeated.
-                name = call_name(*past.charged(number)[:3]) if made.is_idempotent else b""
-                writer.in_doubt[number] = name
+            self._write_to(past.start, None)
+        self._catching_up = CatchingUp(past, self.writer, guest.tree)
+        self.writer.go_on_from(past, answers)
 
     def _restored(self, snapshot: bytes | None) -> Guest:
         guest = Guest(Tree(self._guest.tree.limits, self._guest.tree.mounts))
@@ -153,14 +137,14 @@ class JournalledRun:
                 _snapshot.restore(guest, snapshot)
         return guest
 
-    def _write_to(self, start: Start, used: int, files: Callable[[], bytes] | None) -> None:
+    def _write_to(self, start: Start, files: Callable[[], bytes] | None) -> None:
         guest, authority = self._guest, self.authority
         self.script, self.language = start.script.decode(errors="replace"), start.language
         self._run.owner = self._run.owner._replace(authority=authority)
         # A journal holds no guest memory, so a run must not lean on the globals that an earlier one left.
         guest.discard_instance()
         self._home.mounts.reset()
-        room = guest.tree.limits.recording - used
+        room = guest.tree.limits.recording
         guest.recorder = self.writer = Writer(self._entry, start, self._home.mounts, room, self._standing, files)
         self.writer.note("part", self._home.id, _whose(authority))
         for link, counters in zip(self._links, counting_names(authority), strict=True):

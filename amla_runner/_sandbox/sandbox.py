@@ -214,7 +214,9 @@ class Sandbox:
             self._claim(turn)
             if self._home is None:
                 return self._begin(turn.run, wanted.script or "", wanted.language, on_output, event_loop).to_the_end()
-            with self._home.take_up(self._guest, turn.run, wanted) as run:
+            from .journalled import JournalledRun
+
+            with JournalledRun(self._home, self._guest, turn.run, wanted) as run:
                 if run.stored is not None:
                     return run.give_again(run.stored, on_output, event_loop)
                 driver = self._begin(turn.run, run.script, run.language, on_output, event_loop, journalled=run)

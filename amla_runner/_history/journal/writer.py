@@ -12,6 +12,7 @@ from operator import length_hint
 from typing import Any
 
 from amla_caps._api.past import PastCall
+from amla_caps._api.runs import call_name
 from amla_caps._wire.statements import Ticket
 
 from ..._approvals import Answer, ApprovalRequest
@@ -21,7 +22,7 @@ from ..._result import Request, Result
 from .. import snapshot as _snapshot
 from ..exact import exact_json
 from ..stream import Event
-from .events import Start, ending
+from .events import Past, Start, ending
 from .mounts import MountDigest
 from .store import Entry, State
 
@@ -52,7 +53,7 @@ class Writer:
         self.is_resumed = files is None
         self.got_far: Collection[int] = ()
         """The calls that an earlier part has judged: those that waited, and those that were charged."""
-        self.asked: dict[int, Event] = {}
+        self._asked: dict[int, Event] = {}
         """The last `waiting` event of each call."""
         self._events: list[Event] = []
         self._catalog: dict[str, bytes] = {}
@@ -68,7 +69,24 @@ class Writer:
 
     def note(self, *event: Any) -> None:
         self._events.append(event)
-        self._room -= sum(map(length_hint, event)) + 16
+        self._room -= _size(event)
+
+    def go_on_from(self, past: Past, answers: Iterable[Answer]) -> None:
+        """Makes this the writer of a resumed run, for which `answers` have been given."""
+        self._room -= sum(map(_size, past.events))
+        self._asked = {event[1]: event for event in past.events if event[0] == "waiting"}
+        self.got_far = past.asked.keys() | past.calls.keys()
+        known = {answer.text for answer in past.answers}
+        new = [answer for answer in answers if answer.text not in known]
+        for answer in [*past.answers, *new]:
+            self.answers.setdefault(answer.name, []).append(answer)
+        for answer in new:
+            self.note("answer", answer.text)
+            self._has_result = True
+        for number, made in past.calls.items():
+            if made.outcome == "abandoned" and made.code is None:
+                # No call has an empty name, so one that was not idempotent is never repeated.
+                self.in_doubt[number] = call_name(*past.charged(number)[:3]) if made.is_idempotent else b""
 
     def go_live(self) -> None:
         self.is_live, self._saw = True, self.mounts.digest()
@@ -77,14 +95,14 @@ class Writer:
 
     def before_charge(self) -> None:
         if self._has_step:
-            self.flush()
+            self._write("running")
 
     def paid(self, request: Request, call: PastCall, is_idempotent: bool) -> None:
         """The call's tool may start once this has returned."""
         params = _unless_as_sent(call.params, request)
         defaults = exact_json(call.defaults) if call.defaults else b""
         self.note("paid", request.id, int(call.time * 1000), params, defaults, json.dumps(call.paid_by), is_idempotent)
-        self.flush()
+        self._write("running")
 
     def again(self, number: int) -> None:
         """The call was charged, but its tool has not done its work. A resumed run makes it afresh."""
@@ -97,7 +115,7 @@ class Writer:
             call = request.id, asked.method, request.arguments, _unless_as_sent(asked.params, request), asked.audience
             approvers = json.dumps([key.to_text() for key in asked.approvers])
             event = "waiting", *call, approvers, asked.reason, exact_json(asked.unsourced)
-            if self.asked.get(request.id) != event:
+            if self._asked.get(request.id) != event:
                 self.note(*event)
             numbers.append(request.id)
         self.note("suspended", json.dumps(numbers))
@@ -120,8 +138,7 @@ class Writer:
         self.note(*event)
         if event[0] == "step":
             self._has_step = True
-            if self._has_result:
-                self.flush()
+            self.flush()
         elif event[0] != "call":
             self._has_result = True
 
@@ -149,7 +166,8 @@ class Writer:
         """`paid` follows, and flushes."""
 
     def flush(self) -> None:
-        if self._events:
+        """Writing is costly, so it waits for a result or an answer: a resumed run can work out the rest again."""
+        if self.is_live and self._has_result:
             self._write("running")
 
     def close(self) -> None:
@@ -160,8 +178,8 @@ class Writer:
             self.note(*ending(self._result, self._wrote_files))
             self._has_result = True
             self._write("finished")
-        elif self._files is None:
-            self.flush()
+        elif self._files is None and self._events:
+            self._write("running")
 
     def _write(self, state: State) -> None:
         # After a failure it is unknown whether the batch was stored, so this process must add no other.
@@ -187,6 +205,11 @@ class Writer:
         del self._events[: len(events)]
         self._files = None
         self._has_result = self._has_step = self._has_failed = False
+
+
+def _size(event: Event) -> int:
+    """About what it takes in the database."""
+    return sum(map(length_hint, event)) + 16
 
 
 def _unless_as_sent(params: dict[str, Any], request: Request) -> bytes:
