@@ -8,6 +8,8 @@ from functools import partial
 from time import monotonic, time_ns
 from typing import TYPE_CHECKING, Any
 
+from amla_caps._wire.showing import plain
+
 from .._context import Lifetime
 from .._errors import CutOff, Interrupted, SandboxError, log_failure
 from .._gate.dispatch import Dispatcher
@@ -108,8 +110,11 @@ class Driver:
         except Interrupted as signal:
             loop.cut_off("cancelled", "the run was interrupted")
             raise signal.error from None
-        except BaseException as error:
-            loop.cut_off("crash" if isinstance(error, SandboxError) else "cancelled", "the run was cancelled")
+        except SandboxError as error:
+            loop.cut_off("crash", f"the host could not go on: {plain(str(error))}")
+            raise
+        except BaseException:
+            loop.cut_off("cancelled", "the run was cancelled")
             raise
         finally:
             if loop.result is not None:

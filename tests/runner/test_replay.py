@@ -233,6 +233,15 @@ def test_a_cut_recording_opens_up_to_its_last_whole_batch(recording):
     assert (first.value, second.error.kind, second.calls[0].params) == ("first", "cancelled", {"item": "x"})
 
 
+def test_a_run_that_the_host_could_not_go_on_with_is_recorded_with_the_cause(tmp_path):
+    closed = sandbox()
+    closed.close()
+    with pytest.raises(SandboxError, match="closed"):
+        sandbox(record=tmp_path / "recording").execute("echo 1", "shell", on_output=lambda *_: closed.execute("1"))
+    [result] = replay(tmp_path / "recording")
+    assert (result.error.kind, result.error.message) == ("crash", "the host could not go on: the sandbox is closed")
+
+
 def test_any_changed_byte_is_a_clear_error(recording):
     whole = recording.read_bytes()
     for place in range(0, len(whole), 5):
