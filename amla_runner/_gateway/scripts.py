@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import binascii
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,9 +16,10 @@ from typing import Any
 
 from amla_caps import Authority
 
+from .._files import Tree
+from .._files.merging import Trouble, differs, merge
 from .._result import joined, shorten
-from .._sandbox.merging import listing_of, merge, take_over
-from .._sandbox.sandbox import Sandbox
+from .._sandbox.sandbox import Sandbox, take_over, tree_of
 from ..adapters._replies import Replier
 from ..adapters._sandbox_tool import SandboxTool
 from ..tools._mcp import Definition
@@ -94,16 +96,17 @@ class Scripts:
         self._forks += 1
         try:
             with home.fork() as fork:
-                before = listing_of(fork)
+                before, after, troubles = Tree(fork.limits, {}), tree_of(fork), []
+                before.copy_from(after)
                 reply = await _run(fork, arguments)
-                after, troubles = listing_of(fork), []
-            if after != before:
+            if differs(after, before):
                 async with self._turn:
-                    troubles = merge(self._home or home, before, after)
+                    ours, suffix = tree_of(self._home or home), os.urandom(3).hex()
+                    troubles = merge(ours, before, after, suffix, had_base=True, limited=True)
         finally:
             self._forks -= 1
         notes = ["This script ran beside another, so the variables that it set and its `cd` do not last."]
-        notes += [f"Warning: {trouble}." for trouble in troubles[:_TROUBLES_SHOWN]]
+        notes += [f"Warning: {_words(trouble)}." for trouble in troubles[:_TROUBLES_SHOWN]]
         if len(troubles) > _TROUBLES_SHOWN:
             notes.append(f"There are {len(troubles) - _TROUBLES_SHOWN:,} more such files.")
         return with_notes(reply, notes)
@@ -111,6 +114,13 @@ class Scripts:
     def close(self) -> None:
         if self._home is not None:
             self._home.close()
+
+
+def _words(trouble: Trouble) -> str:
+    if trouble.lost:
+        return f"the change to {trouble.path} is lost: {trouble.lost}"
+    outcome = f"so this one's version is {trouble.kept_at}" if trouble.kept_at else "and its version stays"
+    return f"another script changed {trouble.path} meanwhile, {outcome}"
 
 
 async def _run(sandbox: Sandbox, arguments: dict[str, Any]) -> Reply:

@@ -204,9 +204,11 @@ class JournalledRun:
             guest.copy_from(meanwhile)
             return
         had_start = past.parts[-1].sandbox == self._home.id
-        for path in merge(guest.tree, self._start.tree, meanwhile.tree, had_start=had_start):
-            message = "the run %s changed a file that had changed while it waited; the other version is at %s"
-            _warn(message, show(self._entry.id), show(path, 400))
+        trees = guest.tree, self._start.tree, meanwhile.tree
+        for path, kept_at, lost in merge(*trees, "before-resume", had_base=had_start, limited=False):
+            other = f"is at {show(kept_at, 400)}" if kept_at else f"is lost: {lost}" if lost else "was its removal"
+            message = "the run %s changed %s, which had changed while it waited; the other version %s"
+            _warn(message, show(self._entry.id), show(path, 400), other)
         guest.shell_state = merge_shell_states(
             guest.shell_state, self._start.shell_state, meanwhile.shell_state, had_start
         )

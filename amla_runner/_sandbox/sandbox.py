@@ -416,6 +416,15 @@ def fork_under(sandbox: Sandbox, authority: Authority) -> Sandbox:
     return sandbox._copy(authority, sandbox._parent)
 
 
+def tree_of(sandbox: Sandbox) -> Tree:
+    return sandbox._guest.tree
+
+
+def take_over(new: Sandbox, old: Sandbox) -> None:
+    """Gives `new`, which has the same mounts, the files and the shell's state of `old`."""
+    new._guest.copy_from(old._guest)
+
+
 def shell_folder(sandbox: Sandbox) -> str:
     folder: str = json.loads(sandbox._guest.shell_state or b"{}").get("cwd", "/workspace")
     return folder
