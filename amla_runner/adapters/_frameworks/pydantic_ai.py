@@ -29,11 +29,14 @@ if TYPE_CHECKING:
 
 
 class _Paused(NamedTuple):
-    """A call that has been charged, and whose tool has asked for an approval itself."""
+    """A call for which the policy or the tool has asked, and how it stands if the answer is yes."""
 
     nonce: bytes | None
-    was_agreed: bool
+    """The call may have been charged under it already."""
+    is_agreed: bool
     """Whether the policy's question has had its yes."""
+    is_confirmed: bool
+    """Whether the tool's own has."""
 
 
 # Pydantic AI does not say which question an approval answers.
@@ -62,6 +65,8 @@ def guarded(thing: Any, guard: Guard) -> Any:
         if not context.tool_call_approved:
             paused = None
         within, was_agreed = copy.copy(context), False
+        if paused:
+            within.tool_call_approved = paused.is_confirmed
 
         def agree(request: ApprovalRequest) -> bool:
             nonlocal was_agreed
@@ -71,7 +76,7 @@ def guarded(thing: Any, guard: Guard) -> Any:
             was_agreed = not request.approvers
             return True
 
-        has_agreed = paused.was_agreed if paused else context.tool_call_approved
+        has_agreed = paused.is_agreed if paused else context.tool_call_approved
         own = guard.answering(agree) if has_agreed else guard
         # Without its context a tool could never learn the answer to a question.
         nonce = paused.nonce if paused else os.urandom(32) if thing.takes_ctx else None
@@ -84,10 +89,11 @@ def guarded(thing: Any, guard: Guard) -> Any:
             with called_by("pydantic_ai", within):
                 return await own.call_async(native.name, arguments, native.read, nonce)
         except ApprovalRequired:
-            _PAUSED.put(key, _Paused(nonce, was_agreed))
+            _PAUSED.put(key, _Paused(nonce, was_agreed, is_confirmed=True))
             raise
         except NotCalled as refusal:
             if own.is_for_the_framework(refusal.request):
+                _PAUSED.put(key, _Paused(nonce, is_agreed=True, is_confirmed=within.tool_call_approved))
                 raise ApprovalRequired({"reason": str(refusal)}) from None
             # A ModelRetry would end the agent's run after a few denials.
             raise ToolFailed(str(refusal)) from None

@@ -8,7 +8,7 @@ from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
 from amla_caps import PolicyError, parse_policy
-from amla_runner import MethodCapability, Param, create_sandbox_tool, guarded
+from amla_runner import Ask, MethodCapability, Param, create_sandbox_tool, guarded
 from tests.adapters.frameworks.shop import ASK_FOR_SCRIPTS, ONE_REFUND, POLICY, SCRIPT, Cents, decisions
 
 
@@ -133,3 +133,23 @@ def test_an_approval_of_a_script_is_none_of_its_calls(inner):
     told, paid, asked = converse(tool, {"code": "await refund({amount: 500})"}, approve=bool, name="sandbox")
     assert (paid, len(asked)) == ([], 1)
     assert "nobody can give in a script" in str(told[-1])
+
+
+def asking_at_times():
+    """A guard whose ask applies while the list that is given back with it is not empty."""
+    applies = []
+    entries = [MethodCapability("refund", max_calls=1), Ask("refund", [Param("amount").check("applies")])]
+    return guarded(CAREFUL, capabilities=entries, checks={"applies": lambda _: bool(applies)}), applies
+
+
+def test_a_call_whose_policy_asks_only_after_its_tool_did_is_charged_once():
+    tool, applies = asking_at_times()
+    _, paid, asked = converse(tool, {"amount": 20}, approve=lambda _: applies.append(1) or True)
+    assert (paid, len(asked)) == ([20], 2)
+
+
+def test_a_yes_to_a_policy_that_asks_no_longer_is_none_to_the_tool():
+    (tool, applies), answers = asking_at_times(), iter([True, False])
+    applies.append(1)
+    _, paid, asked = converse(tool, {"amount": 20}, approve=lambda _: applies.clear() or next(answers))
+    assert (paid, len(asked)) == ([], 2)
