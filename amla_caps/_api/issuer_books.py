@@ -87,6 +87,8 @@ class IssuerBooks(Books):
         count = len(plan.chain.links)
         first = min((plan.clauses[payer].link.number for payer in owing), default=count)
         claim = _claim(plan, past_tallies(plan, call, range(first, count)), ())
+        # Receipts are named after all the values of `by`, which must be those that a repeat of the call would send.
+        claim = claim._replace(by=_claim(plan, past_tallies(plan, call, range(count)), ()).by)
         answer = self._ask("charge", plan.chain, _charging(plan, claim, name.id) | {"from_link": first}, None)
         if answer.get("paid") is None:
             raise LedgerError(f"a budget has no room for the call of {plan.method} that the run made earlier")

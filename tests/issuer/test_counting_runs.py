@@ -3,7 +3,7 @@
 import pytest
 
 from amla_caps import MethodCapability
-from amla_runner import Sandbox
+from amla_runner import CallContext, Sandbox, Tool
 from tests.issuer.counted import APPROVER, LONG, count_at_the_issuer, spent
 
 SCRIPT = "await contacts.search({}); await pay({amount: 20}); await pay({amount: 750}); return mail.send({to: 'ann'})"
@@ -42,3 +42,25 @@ def test_a_resumed_run_is_charged_once(issuer, client_of, tmp_path, is_delegated
         assert box.resume("a", [request.approve(APPROVER)]).value == "ann"
     assert paid == [20, 750]
     assert spent(second) == [775, 775][: 1 + is_delegated]
+
+
+def test_a_repeated_call_is_charged_once_to_a_new_delegated_link_below_a_budget_with_by(
+    home, serve, client_of, tmp_path
+):
+    count_at_the_issuer(home)
+    issuer, keys = serve(), []
+
+    def credit(customer: str, amount: int, context: CallContext):
+        keys.append(context.idempotency_key)
+        if len(keys) == 1:
+            raise KeyboardInterrupt
+
+    def box():
+        worker = client_of(issuer).authority().delegate([MethodCapability("credit", max_total={"amount": 100})])
+        return Sandbox(authority=worker, tools=[Tool(credit, idempotent=True)], journal=tmp_path / "runs.db")
+
+    with box() as first, pytest.raises(KeyboardInterrupt):
+        first.execute("await credit({customer: 'ann', amount: 7})", run_id="a")
+    with box() as second:
+        assert second.resume("a").ok and keys == keys[:1] * 2
+        assert spent(second.authority)[-1] == 7
