@@ -13,6 +13,7 @@ from amla_caps import open_ledger
 from amla_runner import CallContext, Sandbox, SandboxError, Tool
 from amla_runner._history.journal import store
 from tests.journal.shop import MANAGER, TWO_REFUNDS, Shop, issued, policy, spent
+from tests.runner.helpers import python
 
 TABLES = ("amla_journal", "amla_journal_runs", "amla_journal_batches", "amla_journal_files")
 
@@ -238,3 +239,20 @@ def test_while_postgresql_is_down_no_tool_runs_and_afterwards_the_run_goes_on(tm
         box.resume("a")
     postgres.start()
     assert shop.paid == [] and box.resume("a").ok and shop.paid == [5]
+
+
+@pytest.mark.full
+def test_a_child_that_was_forked_while_a_lock_was_being_taken_can_close_its_sandbox(postgres_url):
+    program = """
+        import os, signal, sys
+        from amla_runner import Sandbox
+
+        box = Sandbox(capabilities=[], journal=sys.argv[1])
+        with box._config.journal._locks._lock:
+            if os.fork() == 0:
+                signal.alarm(30)
+                box.close()
+                os._exit(0)
+        print(os.wait()[1])
+    """
+    assert python(program, postgres_url) == "0"

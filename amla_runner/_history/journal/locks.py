@@ -94,11 +94,15 @@ class AdvisoryLocks:
         self._held: set[int] = set()
         """A session is given a lock that it holds already, so this keeps one process's threads apart."""
 
-    def take(self, key: bytes) -> Release | None:
+    def _own_lock(self) -> threading.Lock:
+        """A forked child holds none of its parent's runs, and lacks the thread that may have held the lock."""
         if self._generation != forks.generation:
             self._start_afresh()
+        return self._lock
+
+    def take(self, key: bytes) -> Release | None:
         number = int.from_bytes(key[:8], signed=True)
-        with self._lock:
+        with self._own_lock():
             if number in self._held:
                 return None
             with self._database.transaction(write=True) as db:
@@ -108,7 +112,7 @@ class AdvisoryLocks:
             self._held.add(number)
 
         def release() -> None:
-            with self._lock:
+            with self._own_lock():
                 self._held.discard(number)
                 # A failure closes the connection, which frees the lock just as well.
                 with contextlib.suppress(DatabaseError), self._database.transaction(write=True) as db:
@@ -117,6 +121,6 @@ class AdvisoryLocks:
         return release
 
     def rest(self) -> None:
-        with self._lock:
+        with self._own_lock():
             if not self._held:
                 self._database.disconnect()
