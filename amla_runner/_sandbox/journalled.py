@@ -202,6 +202,11 @@ class JournalledRun:
         assert past is not None
         if self._catching_up is None or not self.writer.is_live:
             guest.copy_from(meanwhile)
+            for change in self.writer.written_in_replay if self._catching_up else ():
+                try:
+                    guest.tree.apply([change], limited=False)
+                except OSError as error:
+                    log_failure("a file that was written while a run was replayed is lost", error)
             return
         had_start = past.parts[-1].sandbox == self._home.id
         trees = guest.tree, self._start.tree, meanwhile.tree

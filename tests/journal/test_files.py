@@ -162,3 +162,13 @@ def test_a_script_cannot_read_the_journal_through_a_mount(shop, tmp_path):
 def test_a_run_may_add_only_so_much_to_its_journal(shop):
     result = shop.box(limits=Limits(recording=20_000)).execute("for (;;) await note({text: 'x'.repeat(1000)})")
     assert result.error.kind == "limit" and "journal" in result.error.message and 10 < len(shop.notes) <= 20
+
+
+def test_what_the_host_writes_during_a_replay_that_fails_is_kept(shop, data):
+    approvals = suspended(shop.box(mounts={"/data": data}), f"echo begun; {PAY_ALL}")
+    (data / "amounts").write_text("21\n")
+    later = shop.box(mounts={"/data": data})
+    later.files.write("own", "x")
+    with pytest.raises(Divergence):
+        later.resume("a", approvals, on_output=lambda _, text: later.files.write("log", text))
+    assert files(later) == {"own": b"x", "log": b"begun\n"}

@@ -53,6 +53,8 @@ class Writer:
         self.is_resumed = files is None
         self.got_far: Collection[int] = ()
         """The calls that an earlier part has judged: those that waited, and those that were charged."""
+        self.written_in_replay: list[Change] = []
+        """What the host's program did to the files before the run had caught up."""
         self._asked: dict[int, Event] = {}
         """The last `waiting` event of each call."""
         self._events: list[Event] = []
@@ -158,6 +160,8 @@ class Writer:
 
     def host_change(self, visits: int, change: Change) -> None:
         self.note(*_snapshot.to_event(change))
+        if not self.is_live:
+            self.written_in_replay.append(change)
 
     def end(self, result: Result, changes: Sequence[Change]) -> None:
         self._result, self._wrote_files = result, bool(changes)
