@@ -1,4 +1,4 @@
-"""Builds the guest into amla_runner/guest.wasm, installing its pinned toolchain first.
+"""Builds the guest into amla_runner/guest.wasm and python.wasm, installing the pinned toolchain first.
 
 The same source gives the same bytes on any Linux x86-64 machine, in any folder.
 """
@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 
 import notices
+import python_module
 import toolchain
 
 GUEST = Path(__file__).resolve().parent
@@ -64,7 +65,25 @@ def _script(path: Path, text: str) -> str:
     return str(path)
 
 
-def build(variables: dict[str, str], *, quick: bool) -> bytes:
+def _wizer() -> list[str | Path]:
+    (wizer,) = (toolchain.TOOLS / "guest" / "wizer" / "node_modules" / "@bytecodealliance").glob("wizer-*/wizer")
+    features = ["--wasm-bulk-memory=true", "--wasm-simd=true", "--wasm-reference-types=true"]
+    return [wizer, *features, "--init-func=initialise"]
+
+
+def _with_section(module: bytes, name: bytes, content: bytes) -> bytes:
+    section = bytes([len(name)]) + name + content
+    return module + bytes([0, len(section)]) + section
+
+
+def _sealed(module: bytes) -> bytes:
+    """A last custom section holds the digest of all before it, which the host's compile cache uses as its key."""
+    if str(GUEST.parent).encode() + b"/.tools" in module or str(GUEST).encode() in module:
+        sys.exit("the module holds a path of this machine")
+    return _with_section(module, b"sha256", hashlib.sha256(module).digest())
+
+
+def build(variables: dict[str, str], python: bytes, *, quick: bool) -> bytes:
     def run(*command: str | Path) -> None:
         subprocess.run(command, cwd=GUEST, env=variables, check=True)
 
@@ -72,23 +91,17 @@ def build(variables: dict[str, str], *, quick: bool) -> bytes:
     folder = GUEST / "target" / TARGET / profile
     run("cargo", "build", "--locked", "--package=amla-guest", "--target", TARGET, "--profile", profile)
     linked, module = folder / "amla_guest.wasm", folder / "initialised.wasm"
-    (wizer,) = (toolchain.TOOLS / "guest" / "wizer" / "node_modules" / "@bytecodealliance").glob("wizer-*/wizer")
-    features = ["--wasm-bulk-memory=true", "--wasm-simd=true", "--wasm-reference-types=true"]
-    run(wizer, *features, "--init-func=initialise", "-o", module, linked)
+    run(*_wizer(), "-o", module, linked)
     if not quick:
         run("wasm-opt", "-Os", "--strip-debug", "--strip-producers", "-o", module, module)
-    built = module.read_bytes()
-    if str(GUEST.parent).encode() + b"/.tools" in built or str(GUEST).encode() in built:
-        sys.exit("the module holds a path of this machine")
-    # A last custom section holds the digest of all before it, which the host's compile cache uses as its key.
-    section = b"\x06sha256" + hashlib.sha256(built).digest()
-    return built + bytes([0, len(section)]) + section
+    # A recording names its guest by this module's digest, which must therefore stand for Python's too.
+    return _sealed(_with_section(module.read_bytes(), b"python", python[-32:]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     mode = parser.add_mutually_exclusive_group()
-    mode.add_argument("--quick", action="store_true", help="a larger, slower module, rebuilt in seconds")
+    mode.add_argument("--quick", action="store_true", help="only guest.wasm: larger, slower, and done in seconds")
     mode.add_argument("--check", action="store_true", help="write nothing; fail if the committed files differ")
     mode.add_argument("--test", action="store_true", help="run the native tests instead")
     mode.add_argument("--lint", action="store_true", help="run rustfmt and clippy instead")
@@ -106,7 +119,9 @@ def main() -> None:
             flags = {} if TARGET in command else {"CARGO_ENCODED_RUSTFLAGS": ""}
             subprocess.run(["cargo", *command], cwd=GUEST, env=variables | flags, check=True)
         return
-    products = {GUEST.parent / "amla_runner" / "guest.wasm": build(variables, quick=args.quick)}
+    package = GUEST.parent / "amla_runner"
+    python = (package / "python.wasm").read_bytes() if args.quick else _sealed(python_module.build(variables, _wizer()))
+    products = {package / "python.wasm": python, package / "guest.wasm": build(variables, python, quick=args.quick)}
     if not args.quick:
         products[GUEST.parent / "THIRD_PARTY_NOTICES.txt"] = notices.generate(GUEST, TARGET, variables).encode()
     for path, content in products.items():

@@ -18,6 +18,8 @@ TOOLS = Path(__file__).resolve().parent.parent / ".tools"
 _INSTALLER = ["py-rattler==0.30.0"]
 _CONDA = {
     "guest": ["rust=1.96.0", "rust-std-wasm32-unknown-unknown=1.96.0", "binaryen=121", "nodejs=22.22.3"],
+    # They compile and compress the library of the Python module, and are what that module is compared with.
+    "python": ["python=3.13.5", "libzlib=1.3.2", "sqlite=3.50.4"],
     "reference": [
         *("bash=5.2.37", "bc=1.07.1", "coreutils=9.11", "diffutils=3.12", "findutils=4.10.0", "gawk=5.4.1"),
         *("grep=3.12", "gzip=1.14", "jq=1.8.2", "nodejs=22.22.3", "sed=4.10", "util-linux=2.42.2"),

@@ -1,4 +1,4 @@
-"""Compiles the guest once, and keeps the machine code for later processes.
+"""Compiles the guest and the Python module once each, and keeps the machine code for later processes.
 
 Loading the cache runs native code from it. So a file is used only if nobody but this user, or root, could have written
 it, and only if it still matches its checksum.
@@ -17,6 +17,7 @@ import sys
 import threading
 import time
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 # SHA-256 or CRC-32 of the 28 MB would cost every start several times as much as this does.
@@ -25,11 +26,13 @@ from xxhash import xxh3_64
 from . import wasm
 
 GUEST = Path(__file__).parent.with_name("guest.wasm")
+PYTHON = GUEST.with_name("python.wasm")
 # How long a file may lie unused, in seconds, before the next compile removes it.
 _STALE_AFTER = {"guest-*": 30 * 86400, "guest-*.draft": 3600}
 
 _lock = threading.RLock()
 _module: wasm.Module | None = None
+_python_module: wasm.Module | None = None
 
 # A fork waits for a compile that is under way. The child would have neither that thread nor wasmtime's pool of
 # workers, and could inherit locks that they hold.
@@ -49,6 +52,17 @@ def module() -> wasm.Module:
             _module = _module or _load_or_compile(GUEST, troubles)
         _warn(troubles)
     return _module
+
+
+def python_module(uncounted: Callable[[], contextlib.AbstractContextManager[None]]) -> wasm.Module:
+    """It is first needed in the middle of a run, so it is loaded or compiled inside `uncounted`."""
+    global _python_module
+    if _python_module is None:
+        troubles: list[str] = []
+        with uncounted(), _lock:
+            _python_module = _python_module or _load_or_compile(PYTHON, troubles)
+        _warn(troubles)
+    return _python_module
 
 
 def precompile(guest: Path = GUEST) -> Path:
@@ -157,7 +171,8 @@ def _load(path: Path, troubles: list[str]) -> wasm.Module:
 
 def _compile(guest: Path) -> wasm.Module:
     if sys.stderr is not None and sys.stderr.isatty():
-        print("amla: compiling the sandbox for this machine; this happens once and takes some seconds", file=sys.stderr)
+        what = "Python" if guest == PYTHON else "the sandbox"
+        print(f"amla: compiling {what} for this machine; this happens once and takes some seconds", file=sys.stderr)
     return wasm.compile_module(guest.read_bytes())
 
 

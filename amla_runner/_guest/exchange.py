@@ -5,11 +5,17 @@ from __future__ import annotations
 import codecs
 import json
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING
 
 from .._errors import CutOff
 from .._files import Change, Dir, File, Link, Node, Tree
 from .._files.tree import split
 from . import protocol as wire
+
+if TYPE_CHECKING:
+    from .python import Interpreters
+    from .wasm import Instance
 
 OutputCallback = Callable[[str, str], object]
 
@@ -24,6 +30,7 @@ class Exchange:
     __slots__ = (
         "_catalog",
         "_decoders",
+        "_instance",
         "_on_output",
         "_seen",
         "_seen_size",
@@ -33,10 +40,15 @@ class Exchange:
         "cut_at",
         "printed",
         "streams",
+        "uncounted",
     )
 
-    def __init__(self, tree: Tree, catalog: Callable[[str], bytes], on_output: OutputCallback | None) -> None:
-        self._tree, self._catalog, self._on_output = tree, catalog, on_output
+    def __init__(
+        self, instance: Instance, tree: Tree, catalog: Callable[[str], bytes], on_output: OutputCallback | None
+    ) -> None:
+        self._instance, self._tree, self._catalog, self._on_output = instance, tree, catalog, on_output
+        self.uncounted: Callable[[], AbstractContextManager[None]] = nullcontext
+        """A driver sets this, to keep the time of Python's first compile from counting against the run."""
         self.streams = (bytearray(), bytearray())
         self.printed = self._staged = self._seen_size = 0
         self.cut_at: tuple[int, CutOff] | None = None
@@ -47,7 +59,7 @@ class Exchange:
         if on_output:
             self._decoders = [codecs.getincrementaldecoder("utf-8")("replace") for _ in self.streams]
 
-    def serve(self, request: int, payload: memoryview) -> bytes | None:
+    def serve(self, request: int, payload: memoryview) -> bytes | memoryview | None:
         if request == wire.STDOUT or request == wire.STDERR:
             self._print(request - wire.STDOUT, payload)
             return None
@@ -167,6 +179,19 @@ class Exchange:
         self._stage(len(payload))
         self.changes[-1] = self.changes[-1]._replace(node=file._replace(content=bytes(payload), size=len(payload)))
 
+    def _python(self) -> Interpreters:
+        if self._instance.python is None:
+            from .python import Interpreters
+
+            self._instance.python = Interpreters(self._tree.limits.memory)
+        return self._instance.python
+
+    def _resume(self, payload: memoryview) -> memoryview:
+        return self._python().resume(self._instance, payload, self.uncounted)
+
+    def _discard(self, payload: memoryview) -> None:
+        self._python().discard(self._instance, payload)
+
     def _stop(self, payload: memoryview) -> None:
         kind, _, message = str(payload[:512], "utf-8", "replace").partition("\0")
         raise (
@@ -178,13 +203,13 @@ class Exchange:
     def _over(self, limit: str) -> CutOff:
         limits = self._tree.limits
         if limit == "memory":
-            return CutOff("memory", f"the script needs more than the limit of {limits.memory:,} bytes of memory")
+            return wire.out_of_memory(limits.memory)
         if limit == "files":
             return CutOff("limit", f"the files would pass the limit of {limits.files:,} bytes")
         return CutOff("limit", f"there would be more than {limits.entries:,} files and folders")
 
 
-_HANDLERS: dict[int, Callable[[Exchange, memoryview], bytes | None]] = {
+_HANDLERS: dict[int, Callable[[Exchange, memoryview], bytes | memoryview | None]] = {
     wire.STAT: Exchange._stat,
     wire.LIST: Exchange._list,
     wire.READ: Exchange._read,
@@ -192,4 +217,6 @@ _HANDLERS: dict[int, Callable[[Exchange, memoryview], bytes | None]] = {
     wire.CHANGE: Exchange._change,
     wire.CONTENT: Exchange._content,
     wire.STOP: Exchange._stop,
+    wire.RESUME: Exchange._resume,
+    wire.DISCARD: Exchange._discard,
 }

@@ -45,7 +45,7 @@ class Recording(Protocol):
 
 
 class Guest:
-    """What lasts from run to run. The WASM instance can be made again from the rest, but for JavaScript's globals."""
+    """What lasts from run to run. The WASM instance can be made again from the rest, but for scripts' globals."""
 
     __slots__ = ("instance", "labels", "outputs", "recorder", "shell_state", "tools", "tree")
     OUTPUTS_KEPT = 4
@@ -112,7 +112,6 @@ class StepLoop:
         self._guest, self._script, self._recorder = guest, script, guest.recorder
         tree = guest.tree
         self._limits = limits = tree.limits
-        self.exchange = Exchange(tree, _recorded(catalog, guest.recorder) if guest.recorder else catalog, on_output)
         self.requests: deque[Request] = deque()
         """Calls that the guest waits for and that nobody has taken yet."""
         self.delay: int | None = None
@@ -134,6 +133,8 @@ class StepLoop:
             if guest.shell_state:
                 self.news += HEADER.pack(wire.SHELL_STATE, 0, len(guest.shell_state)), guest.shell_state
         self._instance = guest.instance
+        catalog = _recorded(catalog, guest.recorder) if guest.recorder else catalog
+        self.exchange = Exchange(guest.instance, tree, catalog, on_output)
         source = script.encode(errors="replace")
         with tree.lock:
             tree.visits = 0
@@ -159,7 +160,7 @@ class StepLoop:
         self._read(answer)
         self._stepping = False
 
-    def _serve_recorded(self, request: int, payload: memoryview) -> bytes | None:
+    def _serve_recorded(self, request: int, payload: memoryview) -> bytes | memoryview | None:
         # One step can read a mounted file without end, and each read is recorded.
         assert self._recorder is not None
         self._recorder.check_room()

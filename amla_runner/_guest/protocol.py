@@ -15,13 +15,14 @@ RUN, RESULT, REFUSAL, TOOLS, SHELL_STATE = range(1, 6)
 # Frames from the guest.
 CALL, WAIT, SHELL, VALUE, ERROR, END = range(1, 7)
 # Requests from the guest, in the middle of a step.
-STDOUT, STDERR, STAT, LIST, READ, CATALOG, CHANGE, CONTENT, STOP = range(1, 10)
+STDOUT, STDERR, STAT, LIST, READ, CATALOG, CHANGE, CONTENT, STOP, RESUME, DISCARD = range(1, 12)
 
 # A language's place here is its number in a RUN frame.
-LANGUAGE_NAMES = ("javascript", "shell")
+LANGUAGE_NAMES = ("javascript", "shell", "python")
 LANGUAGES = {
     **dict.fromkeys(("javascript", "js", "node", "nodejs"), "javascript"),
     **dict.fromkeys(("shell", "bash", "sh"), "shell"),
+    **dict.fromkeys(("python", "python3", "py"), "python"),
 }
 
 CLOCK = struct.Struct("<qQ")
@@ -35,11 +36,16 @@ def language_name(language: str) -> str:
     try:
         return LANGUAGES[language.lower()]
     except (KeyError, AttributeError):
-        raise ValueError(f"unknown language {language!r}: use 'javascript' (or 'js') or 'shell' (or 'bash')") from None
+        known = "'javascript' (or 'js'), 'python' or 'shell' (or 'bash')"
+        raise ValueError(f"unknown language {language!r}: use {known}") from None
 
 
 def broken(what: str) -> CutOff:
     return CutOff("crash", f"the guest broke the protocol: {what}")
+
+
+def out_of_memory(limit: int) -> CutOff:
+    return CutOff("memory", f"the script needs more than the limit of {limit:,} bytes of memory")
 
 
 def frames(answer: memoryview) -> Iterator[tuple[int, int, memoryview]]:

@@ -10,12 +10,15 @@ import time
 from collections.abc import Callable, Generator
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import wasmtime
 
 from .._errors import CutOff, SandboxError
 from . import unwrapped
+
+if TYPE_CHECKING:
+    from .python import Interpreters
 
 Module = wasmtime.Module
 Unsuitable = wasmtime.WasmtimeError
@@ -24,16 +27,22 @@ Unsuitable = wasmtime.WasmtimeError
 STACK = 6 << 20
 _TICK = 0.02
 _MAILBOX = struct.Struct("<6I")
-_IN_LENGTH = struct.Struct("<I")
+_WORD = struct.Struct("<I")
 _ADDRESS_SPACE = ctypes.c_char * (1 << 32)
+
+_pool_owner = 0
 
 
 @cache
-def _engine() -> wasmtime.Engine:
+def engine() -> wasmtime.Engine:
+    return wasmtime.Engine(_config())
+
+
+def _config() -> wasmtime.Config:
     config = wasmtime.Config()
     try:
         config.epoch_interruption = True
-        # Nothing here is async, but wasmtime refuses a stack that is larger than the async one.
+        # Python runs on such a stack, which must also hold the host's frames.
         unwrapped.set_async_stack_size(config, STACK + (1 << 20))
         config.max_wasm_stack = STACK
         # Mach ports do not survive a fork.
@@ -41,11 +50,11 @@ def _engine() -> wasmtime.Engine:
         # The host keeps one view of a guest's memory, so all that the guest can address is reserved in one place.
         config.memory_reservation = ctypes.sizeof(_ADDRESS_SPACE)
     except unwrapped.MISFITS as error:
-        raise _misfit(error) from error
-    return wasmtime.Engine(config)
+        raise misfit(error) from error
+    return config
 
 
-def _misfit(error: Exception) -> SandboxError:
+def misfit(error: Exception) -> SandboxError:
     from importlib.metadata import version
 
     advice = "update amla, or install an older wasmtime"
@@ -57,21 +66,28 @@ def identity() -> str:
     try:
         return f"{unwrapped.library_size()} epochs"
     except unwrapped.MISFITS as error:
-        raise _misfit(error) from error
+        raise misfit(error) from error
 
 
 def compile_module(wasm: bytes) -> Module:
-    return wasmtime.Module(_engine(), wasm)
+    global _pool_owner
+    _pool_owner = _pool_owner or os.getpid()
+    if _pool_owner == os.getpid():
+        return wasmtime.Module(engine(), wasm)
+    # A forked child has none of the workers that its parent's compile started, and would wait for them for ever.
+    config = _config()
+    config.parallel_compilation = False
+    return wasmtime.Module.deserialize(engine(), wasmtime.Module(wasmtime.Engine(config), wasm).serialize())
 
 
 def map_module(path: Path) -> Module:
     """Runs native code from `path`, which must be trusted. Raises `Unsuitable` if this machine cannot run it."""
-    return wasmtime.Module.deserialize_file(_engine(), str(path))
+    return wasmtime.Module.deserialize_file(engine(), str(path))
 
 
 def copy_module(path: Path) -> Module:
     """As `map_module`, but the process gets a private copy, so the file need not be executable."""
-    return wasmtime.Module.deserialize(_engine(), path.read_bytes())
+    return wasmtime.Module.deserialize(engine(), path.read_bytes())
 
 
 class _Ticker:
@@ -92,7 +108,7 @@ class _Ticker:
         while True:
             for _ in range(100):
                 time.sleep(_TICK)
-                _engine().increment_epoch()
+                engine().increment_epoch()
             with self._lock:
                 # A step joins the set and then reads the flag, while this thread clears the flag and then reads the
                 # set. So at least one of the two notices the other, and no step is left without ticks.
@@ -147,12 +163,63 @@ class _Turn:
                 self.failure, error = failure, unwrapped.new_error()
 
 
-class Instance:
+class Mailbox:
+    """An instance's memory, of which the host reads and writes only what its mailbox points to."""
+
+    def memory_size(self) -> int:
+        raise NotImplementedError
+
+    def _make_room(self, size: int) -> None:
+        """Makes the inbox that large."""
+        raise NotImplementedError
+
+    def _open(self, base: int, mailbox: int) -> None:
+        self._memory = memoryview(_ADDRESS_SPACE.from_address(base)).cast("B")
+        self._size = 0
+        self._mailbox = self._checked(mailbox, _MAILBOX.size)
+
+    def _checked(self, start: int, length: int) -> int:
+        if start + length > self._size:
+            self._size = self.memory_size()
+            if start + length > self._size:
+                raise CutOff("crash", "the guest pointed outside its memory")
+        return start
+
+    def _outbox(self) -> tuple[int, memoryview]:
+        request, start, length, _, _, _ = _MAILBOX.unpack_from(self._memory, self._mailbox)
+        if length and start + length > self._size:
+            self._checked(start, length)
+        return request, self._memory[start : start + length]
+
+    def _clear_request(self) -> None:
+        _WORD.pack_into(self._memory, self._mailbox, 0)
+
+    def _fill_inbox(self, data: bytes | memoryview) -> None:
+        _, _, _, start, capacity, _ = _MAILBOX.unpack_from(self._memory, self._mailbox)
+        if len(data) > capacity:
+            self._make_room(len(data))
+            _, _, _, start, _, _ = _MAILBOX.unpack_from(self._memory, self._mailbox)
+        self._memory[self._checked(start, len(data)) : start + len(data)] = data
+        _WORD.pack_into(self._memory, self._mailbox + _MAILBOX.size - 4, len(data))
+
+
+def cut_off_by(error: wasmtime.Trap | wasmtime.WasmtimeError, who: str) -> CutOff:
+    if not isinstance(error, wasmtime.Trap):
+        return CutOff("crash", f"{who} failed: {str(error).strip()}")
+    if (code := error.trap_code) is wasmtime.TrapCode.STACK_OVERFLOW:
+        return CutOff("limit", f"the script nests or recurses too deeply for the stack of {STACK >> 20} MiB")
+    return CutOff("crash", f"{who} failed: {code.name.lower().replace('_', ' ') if code else 'a trap'}")
+
+
+class Instance(Mailbox):
     """One guest. Use it from one thread at a time, and not again after `step` has raised."""
+
+    python: Interpreters | None = None
+    """The Python interpreters that it has started, which end with it."""
 
     def __init__(self, module: Module, memory_limit: int) -> None:
         self._turn = _Turn()
-        self._store = wasmtime.Store(_engine())
+        self._store = wasmtime.Store(engine())
         self._store.set_limits(memory_size=memory_limit)
         # No check can be made yet, and none is needed: `mailbox` only returns an address.
         self._store.set_epoch_deadline(1 << 32)
@@ -161,11 +228,8 @@ class Instance:
         except wasmtime.WasmtimeError as error:
             raise SandboxError(f"the guest could not be started: {str(error).strip()}") from None
         except unwrapped.MISFITS as error:
-            raise _misfit(error) from error
-        start = ctypes.addressof(self._exported_memory.data_ptr(self._store).contents)
-        self._memory = memoryview(_ADDRESS_SPACE.from_address(start)).cast("B")
-        self._size = 0
-        self._mailbox = self._checked(mailbox, _MAILBOX.size)
+            raise misfit(error) from error
+        self._open(ctypes.addressof(self._exported_memory.data_ptr(self._store).contents), mailbox)
         self._store.set_epoch_deadline(1)
 
     def _instantiate(self, module: Module) -> int:
@@ -182,7 +246,7 @@ class Instance:
         return self._invoke(exports.function(b"mailbox"))
 
     def step(
-        self, message: bytes, serve: Callable[[int, memoryview], bytes | None], check: Callable[[], None]
+        self, message: bytes, serve: Callable[[int, memoryview], bytes | memoryview | None], check: Callable[[], None]
     ) -> memoryview:
         """Runs the guest until it waits. `serve` answers its requests, and `check` is called at every tick.
 
@@ -204,39 +268,26 @@ class Instance:
     def _invoke(self, function: Callable[[], Any], argument: int = 0) -> int:
         try:
             return self._exports.call(function, argument)
-        except wasmtime.Trap as trap:
-            code = trap.trap_code
-            text = code.name.lower().replace("_", " ") if code else "a trap"
-        except wasmtime.WasmtimeError as error:
-            code, text = None, str(error).strip()
+        except (wasmtime.Trap, wasmtime.WasmtimeError) as error:
+            cut = cut_off_by(error, "the guest")
         failure, self._turn.failure = self._turn.failure, None
-        if failure is not None:
-            raise failure
-        if code is wasmtime.TrapCode.STACK_OVERFLOW:
-            raise CutOff("limit", f"the script nests or recurses too deeply for the stack of {STACK >> 20} MiB")
-        raise CutOff("crash", f"the guest failed: {text}")
+        raise cut if failure is None else failure
 
-    def _checked(self, start: int, length: int) -> int:
-        if start + length > self._size:
-            self._size = self._exported_memory.data_len(self._store)
-            if start + length > self._size:
-                raise CutOff("crash", "the guest pointed outside its memory")
-        return start
+    def check(self) -> None:
+        """Calls the `check` of the step in progress."""
+        self._turn.check()
 
-    def _outbox(self) -> tuple[int, memoryview]:
-        request, start, length, _, _, _ = _MAILBOX.unpack_from(self._memory, self._mailbox)
-        if length and start + length > self._size:
-            self._checked(start, length)
-        return request, self._memory[start : start + length]
+    def memory_size(self) -> int:
+        return self._exported_memory.data_len(self._store)
 
-    def _fill_inbox(self, data: bytes) -> None:
-        _, _, _, start, capacity, _ = _MAILBOX.unpack_from(self._memory, self._mailbox)
-        if len(data) > capacity:
-            self._invoke(self._reserve, min(len(data), (1 << 31) - 1))
-            _, _, _, start, _, _ = _MAILBOX.unpack_from(self._memory, self._mailbox)
-        self._memory[self._checked(start, len(data)) : start + len(data)] = data
-        _IN_LENGTH.pack_into(self._memory, self._mailbox + _MAILBOX.size - 4, len(data))
+    def limit_memory(self, size: int) -> None:
+        self._store.set_limits(memory_size=size)
+
+    def _make_room(self, size: int) -> None:
+        self._invoke(self._reserve, min(size, (1 << 31) - 1))
 
     def close(self) -> None:
         self._memory = memoryview(b"")
         unwrapped.free(self._store)
+        if self.python:
+            self.python.close()

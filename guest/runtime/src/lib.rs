@@ -1,6 +1,7 @@
-//! The guest: JavaScript and a shell over one file system, stepped by a host. specs/guest-protocol.md is its contract.
+//! The guest: JavaScript, a shell and Python's operating system over one file system, stepped by a host.
 //!
 //! It is a pure function of the host's messages. It holds no key and decides nothing: a tool call is only a request.
+//! specs/guest-protocol.md is its contract.
 
 mod session;
 
@@ -15,7 +16,7 @@ extern "C" fn initialise() {
         _ => host::stop("crash", &panic.to_string()),
     }));
     host::reserve(host::INBOX);
-    shell::initialise(commands::all().chain([&js::NODE]));
+    shell::initialise(commands::all().chain([&js::NODE]).chain(python::COMMANDS));
     js::initialise();
     heap::seal_image();
     js::seal_image();

@@ -14,8 +14,11 @@ const SHELL_STATE: u8 = 5;
 const MAX_MESSAGE: usize = 64 * 1024;
 
 /// Each language's way to run a script. A `run` frame's id is an index here.
-const LANGUAGES: [fn(String) -> Task<'static, Ending>; 2] =
-    [|script| Task::new(js::run(script)), |script| Task::new(run_shell(script))];
+const LANGUAGES: [fn(String) -> Task<'static, Ending>; 3] = [
+    |script| Task::new(js::run(script)),
+    |script| Task::new(run_shell(script)),
+    |script| Task::new(python::run(script, shell::surroundings())),
+];
 
 thread_local! {
     static RUNNING: RefCell<Option<Task<'static, Ending>>> = const { RefCell::new(None) };
@@ -47,7 +50,10 @@ pub fn step(message: &[u8]) {
             RUN => begin(now, id, Cursor(payload)),
             RESULT => calls::deliver(id, Ok(payload.to_vec())),
             REFUSAL => calls::deliver(id, Err(host::parse(payload))),
-            TOOLS => js::offer_tools(payload),
+            TOOLS => {
+                js::offer_tools(payload);
+                python::offer_tools(payload);
+            }
             SHELL_STATE => shell::restore(payload),
             _ => host::stop("crash", "the host sent an unknown frame"),
         }

@@ -1,0 +1,139 @@
+"""Carries each job, which is a run's script or a command, from its first message to its ending."""
+
+import atexit
+import contextlib
+import gc
+import json
+import os
+import random
+import sys
+import traceback
+from collections.abc import Callable
+from functools import partial
+
+import _system
+
+from . import awaited, command, jobs, own_modules, scripts, streams, tools, values
+
+_main = sys.modules["__main__"].__dict__
+_runs = 0
+
+
+class _Ending:
+    def __init__(self) -> None:
+        self.status, self.fault, self.value = 0, b"", b""
+
+    def attempt(self, act: Callable[[], object], file: str | None = None) -> None:
+        """What `act` raises ends the job as it would end Python. With a script's `file`, the host is told of it too."""
+        try:
+            act()
+        except SystemExit as leaving:
+            if leaving.code is None or isinstance(leaving.code, int):
+                self.status = (leaving.code or 0) & 255
+            else:
+                self.status = 1
+                with contextlib.suppress(Exception):
+                    print(leaving.code, file=sys.stderr)
+        except BaseException as error:
+            self.status = self.status or 1
+            with contextlib.suppress(BaseException):
+                if file and not self.fault:
+                    self.fault = _fault(error, file)
+            with contextlib.suppress(Exception):
+                streams.flush_standard()
+            with contextlib.suppress(BaseException):
+                (traceback.print_exception if sys.excepthook is sys.__excepthook__ else sys.excepthook)(
+                    type(error), error, error.__traceback__
+                )
+
+
+def _fault(error: BaseException, file: str) -> bytes:
+    lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == file]
+    if isinstance(error, SyntaxError) and error.filename == file:
+        lines, message = [error.lineno], f"{type(error).__name__}: {error.msg}"
+    else:
+        message = "".join(traceback.format_exception_only(error)).strip()
+    fault = {
+        "kind": "memory" if type(error) is MemoryError else "script",
+        "message": message.encode(errors="replace").decode(),
+        "line": lines[-1] if lines else None,
+        "call": error._call if isinstance(error, tools.ToolError) else None,
+    }
+    return json.dumps(fault).encode()
+
+
+def serve(_: int, job: bytes) -> None:
+    # The image is the same for every instance, and so would its random numbers be.
+    random.seed(os.urandom(32))
+    while True:
+        ending = _run(job)
+        _, job = _system.ask("end", b"%s\0%s" % (ending.fault, ending.value), ending.status)
+
+
+def _run(job: bytes) -> _Ending:
+    settings, offer, script = job.split(b"\0", 2)
+    settings, ending = json.loads(settings), _Ending()
+    _system.set_clock()
+    streams.reset(by_line=settings["live"])
+    _set_environment(settings["env"])
+    if offer:
+        tools.install(offer)
+    if not settings["command"]:
+        _run_script(script.decode().removeprefix("\ufeff"), ending)
+    elif settings["command"] == "sqlite3":
+        from .sqlite import shell
+
+        ending.attempt(partial(shell.main, settings["args"]))
+    else:
+        ending.attempt(partial(command.run, settings["args"], _main))
+        ending.attempt(_finalise)
+    ending.attempt(streams.flush_files)
+    ending.attempt(streams.flush_standard)
+    return ending
+
+
+def _set_environment(variables: dict[str, str]) -> None:
+    if os.environ._data != {name.encode(): value.encode() for name, value in variables.items()}:
+        os.environ.clear()
+        os.environ.update(variables)
+
+
+def _run_script(source: str, ending: _Ending) -> None:
+    global _runs
+    _runs += 1
+    # A function of an earlier run must still find its own lines.
+    file = "<script>" if _runs == 1 else f"<script {_runs}>"
+
+    def run() -> None:
+        value, is_returned = scripts.run(source, file, _main)
+        if value is not None:
+            ending.value = values.write_returned(value)
+            if is_returned:
+                print(value if isinstance(value, str) else ending.value.decode(), file=sys.__stdout__)
+
+    if _runs > 1:
+        jobs.forget()
+        awaited.forget()
+        ending.attempt(own_modules.forget_changed)
+    ending.attempt(run, file)
+
+
+def _finalise() -> None:
+    """Of all that Python does as it exits, only this can be seen afterwards: an archive left open gets its end."""
+    atexit._run_exitfuncs()
+    if _system.open_files() > 0:
+        streams.flush_standard()
+        for name in reversed([*_main]):
+            _main[name] = None
+        gc.collect()
+
+
+def warm_up() -> None:
+    """Does at build time what the first run would otherwise have to."""
+    sys.argv, sys.path[:] = [""], [""]
+    own_modules.install()
+    streams.reset(by_line=True)
+    home = "/workspace"
+    variables = {"HOME": home, "LANG": "C.UTF-8", "PATH": "/usr/bin:/bin", "PWD": home, "TMPDIR": "/tmp"}
+    _set_environment(variables | {"USER": "sandbox"})
+    scripts.run("0", "<script>", {})

@@ -1,0 +1,43 @@
+"""The standard streams, which a script may replace or close, and the files that it leaves open."""
+
+import gc
+import io
+import sys
+
+import _system
+
+_STANDARD = (("stdin", "r", "strict"), ("stdout", "w", "strict"), ("stderr", "w", "backslashreplace"))
+
+
+def reset(*, by_line: bool) -> None:
+    """Output that a person or a model will see goes out by line, so that a run which is cut off still shows it."""
+    for fd, (name, mode, errors) in enumerate(_STANDARD):
+        # This comes first, because a wrapper that a script put there closes the stream below it as it is dropped.
+        setattr(sys, name, stream := getattr(sys, f"__{name}__"))
+        if not _is_open(stream):
+            stream = open(fd, mode, 1, "utf-8", errors, "\n", closefd=False)  # noqa: SIM115
+            setattr(sys, name, stream)
+            setattr(sys, f"__{name}__", stream)
+    if sys.stdout.line_buffering != by_line:
+        sys.stdout.reconfigure(line_buffering=by_line)
+
+
+def _is_open(stream: io.IOBase) -> bool:
+    try:
+        return not stream.closed
+    except (ValueError, AttributeError):
+        return False
+
+
+def flush_standard() -> None:
+    for stream in (sys.stdout, sys.__stdout__, sys.stderr, sys.__stderr__):
+        if _is_open(stream):
+            stream.flush()
+
+
+def flush_files() -> None:
+    """A process that ends writes what its files still hold, and so does a run."""
+    if _system.open_files() > 0:
+        for found in gc.get_objects():
+            if isinstance(found, (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)) and _is_open(found):
+                found.flush()

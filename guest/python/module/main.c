@@ -1,0 +1,91 @@
+// The module's two exports, and `_system`, through which lib/ makes its own requests.
+#include <Python.h>
+#include <marshal.h>
+
+#include "host.h"
+
+// The build makes both: lib/library.py compiled, and the modules that it imports from.
+static const unsigned char BOOT[] = {
+#embed "boot.bin"
+};
+static const unsigned char LIBRARY[] = {
+#embed "library.bin"
+};
+
+static PyObject *serve;
+
+static PyObject *answered(int64_t result) {
+    if (result < 0) return PyErr_SetFromErrno(PyExc_OSError);
+    return Py_BuildValue("Ly#", result, answer, (Py_ssize_t)answer_size);
+}
+
+static PyObject *system_ask(PyObject *module, PyObject *arguments) {
+    Request request = {0};
+    int64_t *numbers = request.numbers;
+    if (!PyArg_ParseTuple(arguments, "s|y#LLL", &request.name, &request.data, &request.size, numbers, numbers + 1,
+                          numbers + 2))
+        return NULL;
+    return answered(ask_for(request));
+}
+
+static PyObject *system_set_clock(PyObject *module, PyObject *unused) {
+    set_clock();
+    Py_RETURN_NONE;
+}
+
+static PyObject *system_open_files(PyObject *module, PyObject *unused) { return PyLong_FromLong(open_files); }
+
+static PyObject *system_library(PyObject *module, PyObject *unused) {
+    return PyMemoryView_FromMemory((char *)LIBRARY, sizeof LIBRARY, PyBUF_READ);
+}
+
+static PyMethodDef FUNCTIONS[] = {
+    {"ask", system_ask, METH_VARARGS, "ask(name, data=b'', *numbers) gives the answer's number and its bytes."},
+    {"set_clock", system_set_clock, METH_NOARGS, "Sets the clock to the time of the last answer."},
+    {"open_files", system_open_files, METH_NOARGS, "How many files are open besides the standard three."},
+    {"library", system_library, METH_NOARGS, "The packed library."},
+    {NULL},
+};
+
+static PyObject *system_module(void) {
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_system", .m_methods = FUNCTIONS};
+    return PyModuleDef_Init(&definition);
+}
+
+static void require(bool succeeded) {
+    if (succeeded) return;
+    if (Py_IsInitialized()) PyErr_Print();
+    __builtin_trap();
+}
+
+// Runs once, at build time. What it leaves in memory is every interpreter's starting image.
+__attribute__((export_name("initialise"))) void initialise(void) {
+    PyPreConfig early;
+    PyPreConfig_InitIsolatedConfig(&early);
+    early.utf8_mode = 1;
+    require(!PyStatus_Exception(Py_PreInitialize(&early)));
+    require(PyImport_AppendInittab("_system", system_module) == 0);
+
+    PyConfig config;
+    PyConfig_InitIsolatedConfig(&config);
+    config.site_import = config.write_bytecode = config.safe_path = config.isolated = 0;
+    config.use_hash_seed = config.module_search_paths_set = 1;
+    PyConfig_SetString(&config, &config.home, L"/usr");
+    PyConfig_SetString(&config, &config.executable, L"/usr/bin/python3");
+    // The second half of starting imports `encodings`, so the library's importer is installed between the two.
+    config._init_main = 0;
+    require(!PyStatus_Exception(Py_InitializeFromConfig(&config)));
+    PyObject *boot = PyMarshal_ReadObjectFromString((const char *)BOOT, sizeof BOOT);
+    require(boot && PyImport_ExecCodeModule("_library", boot));
+    require(!PyStatus_Exception(_Py_InitializeMain()));
+
+    PyObject *image = PyImport_ImportModule("_amla.image");
+    require(image && (serve = PyObject_CallMethod(image, "prepare", NULL)));
+}
+
+// The first job is in the inbox. This never returns: the host discards the instance while it waits for the next.
+__attribute__((export_name("run"))) void run(void) {
+    is_live = true;
+    PyObject *job = answered(take_answer());
+    require(job && PyObject_CallObject(serve, job));
+}

@@ -1,0 +1,29 @@
+"""Builds the Python module: packs the library, links it with CPython and python/module/, and takes its image."""
+
+from __future__ import annotations
+
+import subprocess
+from pathlib import Path
+
+import cpython
+from cpython import FOLDER, MODULE, SOURCE
+
+# CPython's own check allows 5,000 levels of recursion in C. Untouched pages cost nothing.
+_LINEAR_STACK = 4 << 20
+
+
+def build(variables: dict[str, str], wizer: list[str | Path]) -> bytes:
+    libraries = cpython.compile_libraries(variables)
+
+    def run(*command: str | Path) -> None:
+        subprocess.run(command, cwd=FOLDER, env=cpython.environment(variables), check=True)
+
+    run(cpython.build_python(), "-B", "-S", MODULE / "pack.py", SOURCE / "Lib", MODULE / "lib", FOLDER)
+    run(
+        *(cpython.COMPILER, "-O2", "-std=gnu23", "-Wall", "-Werror", f"-ffile-prefix-map={MODULE}=module"),
+        *(f"-I{SOURCE}", f"-I{SOURCE / 'Include'}", f"--embed-dir={FOLDER}", *sorted(MODULE.glob("*.c")), *libraries),
+        *("-lwasi-emulated-signal", "-lwasi-emulated-getpid", "-lwasi-emulated-process-clocks", "-s"),
+        *("-mexec-model=reactor", f"-Wl,-z,stack-size={_LINEAR_STACK}", "-Wl,--export=mailbox", "-o", "linked.wasm"),
+    )
+    run(*wizer, "-o", "initialised.wasm", "linked.wasm")
+    return (FOLDER / "initialised.wasm").read_bytes()
