@@ -34,7 +34,7 @@ exec "{zig}" cc -target wasm32-wasi -mcpu=generic+bulk_memory+nontrapping_fptoin
 # zig shows configure the headers of Linux as well, so it must be told what WASI lacks.
 _NO_HEADERS = """pthread dlfcn netdb termios pty utmp shadow grp syslog spawn sched alloca net_if net_ethernet
     sys_epoll sys_eventfd sys_timerfd sys_xattr sys_mman sys_wait sys_sendfile sys_statvfs sys_syscall sys_soundcard
-    sys_sysmacros sys_auxv sys_file sys_pidfd sys_memfd"""
+    sys_sysmacros sys_auxv sys_file sys_pidfd sys_memfd libintl"""
 # Without these, CPython makes do with the few plain calls that python/module/files.c provides.
 _NO_FUNCTIONS = """openat fstatat faccessat mkdirat unlinkat renameat linkat symlinkat readlinkat futimesat futimens
     link posix_fadvise posix_fallocate fdatasync dup3 pipe2 mmap dlopen getrandom pthread_kill pthread_sigmask

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import subprocess
+import sys
 from pathlib import Path
 
 import cpython
@@ -19,11 +21,18 @@ def build(variables: dict[str, str], wizer: list[str | Path]) -> bytes:
         subprocess.run(command, cwd=FOLDER, env=cpython.environment(variables), check=True)
 
     run(cpython.build_python(), "-B", "-S", MODULE / "pack.py", SOURCE / "Lib", MODULE / "lib", FOLDER)
+    # In this order each function of ours is defined before anything asks the C library for one of that name.
+    objects = {f"own-{name}.o": MODULE / f"{name}.c" for name in ("system", "files", "host", "main")}
+    flags = ["-O2", "-std=gnu23", "-Wall", "-Werror", f"-ffile-prefix-map={MODULE}=module", f"--embed-dir={FOLDER}"]
+    for target, source in objects.items():
+        run(cpython.COMPILER, *flags, f"-I{SOURCE}", f"-I{SOURCE / 'Include'}", "-c", source, "-o", target)
     run(
-        *(cpython.COMPILER, "-O2", "-std=gnu23", "-Wall", "-Werror", f"-ffile-prefix-map={MODULE}=module"),
-        *(f"-I{SOURCE}", f"-I{SOURCE / 'Include'}", f"--embed-dir={FOLDER}", *sorted(MODULE.glob("*.c")), *libraries),
+        *(cpython.COMPILER, "-O2", *objects, *libraries),
         *("-lwasi-emulated-signal", "-lwasi-emulated-getpid", "-lwasi-emulated-process-clocks", "-s"),
         *("-mexec-model=reactor", f"-Wl,-z,stack-size={_LINEAR_STACK}", "-Wl,--export=mailbox", "-o", "linked.wasm"),
     )
     run(*wizer, "-o", "initialised.wasm", "linked.wasm")
-    return (FOLDER / "initialised.wasm").read_bytes()
+    module = (FOLDER / "initialised.wasm").read_bytes()
+    if printed := re.search(rb"<printed while building>([\t\n -~]*)", module):
+        sys.exit(f"Python's image could not be made: {printed[1].decode()}")
+    return module

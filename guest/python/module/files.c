@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/select.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 // As SQLite numbers them where the C library does not.
@@ -197,6 +198,13 @@ int utimensat(int folder, const char *path, const struct timespec times[2], int 
     if (flags & AT_SYMLINK_NOFOLLOW && lstat(path, &facts) == 0 && S_ISLNK(facts.st_mode)) return 0;
     return on_path("touch", path, times ? times[1].tv_sec * 1000000 + times[1].tv_nsec / 1000 : read_clock(), 0);
 }
+
+// SQLite names this, and C's `fopen` the next. They would bring in the C library's own versions of all the others.
+int utimes(const char *path, const struct timeval times[2]) {
+    return on_path("touch", path, times ? times[1].tv_sec * 1000000 + times[1].tv_usec : read_clock(), 0);
+}
+
+int __wasilibc_open_nomode(const char *path, int flags) { return open(path, flags, 0666); }
 
 char *getcwd(char *buffer, size_t size) {
     ssize_t length = copy_answer(ask("getcwd"), buffer, size);

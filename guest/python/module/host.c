@@ -99,6 +99,14 @@ int64_t ask_for(Request request) {
 }
 
 int write_all(int fd, const char *bytes, size_t size) {
+    if (!is_live) {
+        // The build looks for this heading in the image, so the code itself must not hold it whole.
+        static char complaint[8192];
+        static volatile char opening = '<';
+        if (!*complaint) strcpy(complaint, "?printed while building>")[0] = opening;
+        size_t room = sizeof complaint - 1 - strlen(complaint);
+        return strncat(complaint, bytes, size < room ? size : room), 0;
+    }
     if (fd == gathering && size <= sizeof gathered - gathered_size) {
         memcpy(gathered + gathered_size, bytes, size);
         gathered_size += size;

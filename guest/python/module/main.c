@@ -52,19 +52,13 @@ static PyObject *system_module(void) {
     return PyModuleDef_Init(&definition);
 }
 
-static void require(bool succeeded) {
-    if (succeeded) return;
-    if (Py_IsInitialized()) PyErr_Print();
-    __builtin_trap();
-}
-
-// Runs once, at build time. What it leaves in memory is every interpreter's starting image.
-__attribute__((export_name("initialise"))) void initialise(void) {
+static PyStatus start(void) {
     PyPreConfig early;
     PyPreConfig_InitIsolatedConfig(&early);
     early.utf8_mode = 1;
-    require(!PyStatus_Exception(Py_PreInitialize(&early)));
-    require(PyImport_AppendInittab("_system", system_module) == 0);
+    PyStatus status = Py_PreInitialize(&early);
+    if (PyStatus_Exception(status)) return status;
+    PyImport_AppendInittab("_system", system_module);
 
     PyConfig config;
     PyConfig_InitIsolatedConfig(&config);
@@ -74,18 +68,28 @@ __attribute__((export_name("initialise"))) void initialise(void) {
     PyConfig_SetString(&config, &config.executable, L"/usr/bin/python3");
     // The second half of starting imports `encodings`, so the library's importer is installed between the two.
     config._init_main = 0;
-    require(!PyStatus_Exception(Py_InitializeFromConfig(&config)));
+    if (PyStatus_Exception(status = Py_InitializeFromConfig(&config))) return status;
     PyObject *boot = PyMarshal_ReadObjectFromString((const char *)BOOT, sizeof BOOT);
-    require(boot && PyImport_ExecCodeModule("_library", boot));
-    require(!PyStatus_Exception(_Py_InitializeMain()));
+    PyObject *names = PyModule_GetDict(PyImport_AddModule("_library"));
+    if (!boot || !PyEval_EvalCode(boot, names, names)) return PyStatus_Error("the importer failed");
+    if (PyStatus_Exception(status = _Py_InitializeMain())) return status;
 
     PyObject *image = PyImport_ImportModule("_amla.image");
-    require(image && (serve = PyObject_CallMethod(image, "prepare", NULL)));
+    return image && (serve = PyObject_CallMethod(image, "prepare", NULL)) ? status : PyStatus_Error("lib/ failed");
+}
+
+// Runs once, at build time. What it leaves in memory is every interpreter's starting image.
+__attribute__((export_name("initialise"))) void initialise(void) {
+    PyStatus status = start();
+    if (!PyStatus_Exception(status)) return;
+    fprintf(stderr, "%s\n", status.err_msg);
+    if (PyThreadState_GetUnchecked() && PyErr_Occurred()) PyErr_Print();
 }
 
 // The first job is in the inbox. This never returns: the host discards the instance while it waits for the next.
 __attribute__((export_name("run"))) void run(void) {
     is_live = true;
     PyObject *job = answered(take_answer());
-    require(job && PyObject_CallObject(serve, job));
+    if (job) PyObject_CallObject(serve, job);
+    __builtin_trap();
 }

@@ -23,6 +23,12 @@ int32_t WASI(clock_time_get)(int32_t clock, int64_t precision, int64_t *nanos) {
 int32_t WASI(clock_res_get)(int32_t clock, int64_t *nanos) { return *nanos = 1000, 0; }
 int32_t WASI(sched_yield)(void) { return 0; }
 int32_t WASI(environ_sizes_get)(size_t *count, size_t *size) { return *count = *size = 0; }
+int32_t WASI(fd_fdstat_get)(int fd, void *facts) { return ENOSYS; }
+int32_t WASI(fd_read)(int fd, void *parts, size_t count, size_t *size) { return ENOSYS; }
+int32_t WASI(sock_accept)(int fd, int flags, int *accepted) { return ENOTSOCK; }
+int32_t WASI(sock_recv)(int fd, void *parts, size_t count, int flags, size_t *size, void *more) { return ENOTSOCK; }
+int32_t WASI(sock_send)(int fd, void *parts, size_t count, int flags, size_t *size) { return ENOTSOCK; }
+int32_t WASI(sock_shutdown)(int fd, int how) { return ENOTSOCK; }
 int32_t WASI(environ_get)(char **pointers, char *text) { return 0; }
 
 int32_t WASI(random_get)(char *buffer, size_t size) {

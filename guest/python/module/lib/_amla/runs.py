@@ -15,6 +15,9 @@ import _system
 
 from . import awaited, command, jobs, own_modules, scripts, streams, tools, values
 
+# The host takes no larger value of a last expression, and a script must not fail for one that it never asked to keep.
+_MAX_UNPRINTED = 4 << 20
+
 _main = sys.modules["__main__"].__dict__
 _runs = 0
 
@@ -110,6 +113,8 @@ def _run_script(source: str, ending: _Ending) -> None:
             ending.value = values.write_returned(value)
             if is_returned:
                 print(value if isinstance(value, str) else ending.value.decode(), file=sys.__stdout__)
+            elif len(ending.value) > _MAX_UNPRINTED:
+                ending.value = b""
 
     if _runs > 1:
         jobs.forget()

@@ -1,0 +1,168 @@
+"""Python as a language of the sandbox: values, errors, globals, and the files that it shares."""
+
+import asyncio
+import hashlib
+
+import pytest
+import wasmtime
+
+from amla_runner._guest import cache
+from tests.runner.helpers import amla, output, python, sandbox
+
+
+def run(code, **limits):
+    return sandbox(limits=limits).execute(code, "python")
+
+
+@pytest.mark.parametrize(
+    ("code", "value", "stdout"),
+    [
+        ("x = 2\nx * 21", 42, ""),
+        ("print('a')\n{'n': (1, 2**70)}", {"n": [1, 2**70]}, "a\n"),
+        ("return {'a': {1}}", {"a": [1]}, '{"a":[1]}\n'),
+        ("return 'text'", "text", "text\n"),
+        ("for n in range(9):\n  if n == 3: return n\nprint('no')", 3, "3\n"),
+        ("try: return 1\nexcept: print('caught')", 1, "1\n"),
+        ("if 0: return\n5", 5, ""),
+        ("from math import *\nx: int = 2\nclass A: y = x\nreturn [floor(pi), A.y, 'x' in locals()]", [3, 2, True], None),
+        ("import asyncio\nawait asyncio.sleep(0, 7)", 7, ""),
+        ("import asyncio\nreturn await asyncio.sleep(0, 7)", 7, "7\n"),
+        ("async def main(): return 8\nmain()", 8, ""),
+        ("import datetime, decimal\n[datetime.date(2026, 1, 2), decimal.Decimal('1.5')]", ["2026-01-02", 1.5], ""),
+        ("float('nan')", "nan", ""),
+        ("'x' * 5_000_000", None, ""),
+        ("\ufeffx = 1\r\nx", 1, ""),
+        ("", None, ""),
+    ],
+)
+def test_the_value_is_what_is_returned_or_the_last_expression(code, value, stdout):
+    result = run(code)
+    assert (result.error, result.stderr, result.value) == (None, "", value)
+    assert stdout in (None, result.stdout)
+
+
+def test_a_return_inside_with_commits():
+    box = sandbox()
+    output(box, "import sqlite3\ndb = sqlite3.connect('a')\ndb.execute('create table t(x)')", "python")
+    output(box, "with db:\n  db.execute('insert into t values(5)')\n  return", "python")
+    assert output(box, "sqlite3 a 'select x from t'", "shell") == "5"
+
+
+def test_a_traceback_shows_the_scripts_lines_and_no_others():
+    box = sandbox()
+    output(box, "import json\ndef load(text):\n    return json.loads(text)", "python")
+    result = box.execute("print(1)\nload('{')", "python")
+    assert (result.exit_code, result.error.kind, result.error.line, result.undone) == (1, "script", 2, False)
+    assert result.error.message.startswith("json.decoder.JSONDecodeError: Expecting property name")
+    assert [line.strip() for line in result.stderr.splitlines() if "File" in line or "load" in line] == [
+        'File "<script 2>", line 2, in <module>',
+        "load('{')",
+        'File "<script>", line 3, in load',
+        "return json.loads(text)",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("code", "words", "line"),
+    [
+        ("x = 1\nif x print(x)", "SyntaxError", 2),
+        ("x = 1\nyield 2\nreturn", "'yield' outside function", 2),
+        ("import pandas as pd", "use csv, json, sqlite3", 1),
+        ("from numpy.linalg import norm", "use math", 1),
+        ("import requests", "no network", 1),
+        ("import urllib.request as r\nr.urlopen('https://example.invalid')", "no network", 2),
+        ("import threading\nthreading.Thread().start()", "use ThreadPoolExecutor", 2),
+        ("import queue\nqueue.Queue().get()", "for ever", 2),
+        ("import asyncio\nawait asyncio.Event().wait()", "never happen", None),
+        ("class E(Exception):\n  def __str__(self): 1 / 0\nraise E", "E: <exception str() failed>", 3),
+        ("raise ValueError('\\ud800')", "ValueError: ?", 1),
+        ("open('/etc/x', 'w')", "PermissionError", 1),
+    ],
+)
+def test_an_error_names_its_cause(code, words, line):
+    error = run(code).error
+    assert (error.kind, error.line) == ("script", line)
+    assert words in error.message
+
+
+def test_globals_last_but_a_command_has_its_own():
+    box = sandbox()
+    assert not box.execute("x = 5\n1 / 0", "python").ok
+    assert box.execute("import sys\nsys.stdout.close()\nsys.exit(3)", "python").exit_code == 3
+    assert output(box, "python3 -c 'print(\"x\" in dir())'", "shell") == "False"
+    assert output(box, "print(x)", "python") == "5"
+    assert box.fork().execute("x", "python").error.message.startswith("NameError")
+    assert box.execute("import os\nos._exit(4)", "python").exit_code == 4
+    assert output(box, "print('x' in dir())", "python") == "False"
+
+
+def test_all_languages_share_the_files_and_the_shells_surroundings():
+    box = sandbox()
+    output(box, "mkdir d; cd d; export WHO=shell; echo a > f", "shell")
+    output(box, "import os\nopen('f', 'a').write(os.environ['WHO'])", "python")
+    assert output(box, "return fs.readFileSync('f', 'utf8')") == "a\nshell"
+    assert output(box, "return require('child_process').execSync('python3 -c \"print(2)\"') + ''") == "2\n"
+
+
+def test_a_file_that_is_left_open_is_saved_and_stays_usable():
+    box = sandbox()
+    output(box, "f = open('log', 'w'); f.write('a'); g = open('gone', 'w')", "python")
+    assert output(box, "cat log; rm gone", "shell") == "a"
+    output(box, "f.write('b')", "python")
+    assert box.files.read("log") == b"ab"
+    assert "Stale file" in box.execute("g.write('x'); g.close()", "python").error.message
+
+
+def test_a_module_that_was_rewritten_is_imported_again():
+    box = sandbox()
+    for number in (1, 2):
+        box.files.write("helper.py", f"N = {number}")
+        assert box.execute("import helper\nhelper.N", "python").value == number
+
+
+def test_a_mounted_folder_is_read_and_never_written(tmp_path):
+    (tmp_path / "a").write_text("host")
+    box = sandbox(mounts={"/data": tmp_path})
+    assert output(box, "open('/data/a', 'a').write('!')\nprint(open('/data/a').read())", "python") == "host!"
+    assert (tmp_path / "a").read_text() == "host"
+
+
+def test_every_interpreter_has_fresh_randomness():
+    code = "import random, uuid, tempfile; print(random.random(), uuid.uuid4(), tempfile.mktemp())"
+    box = sandbox()
+    outputs = [run(code).stdout, run(code).stdout, *(output(box, f"python3 -c '{code}'", "shell") for _ in "ab")]
+    assert len({word for text in outputs for word in text.split()}) == 12
+
+
+def test_async_runs_move_between_threads():
+    async def main():
+        boxes = [sandbox() for _ in range(4)]
+        for code in ("n = 0", "n += 1", "n += 1; n"):
+            results = await asyncio.gather(*(box.execute_async(code, "python") for box in boxes))
+        return [result.value for result in results]
+
+    assert asyncio.run(main()) == [2] * 4
+
+
+def test_amla_run_knows_a_python_file(tmp_path):
+    (tmp_path / "a.py").write_text("print(6 * 7)")
+    assert amla("run", tmp_path / "a.py").stdout == "42\n"
+
+
+def test_who_never_uses_python_never_loads_it():
+    program = """
+        import sys
+        from amla_runner import Sandbox
+        from amla_runner._guest import cache
+        Sandbox(capabilities=[]).execute("await shell('echo')")
+        print(cache._python_module, "amla_runner._guest.python" in sys.modules)
+    """
+    assert python(program) == "None False"
+
+
+def test_the_module_has_one_import_and_the_guest_names_it():
+    assert run("1").ok
+    module, wasm = cache._python_module, cache.PYTHON.read_bytes()
+    assert [(each.module, each.name) for each in module.imports] == [("amla", "pause")]
+    assert [each.name for each in module.exports if isinstance(each.type, wasmtime.FuncType)] == ["run"]
+    assert wasm[-32:] == hashlib.sha256(wasm[:-41]).digest() == cache.GUEST.read_bytes()[-73:-41]
