@@ -27,9 +27,10 @@ LIBRARIES = [
     *(SOURCE / name for name in ("Modules/expat/libexpat.a", "Modules/_hacl/libHacl_Hash_SHA2.a")),
 ]
 
+# zig builds its C library anew for each level of optimisation, so configure's trials use the final one.
 _COMPILER = """#!/bin/sh
 exec "{zig}" cc -target wasm32-wasi -mcpu=generic+bulk_memory+nontrapping_fptoint+simd128 -fno-sanitize=all -g0 \\
-    -Wno-date-time "-I{include}" "-ffile-prefix-map={tools}=tools" "$@"
+    -O2 -Wno-date-time "-I{include}" "-ffile-prefix-map={tools}=tools" "$@"
 """
 # zig shows configure the headers of Linux as well, so it must be told what WASI lacks.
 _NO_HEADERS = """pthread dlfcn netdb termios pty utmp shadow grp syslog spawn sched alloca net_if net_ethernet
@@ -44,6 +45,7 @@ _NO_FUNCTIONS = """openat fstatat faccessat mkdirat unlinkat renameat linkat sym
 _OWN_FUNCTIONS = "chmod fchmod dup dup2 pipe umask getuid geteuid getgid getegid getppid"
 _LEFT_OUT = """_interpreters _interpchannels _interpqueues xxsubtype _bz2 _lzma _dbm _gdbm readline _ctypes _curses
     _curses_panel _ssl _hashlib _uuid _tkinter"""
+# Its usual "unix" layer locks files with `fcntl`. The default for WASI would leave a lock behind after a cut-off run.
 _SQLITE = """THREADSAFE=0 OMIT_LOAD_EXTENSION OMIT_WAL TEMP_STORE=3 DEFAULT_MEMSTATUS=0 DEFAULT_UNIX_VFS="unix"
     ENABLE_MATH_FUNCTIONS ENABLE_FTS5 ENABLE_PERCENTILE"""
 _ZLIB = "adler32 compress crc32 deflate infback inffast inflate inftrees trees uncompr zutil"
@@ -96,7 +98,12 @@ def compile_libraries(variables: dict[str, str]) -> list[Path]:
     sqlite, zlib = vendored(variables)
     objects = {FOLDER / f"{name}.o": zlib / f"{name}.c" for name in _ZLIB.split()}
     objects[FOLDER / "sqlite3.o"] = sqlite / "sqlite3.c"
-    recipe = [Path(__file__), *sorted(_INCLUDE.iterdir()), _VENDOR / "Cargo.lock", toolchain.TOOLS / "guest" / "pins.txt"]
+    recipe = [
+        Path(__file__),
+        *sorted(_INCLUDE.iterdir()),
+        _VENDOR / "Cargo.lock",
+        toolchain.TOOLS / "guest" / "pins.txt",
+    ]
     stamp, digest = FOLDER / "recipe.txt", hashlib.sha256(b"".join(map(Path.read_bytes, recipe))).hexdigest()
     if not stamp.is_file() or stamp.read_text() != digest:
         _unpack()
@@ -133,10 +140,9 @@ def _compile(objects: dict[Path, Path], sqlite: Path, zlib: Path, variables: dic
         *("./configure", f"CONFIG_SITE={FOLDER / 'config.site'}", f"CC={COMPILER}", f"AR={zig} ar", "PKG_CONFIG=false"),
         *("--host=wasm32-wasip1", "--build=x86_64-pc-linux-gnu", f"--with-build-python={build_python()}"),
         *("--prefix=/usr", "--disable-test-modules", "--disable-ipv6", "--without-ensurepip", "--without-mimalloc"),
-        *("--with-pymalloc", "--with-system-libmpdec=no", "OPT=-DNDEBUG -O2 -fno-strict-overflow"),
+        *("--with-pymalloc", "--with-system-libmpdec=no", "OPT=-DNDEBUG"),
     )
     run("make", f"-j{os.environ.get('CARGO_BUILD_JOBS', os.cpu_count())}", *(p.relative_to(SOURCE) for p in LIBRARIES))
-    # SQLite locks its files with `fcntl`, which python/module/files.c provides.
     flags = [f"-DSQLITE_{setting}" for setting in _SQLITE.split()] + ["-DHAVE_LOCALTIME_R", "-DHAVE_NANOSLEEP"]
     for target, source in objects.items():
-        run(COMPILER, "-O2", "-DNDEBUG", *flags, "-c", source, "-o", target)
+        run(COMPILER, "-DNDEBUG", *flags, "-c", source, "-o", target)

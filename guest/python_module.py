@@ -23,11 +23,11 @@ def build(variables: dict[str, str], wizer: list[str | Path]) -> bytes:
     run(cpython.build_python(), "-B", "-S", MODULE / "pack.py", SOURCE / "Lib", MODULE / "lib", FOLDER)
     # In this order each function of ours is defined before anything asks the C library for one of that name.
     objects = {f"own-{name}.o": MODULE / f"{name}.c" for name in ("system", "files", "host", "main")}
-    flags = ["-O2", "-std=gnu23", "-Wall", "-Werror", f"-ffile-prefix-map={MODULE}=module", f"--embed-dir={FOLDER}"]
+    flags = ["-std=gnu23", "-Wall", "-Werror", f"-ffile-prefix-map={MODULE}=module", f"--embed-dir={FOLDER}"]
     for target, source in objects.items():
         run(cpython.COMPILER, *flags, f"-I{SOURCE}", f"-I{SOURCE / 'Include'}", "-c", source, "-o", target)
     run(
-        *(cpython.COMPILER, "-O2", *objects, *libraries),
+        *(cpython.COMPILER, *objects, *libraries),
         *("-lwasi-emulated-signal", "-lwasi-emulated-getpid", "-lwasi-emulated-process-clocks", "-s"),
         *("-mexec-model=reactor", f"-Wl,-z,stack-size={_LINEAR_STACK}", "-Wl,--export=mailbox", "-o", "linked.wasm"),
     )

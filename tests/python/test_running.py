@@ -30,7 +30,7 @@ def run(code, **limits):
         ("async def main(): return 8\nmain()", 8, ""),
         ("import datetime, decimal\n[datetime.date(2026, 1, 2), decimal.Decimal('1.5')]", ["2026-01-02", 1.5], ""),
         ("float('nan')", "nan", ""),
-        ("'x' * 5_000_000", None, ""),
+        pytest.param("'x' * 5_000_000", None, "", id="huge"),
         ("\ufeffx = 1\r\nx", 1, ""),
         ("", None, ""),
     ],
@@ -101,7 +101,7 @@ def test_all_languages_share_the_files_and_the_shells_surroundings():
     output(box, "mkdir d; cd d; export WHO=shell; echo a > f", "shell")
     output(box, "import os\nopen('f', 'a').write(os.environ['WHO'])", "python")
     assert output(box, "return fs.readFileSync('f', 'utf8')") == "a\nshell"
-    assert output(box, "return require('child_process').execSync('python3 -c \"print(2)\"') + ''") == "2\n"
+    assert output(box, "return require('child_process').execSync('python3 -c \"print(2)\"') + ''") == "2"
 
 
 def test_a_file_that_is_left_open_is_saved_and_stays_usable():
@@ -110,7 +110,14 @@ def test_a_file_that_is_left_open_is_saved_and_stays_usable():
     assert output(box, "cat log; rm gone", "shell") == "a"
     output(box, "f.write('b')", "python")
     assert box.files.read("log") == b"ab"
-    assert "Stale file" in box.execute("g.write('x'); g.close()", "python").error.message
+    assert "Stale file handle: 'gone'" in str(box.execute("g.write('x')", "python"))
+    assert box.execute("1", "python").ok
+
+
+def test_a_run_waits_for_its_children_unless_it_fails():
+    box, start = sandbox(), "import subprocess\nsubprocess.Popen('sleep {}; echo late', shell=True)\n"
+    assert box.execute(start.format(0.01), "python").stdout == "late\n"
+    assert box.execute(start.format(999) + "1 / 0", "python").error.kind == "script"
 
 
 def test_a_module_that_was_rewritten_is_imported_again():
@@ -142,6 +149,12 @@ def test_async_runs_move_between_threads():
         return [result.value for result in results]
 
     assert asyncio.run(main()) == [2] * 4
+
+
+def test_an_earlier_event_loop_leaves_no_trace():
+    box = sandbox()
+    for code in ("await asyncio.sleep(0, 1)", "asyncio.get_event_loop().run_until_complete(asyncio.sleep(0, 1))") * 2:
+        assert box.execute(f"import asyncio\n{code}", "python").value == 1
 
 
 def test_amla_run_knows_a_python_file(tmp_path):

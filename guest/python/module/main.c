@@ -39,7 +39,14 @@ static PyObject *system_library(PyObject *module, PyObject *unused) {
     return PyMemoryView_FromMemory((char *)LIBRARY, sizeof LIBRARY, PyBUF_READ);
 }
 
+static PyObject *system_immortalise(PyObject *module, PyObject *object) {
+    bool is_new = !_Py_IsImmortal(object);
+    object->ob_refcnt = _Py_IMMORTAL_REFCNT;
+    return PyBool_FromLong(is_new);
+}
+
 static PyMethodDef FUNCTIONS[] = {
+    {"immortalise", system_immortalise, METH_O, "Stops counting an object's references. False if that was so already."},
     {"ask", system_ask, METH_VARARGS, "ask(name, data=b'', *numbers) gives the answer's number and its bytes."},
     {"set_clock", system_set_clock, METH_NOARGS, "Sets the clock to the time of the last answer."},
     {"open_files", system_open_files, METH_NOARGS, "How many files are open besides the standard three."},
@@ -78,10 +85,23 @@ static PyStatus start(void) {
     return image && (serve = PyObject_CallMethod(image, "prepare", NULL)) ? status : PyStatus_Error("lib/ failed");
 }
 
+// Takes the gaps between the image's small objects, so that an instance's own stand together on few pages. CPython
+// gives out a fresh pool's blocks in a row, and only when no pool has a gap left.
+static void fill_gaps(void) {
+    for (size_t size = 8; size <= 512; size += 8) {
+        char *last = NULL;
+        for (size_t in_a_row = 0; in_a_row < 3072;) {
+            char *block = PyObject_Calloc(1, size);
+            in_a_row = block == last + size ? in_a_row + size : 0;
+            last = block;
+        }
+    }
+}
+
 // Runs once, at build time. What it leaves in memory is every interpreter's starting image.
 __attribute__((export_name("initialise"))) void initialise(void) {
     PyStatus status = start();
-    if (!PyStatus_Exception(status)) return;
+    if (!PyStatus_Exception(status)) return fill_gaps();
     fprintf(stderr, "%s\n", status.err_msg);
     if (PyThreadState_GetUnchecked() && PyErr_Occurred()) PyErr_Print();
 }

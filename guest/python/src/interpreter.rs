@@ -64,7 +64,9 @@ impl Interpreter {
         };
         // A child that reads from a pipe ends only once the pipe is closed.
         self.files.end_run();
-        jobs.finish().await;
+        if ending.status == 0 {
+            jobs.finish().await;
+        }
         ending
     }
 

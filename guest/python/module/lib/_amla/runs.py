@@ -1,5 +1,6 @@
 """Carries each job, which is a run's script or a command, from its first message to its ending."""
 
+import asyncio
 import atexit
 import contextlib
 import gc
@@ -69,11 +70,11 @@ def serve(_: int, job: bytes) -> None:
     # The image is the same for every instance, and so would its random numbers be.
     random.seed(os.urandom(32))
     while True:
-        ending = _run(job)
+        ending = run(job)
         _, job = _system.ask("end", b"%s\0%s" % (ending.fault, ending.value), ending.status)
 
 
-def _run(job: bytes) -> _Ending:
+def run(job: bytes) -> _Ending:
     settings, offer, script = job.split(b"\0", 2)
     settings, ending = json.loads(settings), _Ending()
     _system.set_clock()
@@ -107,7 +108,7 @@ def _run_script(source: str, ending: _Ending) -> None:
     # A function of an earlier run must still find its own lines.
     file = "<script>" if _runs == 1 else f"<script {_runs}>"
 
-    def run() -> None:
+    def evaluate() -> None:
         value, is_returned = scripts.run(source, file, _main)
         if value is not None:
             ending.value = values.write_returned(value)
@@ -120,7 +121,9 @@ def _run_script(source: str, ending: _Ending) -> None:
         jobs.forget()
         awaited.forget()
         ending.attempt(own_modules.forget_changed)
-    ending.attempt(run, file)
+        # An earlier `asyncio.run` must not keep `get_event_loop` from making a loop, as it does in a new process.
+        asyncio.get_event_loop_policy()._local._set_called = False
+    ending.attempt(evaluate, file)
 
 
 def _finalise() -> None:
@@ -133,12 +136,8 @@ def _finalise() -> None:
         gc.collect()
 
 
-def warm_up() -> None:
-    """Does at build time what the first run would otherwise have to."""
-    sys.argv, sys.path[:] = [""], [""]
-    own_modules.install()
-    streams.reset(by_line=True)
-    home = "/workspace"
-    variables = {"HOME": home, "LANG": "C.UTF-8", "PATH": "/usr/bin:/bin", "PWD": home, "TMPDIR": "/tmp"}
-    _set_environment(variables | {"USER": "sandbox"})
-    scripts.run("0", "<script>", {})
+def forget() -> None:
+    """Makes the next run the first."""
+    global _runs
+    _runs = 0
+    awaited.forget()

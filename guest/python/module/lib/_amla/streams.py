@@ -1,5 +1,6 @@
 """The standard streams, which a script may replace or close, and the files that it leaves open."""
 
+import contextlib
 import gc
 import io
 import sys
@@ -37,7 +38,16 @@ def flush_standard() -> None:
 
 def flush_files() -> None:
     """A process that ends writes what its files still hold, and so does a run."""
-    if _system.open_files() > 0:
-        for found in gc.get_objects():
-            if isinstance(found, (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)) and _is_open(found):
+    failure = None
+    for found in gc.get_objects() if _system.open_files() > 0 else ():
+        if issubclass(type(found), (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)) and _is_open(found):
+            try:
                 found.flush()
+            except OSError as error:
+                # It is closed, or every later run would fail in the same way.
+                with contextlib.suppress(OSError):
+                    found.close()
+                if not isinstance(error, BrokenPipeError):
+                    failure = OSError(error.errno, error.strerror, getattr(found, "name", None))
+    if failure:
+        raise failure

@@ -9,7 +9,7 @@ import json
 import os
 import sqlite3
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from fractions import Fraction
 
 
@@ -31,10 +31,9 @@ def _plain(value: object) -> object:
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, (Mapping, sqlite3.Row)):
         return dict(value)
-    # An iterator may have no end, and reading it would use it up.
-    if isinstance(value, Iterable) and not isinstance(value, (Iterator, bytes, bytearray, memoryview, type)):
+    if isinstance(value, Collection) and not isinstance(value, (bytes, bytearray, memoryview, type)):
         return list(value)
-    advice = ": await it first" if hasattr(value, "__await__") else ""
+    advice = ": await it first" if hasattr(value, "__await__") else ": make it a list" * hasattr(value, "__next__")
     raise TypeError(f"a {type(value).__name__} cannot be sent as JSON{advice}")
 
 

@@ -19,7 +19,6 @@ _FRAMES = {
     "markdown": ("", "|-||", "", "|"),
 }
 MODES = ("ascii", "column", "csv", "html", "insert", "json", "line", "list", "quote", "tabs", *_FRAMES)
-_WRAP = 60
 
 
 @cache
@@ -137,8 +136,8 @@ class Format:
 
     def _columns(self, names: list[str], rows: list[list[str]]) -> Iterator[str]:
         given = [*self.widths, *[0] * len(names)][: len(names)]
-        head = [_wrapped(name, abs(width) or _WRAP)[0] for name, width in zip(names, given, strict=True)]
-        cells = ([_wrapped(text, abs(width) or _WRAP) for text, width in zip(row, given, strict=True)] for row in rows)
+        head = [_wrapped(name, abs(width))[0] for name, width in zip(names, given, strict=True)]
+        cells = ([_wrapped(text, abs(width)) for text, width in zip(row, given, strict=True)] for row in rows)
         blocks = [[*zip_longest(*row, fillvalue="")] for row in cells]
         every = zip(head, *(line for block in blocks for line in block), strict=True)
         widths = [max(abs(width), *map(_width, column)) for column, width in zip(every, given, strict=True)]
@@ -168,4 +167,6 @@ class Format:
 
 def _wrapped(text: str, width: int) -> list[str]:
     lines = text.replace("\r\n", "\n").removesuffix("\n").expandtabs().split("\n")
+    if not width:
+        return lines
     return [line[at : at + width] for line in lines for at in range(0, len(line) or 1, width)]

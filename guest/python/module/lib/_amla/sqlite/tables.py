@@ -6,7 +6,7 @@ import sqlite3
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import batched, islice
 
 from .formats import Format, identifier, literal, quoted
 
@@ -97,7 +97,8 @@ def _import_rows(database: sqlite3.Connection, reader: Iterator[list[str]], skip
         if not (count := len(database.execute(f"pragma table_info({quoted(table)})").fetchall())):
             if not (header := next(rows, None)):
                 raise Refusal(f"{path}: empty file")
-            count, columns = len(header), ", ".join(f"{quoted(name)} TEXT" for name in _distinct(header))
+            count, typed = len(header), (f"{quoted(name)} TEXT" for name in _distinct(header))
+            columns = ",\n ".join(map(", ".join, batched(typed, 4)))
             database.execute(f"CREATE TABLE {quoted(table)}(\n{columns})")
         insert = f"insert into {quoted(table)} values({','.join('?' * count)})"
         for row in rows:
