@@ -1,4 +1,4 @@
-"""Builds the guest into amla_runner/guest.wasm and python.wasm, installing the pinned toolchain first.
+"""Builds the guest into amla_runner/guest.wasm and _guest/python.wasm, installing the pinned toolchain first.
 
 The same source gives the same bytes on any Linux x86-64 machine, in any folder.
 """
@@ -120,8 +120,9 @@ def main() -> None:
             subprocess.run(["cargo", *command], cwd=GUEST, env=variables | flags, check=True)
         return
     package = GUEST.parent / "amla_runner"
-    python = (package / "python.wasm").read_bytes() if args.quick else _sealed(python_module.build(variables, _wizer()))
-    products = {package / "python.wasm": python, package / "guest.wasm": build(variables, python, quick=args.quick)}
+    python_path = package / "_guest" / "python.wasm"
+    python = python_path.read_bytes() if args.quick else _sealed(python_module.build(variables, _wizer()))
+    products = {python_path: python, package / "guest.wasm": build(variables, python, quick=args.quick)}
     if not args.quick:
         products[GUEST.parent / "THIRD_PARTY_NOTICES.txt"] = notices.generate(GUEST, TARGET, variables).encode()
     for path, content in products.items():

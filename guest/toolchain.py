@@ -2,6 +2,7 @@
 
 python guest/toolchain.py guest        what builds the guest
 python guest/toolchain.py reference    the real programs that the guest's commands are compared with
+python guest/toolchain.py python       the real Python and sqlite3
 """
 
 from __future__ import annotations

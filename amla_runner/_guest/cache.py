@@ -26,7 +26,7 @@ from xxhash import xxh3_64
 from . import wasm
 
 GUEST = Path(__file__).parent.with_name("guest.wasm")
-PYTHON = GUEST.with_name("python.wasm")
+PYTHON = Path(__file__).with_name("python.wasm")
 # How long a file may lie unused, in seconds, before the next compile removes it.
 _STALE_AFTER = {"guest-*": 30 * 86400, "guest-*.draft": 3600}
 

@@ -184,7 +184,8 @@ class Exchange:
             from .python import Interpreters
 
             self._instance.python = Interpreters(self._tree.limits.memory)
-        return self._instance.python
+        interpreters: Interpreters = self._instance.python
+        return interpreters
 
     def _resume(self, payload: memoryview) -> memoryview:
         return self._python().resume(self._instance, payload, self.uncounted)

@@ -42,7 +42,9 @@ def _pause() -> Any:
         __call__: Any = staticmethod(operator.methodcaller("__setitem__", 0, continuation))
 
     values, trap = POINTER(_ffi.wasmtime_val_t), POINTER(POINTER(_ffi.wasm_trap_t))
-    declared = CFUNCTYPE(None, c_void_p, POINTER(_ffi.wasmtime_caller_t), values, c_size_t, values, c_size_t, trap, pointer)
+    declared = CFUNCTYPE(
+        None, c_void_p, POINTER(_ffi.wasmtime_caller_t), values, c_size_t, values, c_size_t, trap, pointer
+    )
     return cast(CFUNCTYPE(None, *[_Skipped] * 6, LastSkipped, pointer)(operator.call), declared)
 
 
@@ -101,7 +103,7 @@ class Fiber:
         return found.of
 
     def poll(self) -> bool:
-        """Runs until the module pauses or the epoch ticks. True if the call has ended, after which it must not be polled."""
+        """Runs until the module pauses or the epoch ticks. True if the call has ended: then poll no more."""
         if not _ffi.wasmtime_call_future_poll(self._call):
             return False
         if self._error:

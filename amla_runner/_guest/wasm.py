@@ -10,15 +10,12 @@ import time
 from collections.abc import Callable, Generator
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import wasmtime
 
 from .._errors import CutOff, SandboxError
 from . import unwrapped
-
-if TYPE_CHECKING:
-    from .python import Interpreters
 
 Module = wasmtime.Module
 Unsuitable = wasmtime.WasmtimeError
@@ -214,8 +211,8 @@ def cut_off_by(error: wasmtime.Trap | wasmtime.WasmtimeError, who: str) -> CutOf
 class Instance(Mailbox):
     """One guest. Use it from one thread at a time, and not again after `step` has raised."""
 
-    python: Interpreters | None = None
-    """The Python interpreters that it has started, which end with it."""
+    python: Any = None
+    """The `python.Interpreters` that it has started, which end with it."""
 
     def __init__(self, module: Module, memory_limit: int) -> None:
         self._turn = _Turn()

@@ -64,7 +64,10 @@ def test_endless_recursion_is_an_error_that_says_so(code):
 def test_one_limit_covers_the_memory_of_every_module():
     box, hold = sandbox(limits={"memory": 128 * MIB}), "x = bytearray(60 << 20)"
     assert box.execute(f"python3 -c '{hold}'; python3 -c '{hold}'", "shell").ok
-    assert box.execute(f"sleep 99 | python3 -c '{hold}; input()' | python3 -c '{hold}; input()'", "sh").error.kind == "memory"
+    assert (
+        box.execute(f"sleep 99 | python3 -c '{hold}; input()' | python3 -c '{hold}; input()'", "sh").error.kind
+        == "memory"
+    )
     in_javascript = ("globalThis.x = new Uint8Array(60 << 20).length", "javascript")
     for first, second in [(in_javascript, (hold, "python")), ((hold, "python"), in_javascript)]:
         assert box.execute(*first).ok

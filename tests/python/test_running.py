@@ -24,7 +24,11 @@ def run(code, **limits):
         ("for n in range(9):\n  if n == 3: return n\nprint('no')", 3, "3\n"),
         ("try: return 1\nexcept: print('caught')", 1, "1\n"),
         ("if 0: return\n5", 5, ""),
-        ("from math import *\nx: int = 2\nclass A: y = x\nreturn [floor(pi), A.y, 'x' in locals()]", [3, 2, True], None),
+        (
+            "from math import *\nx: int = 2\nclass A: y = x\nreturn [floor(pi), A.y, 'x' in locals()]",
+            [3, 2, True],
+            None,
+        ),
         ("import asyncio\nawait asyncio.sleep(0, 7)", 7, ""),
         ("import asyncio\nreturn await asyncio.sleep(0, 7)", 7, "7\n"),
         ("async def main(): return 8\nmain()", 8, ""),

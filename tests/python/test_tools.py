@@ -60,7 +60,11 @@ for call in (lambda: shop.refund(amount=400), shop.fail, shop.refnd):
     try: call()
     except Denied as error: print("denied", error.code)
     except ToolError as error: print(error.code, "did you mean" in str(error))"""
-    assert output(shop(), code, "python").split("\n") == ["denied constraint_failed", "stock False", "unknown_tool True"]
+    assert output(shop(), code, "python").split("\n") == [
+        "denied constraint_failed",
+        "stock False",
+        "unknown_tool True",
+    ]
 
 
 @pytest.mark.parametrize("call", ["shop.refund(amount=400)", "await shop.refund(amount=400)"])
@@ -104,9 +108,10 @@ def test_bytes_and_large_values_pass_exactly():
         "calls = []\nfor n in range(3): calls.append(meet(n=n))\n[await call for call in calls]",
         "calls = {n: meet(n=n) for n in range(3)}\nawait asyncio.gather(*calls.values())",
         "async def one(n): return await meet(n=n)\nawait asyncio.gather(*map(one, range(3)))",
+        "async def via(_, c): return await c\nawait asyncio.gather(*[via(0, meet(n=n)) for n in range(3)])",
         "def one(n): return meet(n=n)\nawait asyncio.gather(*[one(n) for n in numbers()])",
         "ns = numbers()\nasync def main(): return await asyncio.gather(*[meet(n=n) for n in ns])\nasyncio.run(main())",
-        "async with asyncio.TaskGroup() as g: ts = [g.create_task(meet(n=n)) for n in range(3)]\n[t.result() for t in ts]",
+        "async with asyncio.TaskGroup() as g: ts = [g.create_task(meet(n=n)) for n in (0, 1, 2)]\n[await t for t in ts]",
     ],
 )
 def test_awaited_calls_run_together(code):

@@ -58,11 +58,8 @@ impl Open {
 }
 
 fn open_file(path: &str, flags: i64, mode: u32, position: u64) -> Result<Stream, Errno> {
-    let handle = if flags & WRITE == 0 {
-        Handle::to_read(path)?
-    } else {
-        Handle::to_write(path, mode, flags & APPEND != 0)?
-    };
+    let handle =
+        if flags & WRITE == 0 { Handle::to_read(path)? } else { Handle::to_write(path, mode, flags & APPEND != 0)? };
     if flags & WRITE != 0 && flags & TRUNCATE != 0 {
         handle.truncate();
     }

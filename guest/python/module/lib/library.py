@@ -3,11 +3,11 @@
 The data is the length of an index, the index, and each module's code, compressed. guest/python_module.py packs it.
 """
 
+import _frozen_importlib
 import marshal
 import sys
 import zlib
 
-import _frozen_importlib
 import _system
 
 FOLDER = "/usr/lib/python3.13"

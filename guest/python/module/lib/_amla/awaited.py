@@ -56,6 +56,9 @@ def _sites(source: str) -> Sites:
         scopes = [_Scope(node, sites, outermost) for node in ast.walk(tree) if isinstance(node, _FUNCTIONS)]
         for scope in (outermost, *scopes):
             scope.mark_all()
+        functions = {scope.name: scope for scope in scopes}
+        for scope in (outermost, *scopes):
+            scope.mark_arguments(functions)
     return sites
 
 
@@ -71,6 +74,8 @@ def own_nodes(scope: ast.AST, but: tuple[type, ...] = _FUNCTIONS) -> Iterator[as
 class _Scope:
     def __init__(self, root: ast.AST, sites: Sites, outermost: "_Scope | None") -> None:
         self._root, self._sites, self._outermost = root, sites, outermost
+        self.name: str | None = getattr(root, "name", None)
+        self._awaited_names: set[str] = set()
         self._nodes = [*own_nodes(root)]
         self._held: dict[str, list[ast.expr]] = defaultdict(list)
         """What each variable is given, or has put into it."""
@@ -117,6 +122,17 @@ class _Scope:
             if isinstance(call, ast.Call):
                 self._sites.setdefault((call.end_lineno, call.end_col_offset), False)
 
+    def mark_arguments(self, functions: dict[str | None, "_Scope"]) -> None:
+        """Marks what is passed to a function of the script's for a parameter that it awaits."""
+        for node in self._nodes:
+            match node:
+                case ast.Call(ast.Name(name), values, keywords) if name in functions:
+                    taker, parameters = functions[name], functions[name]._root.args
+                    names = [each.arg for each in (*parameters.posonlyargs, *parameters.args)]
+                    names += [parameters.vararg and parameters.vararg.arg] * len(values)
+                    given = [*zip(names, values, strict=False), *((each.arg, each.value) for each in keywords)]
+                    self._mark(*(value for parameter, value in given if parameter in taker._awaited_names))
+
     def _mark(self, *awaitables: ast.expr) -> None:
         """Each is something to await, or a collection of such things."""
         for node in awaitables:
@@ -130,6 +146,7 @@ class _Scope:
                 case ast.Call():
                     self._sites[node.end_lineno, node.end_col_offset] = True
                 case ast.Name(name) if name in self._held:
+                    self._awaited_names.add(name)
                     values, self._held[name] = self._held[name], []
                     self._mark(*values)
                 case ast.Name() if self._outermost:

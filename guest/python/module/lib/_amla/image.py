@@ -1,17 +1,19 @@
 """Prepares the starting image, at build time."""
 
+import _sitebuiltins
 import builtins
 import gc
 import json
 import os
 import sys
+import time
 from collections.abc import Callable
 from types import CodeType
 
-import _sitebuiltins
 import _system
 
 from . import children, jobs, missing, own_modules, runs, tools
+from .amended import time as amended_time
 
 # Importing one of these would take longer than most scripts do.
 _COMMON = """
@@ -32,6 +34,8 @@ _USUAL_ENVIRONMENT = {
 
 
 def prepare() -> Callable[[int, bytes], None]:
+    # It is built in, so the library's importer never sees it.
+    amended_time.amend(time)
     for name in _COMMON.split():
         __import__(name)
     # Scripts take this for infinity, and 2 ** 31 would give them wrong minima. The library is packed with the true one.

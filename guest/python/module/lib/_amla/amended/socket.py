@@ -12,3 +12,4 @@ def refuse(*args: object, **options: object) -> None:
 
 def amend(socket: ModuleType) -> None:
     socket.socket.__init__ = socket.getaddrinfo = socket.gethostbyname = socket.socketpair = refuse
+    socket.gethostname = lambda: "sandbox"

@@ -87,7 +87,9 @@ class Shell:
             for statement in _statements(sql):
                 cursor = self.database.execute(statement)
                 if cursor.description and (row := cursor.fetchone()):
-                    self.out.writelines(self.style.lines([each[0] for each in cursor.description], chain([row], cursor)))
+                    self.out.writelines(
+                        self.style.lines([each[0] for each in cursor.description], chain([row], cursor))
+                    )
         finally:
             self._end_once()
 

@@ -98,7 +98,7 @@ def _import_rows(database: sqlite3.Connection, reader: Iterator[list[str]], skip
             if not (header := next(rows, None)):
                 raise Refusal(f"{path}: empty file")
             count, typed = len(header), (f"{quoted(name)} TEXT" for name in _distinct(header))
-            columns = ",\n ".join(map(", ".join, batched(typed, 4)))
+            columns = ",\n ".join(map(", ".join, batched(typed, 4, strict=False)))
             database.execute(f"CREATE TABLE {quoted(table)}(\n{columns})")
         insert = f"insert into {quoted(table)} values({','.join('?' * count)})"
         for row in rows:

@@ -1,0 +1,30 @@
+"""This C library's `strftime` gives an empty text if a format has one of GNU's directives, which scripts do use."""
+
+import re
+from types import ModuleType
+
+_KNOWN = re.compile(r"(?:[^%]++|%[-_0]?[aAbBcCdDeFgGhHIjmMnprRsStTuUVwWxXyYzZ%])*+")
+_DIRECTIVE = re.compile(r"%([-_0^#]*)([EO]?.)?", re.DOTALL)
+
+
+def amend(time: ModuleType) -> None:
+    plain = time.strftime
+
+    def strftime(format: str, /, *moment: tuple[int, ...]) -> str:
+        if not isinstance(format, str) or _KNOWN.fullmatch(format):
+            return plain(format, *moment)
+        moment = moment or (time.localtime(),)
+
+        def filled(directive: re.Match[str]) -> str:
+            flags, letter = directive[1], directive[2] or ""
+            if not letter.isascii():
+                return directive[0]
+            padding = re.sub("[#^]", "", flags)[-1:] or ("_" if letter in ("k", "l") else "")
+            text = plain(f"%{padding}{ {'k': 'H', 'l': 'I', 'P': 'p'}.get(letter, letter) }", *moment)
+            if letter == "P" or ("#" in flags and letter in ("p", "Z")):
+                return text.lower()
+            return (text.upper() if "^" in flags or "#" in flags else text) or directive[0] * (letter not in ("z", "Z"))
+
+        return _DIRECTIVE.sub(filled, format)
+
+    time.strftime = strftime
