@@ -14,9 +14,12 @@ use sys::stream::{Descriptors, Stream};
 use sys::vfs::{self, Errno};
 use sys::{calls, clock};
 
+/// It gives its id and its outcome.
+type Job = LocalBoxFuture<'static, (u32, Vec<u8>)>;
+
 #[derive(Default)]
 pub struct Jobs {
-    running: FuturesUnordered<Abortable<LocalBoxFuture<'static, (u32, Vec<u8>)>>>,
+    running: FuturesUnordered<Abortable<Job>>,
     handles: BTreeMap<u32, AbortHandle>,
     /// For each job that has ended and that Python has not heard of: its id, its outcome's length, and the outcome.
     ended: Vec<u8>,
