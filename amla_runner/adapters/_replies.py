@@ -66,5 +66,5 @@ class Replier(NamedTuple):
         try:
             return code, language_name(language)
         except ValueError:
-            message = f"there is no language {language!r:.80} here; the languages are javascript and shell"
+            message = f"there is no language {language!r:.80} here; the languages are javascript, python and shell"
             raise _BadRequest(message) from None

@@ -56,7 +56,7 @@ class SandboxTool:
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
             raise ValueError(f'name takes up to 64 letters, digits, "_" and "-", as models\' APIs do, not {name!r}')
         if default_language not in LANGUAGES:
-            raise ValueError(f'default_language is "javascript" or "shell", not {default_language!r}')
+            raise ValueError(f'default_language is "javascript", "python" or "shell", not {default_language!r}')
         if description_size < _LEAST_DESCRIPTION:
             raise ValueError(f"description_size must be at least {_LEAST_DESCRIPTION:,}, not {description_size!r}")
         if max_threads < 1:
@@ -84,18 +84,18 @@ class SandboxTool:
         if self._described is None or self._described[0] is not chain:
             from ._prompt import describe
 
-            self._described = chain, describe(self.sandbox, self._description_size)
+            self._described = chain, describe(self.sandbox, self._description_size, self._language == "python")
         return self._described[1]
 
     @property
     def schema(self) -> dict[str, Any]:
         """The JSON Schema of a model's call."""
-        language = f'"javascript" or "shell"; {self._language} if left out'
+        language = f'"javascript", "python" or "shell"; {self._language} if left out'
         return {
             "type": "object",
             "properties": {
                 "code": {"type": "string", "description": "The script to run"},
-                "language": {"type": "string", "enum": ["javascript", "shell"], "description": language},
+                "language": {"type": "string", "enum": ["javascript", "python", "shell"], "description": language},
             },
             "required": ["code"],
         }
@@ -188,7 +188,8 @@ class SandboxTool:
         from ._frameworks.claude_agent import as_tool
         from ._prompt import describe
 
-        return as_tool(replier, describe(self.sandbox, min(self._description_size, _MOST_FOR_CLAUDE)), self.schema)
+        size = min(self._description_size, _MOST_FOR_CLAUDE)
+        return as_tool(replier, describe(self.sandbox, size, self._language == "python"), self.schema)
 
     def as_crewai_tool(self) -> Any:
         require("crewai", "crewai")

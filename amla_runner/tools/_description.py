@@ -10,6 +10,7 @@ from amla_caps._api.chain import signed_links
 from amla_caps._wire.patterns import covers
 
 from ._names import example_of, javascript_name
+from ._python import signature
 from ._typescript import clipped, comment, listed, properties_of, type_of, with_members
 
 if TYPE_CHECKING:
@@ -32,14 +33,17 @@ def summary(tool: Tool, size: int = 160) -> str:
     return shortened(tool.description.strip().partition("\n\n")[0], size)
 
 
-def declaration(method: str, tool: Tool, authority: Authority, *, room: int) -> str:
-    """A comment and a TypeScript signature. `room` is the characters for the description; 0 keeps only the limits."""
+def declaration(method: str, tool: Tool, authority: Authority, *, room: int, in_python: bool = False) -> str:
+    """A comment and a signature. `room` is the characters for the description; 0 keeps only the limits."""
     words = [shortened(tool.description, room)] if room and tool.description else []
     if limits := authority.explain(method):
         words.append(f"Limits: {limits}.")
     if labels := _labels_raised_by(method, authority):
         words.append(f"A call labels the conversation {' and '.join(labels)}.")
     schema = tool.schema
+    if in_python:
+        heading = f"# {' '.join(' '.join(words).splitlines())}\n" if words else ""
+        return heading + signature(method, schema, tool.returns, notes=room // 4)
     arguments = type_of(schema, notes=room // 4)
     arguments = "" if arguments == "{}" else f"args: {arguments}"
     result = type_of(tool.returns, notes=room // 4)

@@ -12,9 +12,9 @@ IDENTIFIER = re.compile(r"[A-Za-z_$][A-Za-z0-9_$]*")
 
 _PLAIN = {"string": "string", "integer": "number", "number": "number", "boolean": "boolean", "null": "null"}
 _BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveMaximum": "<"}
-_MAX_DEPTH = 8
+MAX_DEPTH = 8
 # References can make a small schema unfold into a huge type, so only this many of its parts are written.
-_MAX_NODES = 2000
+MAX_NODES = 2000
 
 
 def type_of(schema: Any, root: Mapping[str, Any] | None = None, *, notes: int = 0) -> str:
@@ -50,7 +50,7 @@ def alternatives_of(schema: Mapping[str, Any]) -> list[Any]:
 
 def resolve(schema: Any, root: Any) -> Mapping[str, Any]:
     """Follows references within `root`. Any other leads to the schema that allows everything."""
-    for _ in range(_MAX_DEPTH):
+    for _ in range(MAX_DEPTH):
         if not isinstance(schema, Mapping):
             break
         reference = schema.get("$ref")
@@ -98,7 +98,7 @@ class _Writer:
         is_root_with_own_members = not within and isinstance(schema, Mapping) and "properties" in schema
         schema = schema if is_root_with_own_members else resolve(schema, self._root)
         self._nodes += 1
-        if id(schema) in within or len(within) > _MAX_DEPTH or self._nodes > _MAX_NODES:
+        if id(schema) in within or len(within) > MAX_DEPTH or self._nodes > MAX_NODES:
             return "any"
         within = (*within, id(schema))
         if "properties" in schema and schema is self._root:
@@ -140,17 +140,23 @@ class _Writer:
         return f"{{{'; '.join(members)}}}"
 
     def _note(self, schema: Any) -> str:
-        if not self._notes or not isinstance(schema, Mapping):
-            return ""
-        facts = [clipped(str(schema["description"]), self._notes).rstrip(".")] if schema.get("description") else []
-        for each in (resolve(option, self._root) for option in alternatives_of(schema) or [schema]):
-            each = resolve(each.get("items", each), self._root)
-            facts += ["integer"] if each.get("type") == "integer" else []
-            facts += [clipped(str(each["format"]), 30)] if "format" in each else []
-            facts += [f"{sign} {_literal(each[key])}" for key, sign in _BOUNDS.items() if key in each]
-        if schema.get("default") is not None:
-            facts.append(f"default {clipped(_literal(schema['default']), 60)}")
-        return f" /* {comment(', '.join(dict.fromkeys(facts)))} */" if facts else ""
+        facts = facts_of(schema, self._root, self._notes)
+        return f" /* {comment(', '.join(facts))} */" if facts else ""
+
+
+def facts_of(schema: Any, root: Any, notes: int) -> list[str]:
+    """What a type cannot say of a property, with `notes` characters of its description."""
+    if not notes or not isinstance(schema, Mapping):
+        return []
+    facts = [clipped(str(schema["description"]), notes).rstrip(".")] if schema.get("description") else []
+    for each in (resolve(option, root) for option in alternatives_of(schema) or [schema]):
+        each = resolve(each.get("items", each), root)
+        facts += ["integer"] if each.get("type") == "integer" else []
+        facts += [clipped(str(each["format"]), 30)] if "format" in each else []
+        facts += [f"{sign} {_literal(each[key])}" for key, sign in _BOUNDS.items() if key in each]
+    if schema.get("default") is not None:
+        facts.append(f"default {clipped(_literal(schema['default']), 60)}")
+    return list(dict.fromkeys(facts))
 
 
 def _literal(value: Any) -> str:

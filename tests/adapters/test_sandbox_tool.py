@@ -33,12 +33,8 @@ async def look(zip: str, n: int = 0):
         ("````sh\necho '```'\n````", None, "```"),
         ("return '```js\\n```'", "js", "```js\n```"),
         ("echo 1", " Shell", "1"),
-        ("x", "cobol", "Error: there is no language 'cobol' here; the languages are javascript and shell"),
-        (
-            "```python\nprint(1)\n```",
-            None,
-            "Error: there is no language 'python' here; the languages are javascript and shell",
-        ),
+        ("x", "cobol", "Error: there is no language 'cobol' here; the languages are javascript, python and shell"),
+        ("```python\nprint(1)\n```", None, "1"),
     ],
 )
 def test_fences_and_languages(code, language, shown):
