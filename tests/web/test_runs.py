@@ -21,6 +21,7 @@ def test_the_shell_pipes_a_tool_into_jq_and_keeps_its_state(playground):
     assert playground.shell("ls; stat -c %a .; touch /new 2>/dev/null || echo locked") == "link\n700\nlocked\n"
     assert playground.shell("tools | cut -d' ' -f1") == "shop.orders.list\nshop.orders.get\nshop.refunds.create\n"
     assert playground.shell("tool shop.refunds.create --order 7 --amount 5 | jq -c .") == '{"order":"7","refunded":5}\n'
+    assert playground.shell("python3 -c 1; echo $?") == "python3: there is no Python on this host\n127\n"
 
 
 def test_an_endless_loop_leaves_the_page_alive_and_is_undone(playground):

@@ -60,6 +60,9 @@ export class Exchange {
         if (kind === "memory" || kind === "files" || kind === "entries") throw wire.over(kind);
         throw new wire.CutOff("crash", `the guest failed: ${message}`);
       }
+      case wire.REQUEST.resume:
+        // No Python module is here to ask anything, and the guest then says so.
+        return new Uint8Array();
       default:
         return wire.broken(`unknown request ${request}`);
     }
