@@ -111,7 +111,7 @@ def test_bytes_and_large_values_pass_exactly():
         "async def via(_, c): return await c\nawait asyncio.gather(*[via(0, meet(n=n)) for n in range(3)])",
         "def one(n): return meet(n=n)\nawait asyncio.gather(*[one(n) for n in numbers()])",
         "ns = numbers()\nasync def main(): return await asyncio.gather(*[meet(n=n) for n in ns])\nasyncio.run(main())",
-        "async with asyncio.TaskGroup() as g: ts = [g.create_task(meet(n=n)) for n in (0, 1, 2)]\n[await t for t in ts]",
+        "async with asyncio.TaskGroup() as g: s = [g.create_task(meet(n=n)) for n in (0, 1, 2)]\n[await t for t in s]",
     ],
 )
 def test_awaited_calls_run_together(code):
