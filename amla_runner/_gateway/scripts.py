@@ -86,7 +86,7 @@ class Scripts:
         async with self._turn:
             home, sandbox = self._home, self.open()
             is_new = had_globals and home is not None and sandbox is not home
-            notes = ["The tools have changed, so earlier JS globals are gone. Files stay."] if is_new else []
+            notes = ["The tools have changed, so earlier globals are gone. Files stay."] if is_new else []
             return with_notes(await _run(sandbox, arguments), notes)
 
     def _may_fork(self) -> bool:

@@ -13,6 +13,7 @@ from amla_caps import MethodCapability, PolicyError, SigningKey, mint
 from amla_runner import create_sandbox_tool
 from amla_runner.tools import from_mcp
 from tests.adapters.places import crewai_python
+from tests.runner.helpers import ROOT
 
 UPSTREAM = str(Path(__file__).with_name("upstream.py"))
 STDIO = {"command": sys.executable, "args": [UPSTREAM]}
@@ -113,7 +114,7 @@ async def gateway(folder, servers, *options, env=None):
     from amla_runner._guest import cache
 
     (folder / "servers.json").write_text(json.dumps({"mcpServers": servers}))
-    env = {"AMLA_CACHE_DIR": str(cache.folder()), **(env or {})}
+    env = {"AMLA_CACHE_DIR": str(cache.folder()), "PYTHONPATH": str(ROOT), **(env or {})}
     command = StdioServerParameters(command=sys.executable, args=[*AMLA_MCP, *options], cwd=folder, env=env)
     with (folder / "stderr").open("w") as errors:
         async with Client(stdio_client(command, errors)) as client:
@@ -176,6 +177,7 @@ def test_servers_over_http(tmp_path):
     async def main(servers):
         async with gateway(tmp_path, servers, *options, env={"KEY": "sesame"}) as (run, _):
             assert await run("tool seven; ls /here/*.py", language="shell") == (False, "7\n/here/local.py")
+            assert await run("seven() * 6", language="python") == (False, "42")
             assert await run("return [await http.add({a: 1, b: 2}), await sse.add({a: 3, b: 4})]") == (False, "[3,7]")
             for call in ("http.die()", "http.add({a: 1, b: 1})"):
                 failed, said = await run(f"await {call}")
