@@ -9,10 +9,10 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-TYPESCRIPT = Path(__file__).resolve().parent / "js" / "typescript"
 import cpython
 import toolchain
 
+TYPESCRIPT = Path(__file__).resolve().parent / "js" / "typescript"
 _LICENCE_FILE = re.compile(r"(licen[cs]e|copying|copyright|notice|unlicense|third.party)[^/]*(?<!\.rs)", re.I)
 _HEAD = """Third-party software in guest.wasm and python.wasm
 ==================================================
