@@ -144,7 +144,9 @@ def model_text(output: str, error: RunError | None, undone: bool, calls: tuple[C
         source = script.split("\n", error.line)[error.line - 1 : error.line]
         lines.append(f"  at line {error.line}: {''.join(source).strip()[:200]}")
     if undone and error.kind != "suspended":
-        lines.append("The run was undone: its changes to files and variables are gone, and so are all JS globals.")
+        lines.append(
+            "The run was undone: its changes to files and variables are gone, and so are all JS and Python globals."
+        )
     if reached := [call for call in calls if call.allowed and call.outcome != "unstarted"]:
         lines.append(f"These tool calls were made and stand: {_named(reached)}.")
     if unstarted := [call for call in calls if call.outcome == "unstarted"]:

@@ -98,6 +98,14 @@ impl Stream {
         handle.is_same_file(other) && handle.size() > Some(handle.position())
     }
 
+    pub fn is_host(&self) -> bool {
+        matches!(&*self.0, Open::Host(_))
+    }
+
+    pub fn handle(&self) -> Option<&Handle> {
+        if let Open::File { handle, .. } = &*self.0 { Some(handle) } else { None }
+    }
+
     /// Nothing for a pipe.
     pub fn stat(&self) -> Option<Stat> {
         let Open::File { handle, .. } = &*self.0 else { return None };

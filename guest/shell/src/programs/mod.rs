@@ -54,7 +54,7 @@ fn hint(name: &[u8]) -> &'static str {
         "curl" | "wget" | "http" | "ssh" | "nc" => {
             ": there is no network here; `tools` lists what you may call with `tool NAME --key value`"
         }
-        "python" | "python3" | "perl" | "ruby" => ": use `node`, `awk` or `jq`",
+        "perl" | "ruby" => ": use `python3`, `node`, `awk` or `jq`",
         "pip" | "pip3" | "npm" | "npx" | "apt" | "apt-get" => ": nothing can be installed here",
         "rg" => ": use `grep -r`",
         "patch" | "ed" | "vi" | "vim" | "nano" => ": use `sed -i`, or write the file anew",

@@ -22,6 +22,8 @@ pub enum Request {
     Change = 7,
     Content = 8,
     Stop = 9,
+    Resume = 10,
+    Discard = 11,
 }
 
 /// The frames of a step's answer.

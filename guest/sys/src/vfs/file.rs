@@ -98,6 +98,19 @@ impl Handle {
         }
     }
 
+    /// Cuts the file short, or fills it up with zeros.
+    pub fn resize(&self, size: usize) -> Result<(), Errno> {
+        let Target::File(file) = &self.target else { return Err(Errno::Invalid) };
+        if self.size() < Some(size as u64) {
+            return file.write(Some(size as u64 - 1), &[0]);
+        }
+        let (mut reader, mut kept) = (Reader::new(Source::File(file.content.borrow().clone())), Vec::new());
+        while kept.len() < size && reader.read(&mut kept)? > 0 {}
+        kept.truncate(size);
+        file.set(Content::Own(Rc::new(kept)));
+        Ok(())
+    }
+
     /// Nothing unless it is a regular file.
     pub fn size(&self) -> Option<u64> {
         if let Target::File(file) = &self.target { Some(file.content.borrow().size()) } else { None }
@@ -163,6 +176,10 @@ impl Handle {
 
     pub fn position(&self) -> u64 {
         self.position.get()
+    }
+
+    pub fn seek(&self, position: u64) {
+        self.position.set(position);
     }
 
     pub fn step_back(&self, count: usize) {
