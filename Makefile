@@ -64,10 +64,12 @@ check-wheel: .venv/dev
 
 reference: .venv/created
 	@$(BIN)/python guest/toolchain.py reference
+	@$(BIN)/python guest/toolchain.py python
 
-bench: .venv/dev .tools/bench/installed .tools/mcp-everything/installed reference
+bench: .venv/dev .tools/bench/installed .tools/eryx/installed .tools/mcp-everything/installed reference
 	$(BIN)/amla precompile
 	.tools/bench/bin/python benchmarks/peers.py --chart .tools/bench/performance.svg
+	.tools/eryx/bin/python benchmarks/python.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/bindings.py
 	$(BIN)/python benchmarks/arguments.py
@@ -129,6 +131,11 @@ agentdojo: .tools/agentdojo/installed
 .tools/bench/installed: pyproject.toml benchmarks/peers.txt $(PINS)
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python $(INSTALL) -c $(PINS) -e . -r benchmarks/peers.txt
+	@touch $@
+
+.tools/eryx/installed: pyproject.toml $(PINS) | reference
+	.tools/python/bin/python3.13 -m venv $(@D)
+	$(@D)/bin/python $(INSTALL) -c $(PINS) -e . pyeryx==0.11.0
 	@touch $@
 
 # The real MCP servers, against which the recipes are held.

@@ -7,6 +7,7 @@ import os
 import warnings
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import takewhile
 from operator import eq
 from time import monotonic
@@ -224,7 +225,7 @@ class _Replay:
                 yield Moment(event, loop)
         if self._difference is not None:
             loop.result = recorded_result(script.decode(), plan, unstarted, self._tree.limits.shown, loop.result)
-            may_lack_value = language == "javascript" and loop.result.stdout and loop.result.value is None
+            may_lack_value = language != "shell" and loop.result.stdout and loop.result.value is None
             caveat = ", except that a value which it returned is only in its stdout" if may_lack_value else ""
             warnings.warn(
                 f"run {len(self._results) + 1} was not recomputed, and its result is the recorded one{caveat}. "
@@ -263,6 +264,15 @@ class _Replay:
             loop.exchange.cut_at = (min(following[4], self._tree.limits.output), CutOff(following[1], following[2]))
         # A slower machine gets time, but a recording cannot make a replay run for ever.
         deadline = monotonic() + 4 * self._tree.limits.timeout + 10
+
+        @contextmanager
+        def uncounted() -> Iterator[None]:
+            nonlocal deadline
+            since = monotonic()
+            yield
+            deadline += monotonic() - since
+
+        loop.exchange.uncounted = uncounted
 
         def check() -> None:
             if monotonic() > deadline:

@@ -16,7 +16,7 @@ from ._results import as_json, show_error, show_output
 from ._sandboxes import add_sandbox_arguments, pairs, sandbox_from
 from ._terminal import UsageError
 
-_SUFFIXES = {".js": "js", ".mjs": "js", ".cjs": "js", ".sh": "shell", ".bash": "shell"}
+_SUFFIXES = {".js": "js", ".mjs": "js", ".cjs": "js", ".py": "python", ".sh": "shell", ".bash": "shell"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,9 +46,9 @@ def _script(file: str) -> str:
 def _language(file: str, script: str) -> str:
     if language := _SUFFIXES.get(Path(file).suffix.lower()):
         return language
-    if named := re.match(r"#!.*\b(bash|sh|node)\b", script):
+    if named := re.match(r"#!.*\b(bash|sh|node|python3?)\b", script):
         return named[1]
-    raise UsageError(f"cannot tell the language of {file}: pass --language javascript or --language shell")
+    raise UsageError(f"cannot tell the language of {file}: pass --language javascript, python or shell")
 
 
 def run(args: argparse.Namespace) -> int:

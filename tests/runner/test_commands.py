@@ -166,11 +166,11 @@ def test_the_prompt_keeps_its_history_and_shows_no_control_codes(tmp_path):
 
 @pytest.mark.full
 def test_the_first_compile_says_what_it_is_doing(tmp_path):
-    terminal = Terminal("precompile", AMLA_CACHE_DIR=str(tmp_path))
+    terminal = Terminal("precompile", "--no-python", AMLA_CACHE_DIR=str(tmp_path))
     terminal.expect("compiling the sandbox")
     terminal.finish()
     (cached,) = tmp_path.iterdir()
-    assert amla("precompile", env={**ENV, "AMLA_CACHE_DIR": str(tmp_path)}).stdout == f"{cached}\n"
+    assert amla("precompile", "--no-python", env={**ENV, "AMLA_CACHE_DIR": str(tmp_path)}).stdout == f"{cached}\n"
 
 
 def test_the_prompt_names_the_cause_when_its_input_is_not_utf8():
