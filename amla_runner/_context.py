@@ -100,16 +100,24 @@ class Lifetime:
     @contextmanager
     def excused(self) -> Iterator[None]:
         """Time spent here, waiting for a person, does not count against the run, up to `Limits.approval`."""
+        since = monotonic()
+        try:
+            with self.uncounted(self._approval_time):
+                yield
+        finally:
+            self._approval_time = max(self._approval_time - (monotonic() - since), 0)
+
+    @contextmanager
+    def uncounted(self, most: float = float("inf")) -> Iterator[None]:
+        """Time spent here does not count against the run, up to `most` seconds."""
         self.check()
         # The deadline is moved first, so that other threads do not find the run over in the meantime.
         since, deadline = monotonic(), self.deadline
-        self.deadline += self._approval_time
+        self.deadline += most
         try:
             yield
         finally:
-            excused = min(monotonic() - since, self._approval_time)
-            self._approval_time -= excused
-            self.deadline = deadline + excused
+            self.deadline = deadline + min(monotonic() - since, most)
 
     def log_failure(self, message: str, error: BaseException) -> None:
         """Logs a failure that a script can cause again and again, but only so often that it cannot fill a disk."""

@@ -94,7 +94,7 @@ class Result:
     calls: tuple[CallRecord, ...] = ()
     error: RunError | None = None
     undone: bool = False
-    """The run was cut off: its changes to files and shell state are gone, and so are JavaScript's globals."""
+    """The run was cut off: its changes to files and shell state are gone, and so are scripts' globals."""
     _text: str = field(default="", repr=False, compare=False)
     run_id: str | None = None
     """The run's name in the journal, if the sandbox has one."""

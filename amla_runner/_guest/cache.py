@@ -23,6 +23,7 @@ from pathlib import Path
 # SHA-256 or CRC-32 of the 28 MB would cost every start several times as much as this does.
 from xxhash import xxh3_64
 
+from .. import _threads
 from . import wasm
 
 GUEST = Path(__file__).parent.with_name("guest.wasm")
@@ -54,15 +55,35 @@ def module() -> wasm.Module:
     return _module
 
 
-def python_module(uncounted: Callable[[], contextlib.AbstractContextManager[None]]) -> wasm.Module:
-    """It is first needed in the middle of a run, so it is loaded or compiled inside `uncounted`."""
-    global _python_module
-    if _python_module is None:
-        troubles: list[str] = []
-        with uncounted(), _lock:
-            _python_module = _python_module or _load_or_compile(PYTHON, troubles)
-        _warn(troubles)
-    return _python_module
+def python_module(
+    uncounted: Callable[[], contextlib.AbstractContextManager[None]], check: Callable[[], None]
+) -> wasm.Module:
+    """It is first needed in the middle of a run, which waits for it inside `uncounted`.
+
+    Another thread compiles it, so that `check` or Ctrl-C can end the wait. That thread goes on, for the next run.
+    """
+    if _python_module is not None:
+        return _python_module
+    from concurrent.futures import Future, wait
+
+    loaded: Future[wasm.Module] = Future()
+    troubles: list[str] = []
+
+    def load() -> None:
+        global _python_module
+        try:
+            with _lock:
+                _python_module = _python_module or _load_or_compile(PYTHON, troubles)
+            loaded.set_result(_python_module)
+        except BaseException as error:
+            loaded.set_exception(error)
+
+    with uncounted():
+        _threads.spawn(load)
+        while not wait([loaded], _threads.SIGNAL_SLICE).done:
+            check()
+    _warn(troubles)
+    return loaded.result()
 
 
 def precompile(guest: Path = GUEST) -> Path:

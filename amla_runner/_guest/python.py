@@ -77,7 +77,7 @@ class Interpreters:
         # A pipeline can start and end interpreters for ever without a tick's striking in any of them.
         guest.check()
         name, room = bytes(payload[:4]), self._limit - guest.memory_size() - self._total
-        interpreter, size = self._running.get(name) or (self._start(room, uncounted), 0)
+        interpreter, size = self._running.get(name) or (self._start(room, uncounted, guest.check), 0)
         self._running[name] = interpreter, size
         request = interpreter.resume(payload[4:], room + size, guest.check)
         if (grown := interpreter.memory_size()) != size:
@@ -95,9 +95,11 @@ class Interpreters:
         self._total += more
         guest.limit_memory(self._limit - self._total)
 
-    def _start(self, room: int, uncounted: Callable[[], AbstractContextManager[None]]) -> _Interpreter:
+    def _start(
+        self, room: int, uncounted: Callable[[], AbstractContextManager[None]], check: Callable[[], None]
+    ) -> _Interpreter:
         try:
-            linked, least = _prepared(cache.python_module(uncounted))
+            linked, least = _prepared(cache.python_module(uncounted, check))
             if least > room:
                 raise wire.out_of_memory(self._limit)
             return _Interpreter(linked, room)

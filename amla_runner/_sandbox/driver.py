@@ -60,7 +60,7 @@ class Driver:
         if journalled:
             seed, catalog = journalled.writer.start.seed, partial(journalled.catalog, catalog)
         self._loop = StepLoop(guest, script, language, seed, catalog, write)
-        self._loop.exchange.uncounted = run.excused
+        self._loop.exchange.uncounted = run.uncounted
         self._spans = begin_spans(run, language, config.toolbox.tools, config.redact)
         self._trail = None
         if config.audit:

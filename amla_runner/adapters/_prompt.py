@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 _SANDBOX = """\
 Runs JavaScript, Python or bash in a sandbox and returns what it prints. Do several steps in one script, and print \
 only what you need.
-- javascript: the body of an async function, so `await` works and `return` prints a value. It has Node's `fs`, `path`, \
-`Buffer` and `URL`; `await shell(command)` gives {{stdout, stderr, exitCode}}.{globals}
+- javascript, or TypeScript: the body of an async function, so `await` works and `return` prints a value. It has \
+Node's `fs`, `path`, `Buffer` and `URL`; `await shell(command)` gives {{stdout, stderr, exitCode}}.{globals}
 - python: 3.13 with only its standard library.{python_globals}
 - shell: bash with grep, sed, awk, sort, jq, sqlite3, python3 and the like.
 Files in /workspace and /tmp last between runs.{mounts} There is no network or package manager. A run may take \

@@ -9,13 +9,22 @@ import re
 import sys
 from collections.abc import Iterator
 
+from .._result import value_text
 from .._sandbox.sandbox import Sandbox, shell_folder
 from ._credentials import state_folder
 from ._results import show_error, show_output
 from ._sandboxes import add_sandbox_arguments, sandbox_from
 from ._terminal import UsageError, complain, one_line
 
-_GREETING = "A sandboxed shell. `tools` lists the tools, `.js` and `.sh` switch language, Ctrl-D leaves."
+_GREETING = "A sandboxed shell. `tools` lists the tools, `.js`, `.py` and `.sh` switch language, Ctrl-D leaves."
+_SWITCHES = {".js": "js", ".py": "py", ".sh": "shell"}
+# The sandbox's Python decides this, since the host's may be of another version.
+_PYTHON_NEEDS_MORE = """
+import ast, codeop, pathlib
+compiler = codeop.CommandCompiler()
+compiler.compiler.flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+compiler(pathlib.Path("/tmp/command").read_text()) is None
+"""
 # Quoted text and arithmetic are matched too, to be passed over.
 _HERE_DOCUMENT = re.compile(r"""(?<!<)<<-?\s*['"\\]?([A-Za-z_]\w*)['"]?|'[^'\n]*'|"[^"\n]*"|\(\(.*?\)\)""")
 _UNFINISHED = re.compile(r"unexpected (end of|EOF)|unterminated|expected '", re.IGNORECASE)
@@ -55,10 +64,10 @@ class _Prompt:
 
     def _read(self) -> str:
         folder = shell_folder(self._box)
-        first = f"{one_line(folder)}$ " if self._language == "shell" else "js> "
+        first = f"{one_line(folder)}$ " if self._language == "shell" else f"{self._language}> "
         command = self._line(first)
         with contextlib.suppress(EOFError):
-            while command.strip() not in (".js", ".sh") and self._is_unfinished(command):
+            while command.strip() not in _SWITCHES and self._is_unfinished(command):
                 command += "\n" + self._line("> ")
         return command
 
@@ -73,6 +82,9 @@ class _Prompt:
     def _is_unfinished(self, command: str) -> bool:
         if self._language == "js":
             return self._js_problem(command) == "unfinished"
+        if self._language == "py":
+            self._parser.files.write("/tmp/command", command)
+            return self._parser.execute(_PYTHON_NEEDS_MORE, "python").value is True
         lines = [line.strip() for line in command.split("\n")]
         if command.endswith("\\") or any(word and word not in lines for word in _HERE_DOCUMENT.findall(command)):
             return True
@@ -89,8 +101,8 @@ class _Prompt:
     def turn(self) -> bool:
         """Reads and runs one command. False when the user leaves."""
         command = self._read()
-        if command.strip() in (".js", ".sh"):
-            self._language = "js" if command.strip() == ".js" else "shell"
+        if command.strip() in _SWITCHES:
+            self._language = _SWITCHES[command.strip()]
         elif leaving := re.fullmatch(r"\.?exit(?:\s+(\d+))?", command.strip()):
             self.ok = int(leaving[1]) == 0 if leaving[1] else self.ok
             return False
@@ -100,10 +112,13 @@ class _Prompt:
                 command = expression
             result = self._box.execute(command, self._language, on_output=show_output)
             self.ok = result.ok
+            if self._language == "py" and result.value is not None and not result.stdout:
+                show_output("stdout", f"{value_text(result.value)}\n")
             if self._interactive and result.stdout and not result.stdout.endswith("\n"):
                 print()
-            # A command that fails has said why itself.
-            if self._language == "js" or result.undone or (result.error and result.error.line):
+            # A command that fails has said why itself, and Python has printed its traceback.
+            is_misread = self._language == "shell" and result.error and result.error.line
+            if self._language == "js" or result.undone or is_misread:
                 show_error(result)
         return True
 

@@ -142,7 +142,23 @@ def test_the_first_compile_does_not_count_against_the_run(monkeypatch):
     module = cache._python_module
     monkeypatch.setattr(cache, "_python_module", None)
     monkeypatch.setattr(cache, "_load_or_compile", lambda *_: time.sleep(2) or module)
-    assert output(sandbox(limits={"timeout": 1.5}), "python3 -c 'print(1)'", "shell") == "1"
+    assert output(sandbox(limits={"timeout": 1.5, "approval": 0.1}), "python3 -c 'print(1)'", "shell") == "1"
+
+
+def test_a_run_can_be_cancelled_while_python_is_compiled(monkeypatch):
+    assert sandbox().execute("1", "python").ok
+    module, box, may_finish = cache._python_module, sandbox(), threading.Event()
+
+    def compile_slowly(*_):
+        threading.Thread(target=box.close).start()
+        assert may_finish.wait(120)
+        return module
+
+    monkeypatch.setattr(cache, "_python_module", None)
+    monkeypatch.setattr(cache, "_load_or_compile", compile_slowly)
+    assert box.execute("1", "python").error.kind == "cancelled"
+    may_finish.set()
+    assert sandbox().execute("1", "python").value == 1
 
 
 UNPREDICTABLE = """\

@@ -127,6 +127,23 @@ const = 1
     assert done.stderr.count("amla: script") == 2
 
 
+def test_the_prompt_reads_python_as_its_own_prompt_does(folder):
+    typed = """.py
+for n in (1, 2):
+    print(await pay(amount=n))
+
+paid = [3,
+  4]
+paid
+= 1
+.sh
+echo done
+"""
+    done = amla("shell", "--policy", "policy.toml", "--tools", "shop", stdin=typed)
+    assert done.stdout == "{'paid': 1}\n{'paid': 2}\n[3,4]\ndone\n"
+    assert done.stderr.count("SyntaxError") == 1
+
+
 def test_the_prompt_knows_a_quoted_shift_from_a_here_document_and_leaves_with_a_status():
     done = amla("shell", stdin="x=1\necho 'a << b' $((1 << x))\nexit 3\necho after\n")
     assert (done.stdout, done.returncode) == ("a << b 2\n", 1)
