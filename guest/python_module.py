@@ -24,8 +24,9 @@ def build(variables: dict[str, str], wizer: list[str | Path]) -> bytes:
     # In this order each function of ours is defined before anything asks the C library for one of that name.
     objects = {f"own-{name}.o": MODULE / f"{name}.c" for name in ("system", "files", "host", "main")}
     flags = ["-std=gnu23", "-Wall", "-Werror", f"-ffile-prefix-map={MODULE}=module", f"--embed-dir={FOLDER}"]
+    flags += [f"-I{SOURCE / folder}" for folder in ("", "Include", "Include/internal")]
     for target, source in objects.items():
-        run(cpython.COMPILER, *flags, f"-I{SOURCE}", f"-I{SOURCE / 'Include'}", "-c", source, "-o", target)
+        run(cpython.COMPILER, *flags, "-c", source, "-o", target)
     run(
         *(cpython.COMPILER, *objects, *libraries),
         *("-lwasi-emulated-signal", "-lwasi-emulated-getpid", "-lwasi-emulated-process-clocks", "-s"),

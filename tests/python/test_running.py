@@ -183,3 +183,43 @@ def test_the_module_has_one_import_and_the_guest_names_it():
     assert [(each.module, each.name) for each in module.imports] == [("amla", "pause")]
     assert [each.name for each in module.exports if isinstance(each.type, wasmtime.FuncType)] == ["run"]
     assert wasm[-32:] == hashlib.sha256(wasm[:-41]).digest() == cache.GUEST.read_bytes()[-73:-41]
+
+
+WORK = "sum(n * n for n in range(300_000))"
+
+
+@pytest.mark.parametrize(
+    "reading", ["time.time()", "time.perf_counter()", "time.process_time()", "datetime.datetime.now().timestamp()"]
+)
+@pytest.mark.parametrize("readings_before", [0, 20_000])
+def test_the_clock_counts_computing(reading, readings_before):
+    code = f"""import datetime, time
+def now(): return {reading}
+for _ in range({readings_before}): now()
+start = now()
+{WORK}
+now() - start"""
+    # No machine does this work in a millisecond, and the readings alone add microseconds.
+    assert run(code, timeout=300).value > 0.001
+
+
+def test_processor_time_leaves_out_waiting():
+    code = "import time\nwall = time.time()\nown = time.process_time()\ntime.sleep(0.2)\n"
+    own, wall = run(f"{code}time.process_time() - own, time.time() - wall").value
+    assert own < wall - 0.1
+
+
+def test_a_timeout_that_is_set_after_computing_has_its_whole_length():
+    code = f"""import asyncio, time
+start = time.time()
+while time.time() < start + 0.3: {WORK}
+start = time.time()
+await asyncio.gather(asyncio.sleep(0.2), asyncio.sleep(0))
+time.time() - start"""
+    assert run(code, timeout=300).value >= 0.2
+
+
+def test_a_loop_that_reads_the_clock_is_not_recorded_turn_by_turn(tmp_path):
+    with sandbox(record=tmp_path / "r", limits={"timeout": 300}) as box:
+        assert box.execute("import time\nfor _ in range(500_000): time.time()", "python").ok
+    assert (tmp_path / "r").stat().st_size < 500_000

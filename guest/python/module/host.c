@@ -36,6 +36,9 @@ size_t answer_size;
 bool is_live;
 
 static int64_t own_time, last_told;
+// How many readings may still be made without asking. It is negative until a job's first.
+static int64_t shared_readings = -1;
+static bool known_places[4093];
 
 // Output that waits for the next request, and the descriptor that may gather it.
 static char gathered[8192];
@@ -123,5 +126,18 @@ int write_all(int fd, const char *bytes, size_t size) {
 // Each reading adds a tick, so that a script that polls the clock sees it move.
 int64_t read_clock(void) { return own_time++; }
 
+// The guest rations fresh readings, so that a loop of them is cheap. The first at each place in a script is exempt, or
+// the one that ends a measurement could be stale after such a loop.
+int64_t read_fresh_clock(size_t place) {
+    bool *is_known = &known_places[place % sizeof known_places];
+    if (*is_known && shared_readings > 0) shared_readings--;
+    else if (is_live) shared_readings = ask("clock", {!*is_known}), *is_known = true;
+    return read_clock();
+}
+
 // The ticks of one run must not put the clock of every later run ahead.
-void set_clock(void) { own_time = last_told; }
+void set_clock(void) {
+    own_time = last_told;
+    if (shared_readings >= 0) memset(known_places, 0, sizeof known_places);
+    shared_readings = -1;
+}

@@ -32,6 +32,10 @@ int64_t ask_for(Request request);
 int64_t take_answer(void);
 // Writes all of it, and gives 0 or -1.
 int write_all(int fd, const char *bytes, size_t size);
-// In microseconds since 1970.
+// In microseconds since 1970, as of the last answer.
 int64_t read_clock(void);
+// The same, but it counts the computing since then. `place` stands for where in the script the reading is made.
+int64_t read_fresh_clock(size_t place);
+// Differs for each instruction of Python's that can be running.
+size_t current_place(void);
 void set_clock(void);

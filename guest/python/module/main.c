@@ -1,5 +1,7 @@
 // The module's two exports, and `_system`, through which lib/ makes its own requests.
+#define Py_BUILD_CORE_MODULE
 #include <Python.h>
+#include <internal/pycore_frame.h>
 #include <marshal.h>
 
 #include "host.h"
@@ -13,6 +15,15 @@ static const unsigned char LIBRARY[] = {
 };
 
 static PyObject *serve;
+
+size_t current_place(void) {
+    PyThreadState *thread = PyThreadState_GetUnchecked();
+    size_t place = 0;
+    // The callers count too, since a script may read the clock through one function of its own, or of the library's.
+    _PyInterpreterFrame *frame = thread ? thread->current_frame : NULL;
+    for (int depth = 0; frame && depth < 4; depth++, frame = frame->previous) place = 31 * place + (size_t)frame->instr_ptr;
+    return place;
+}
 
 static PyObject *answered(int64_t result) {
     if (result < 0) return PyErr_SetFromErrno(PyExc_OSError);

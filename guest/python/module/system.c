@@ -19,7 +19,10 @@ void *sbrk(intptr_t more) {
     return (void *)(before * PAGE);
 }
 
-int32_t WASI(clock_time_get)(int32_t clock, int64_t precision, int64_t *nanos) { return *nanos = read_clock() * 1000, 0; }
+int32_t WASI(clock_time_get)(int32_t clock, int64_t precision, int64_t *nanos) {
+    return *nanos = read_fresh_clock(current_place()) * 1000, 0;
+}
+
 int32_t WASI(clock_res_get)(int32_t clock, int64_t *nanos) { return *nanos = 1000, 0; }
 int32_t WASI(sched_yield)(void) { return 0; }
 int32_t WASI(environ_sizes_get)(size_t *count, size_t *size) { return *count = *size = 0; }

@@ -23,12 +23,14 @@ pub struct Interpreter {
     /// The host has an instance for it.
     is_alive: bool,
     files: Table,
+    /// `time_not_waited` at the start of its job.
+    began: i64,
 }
 
 impl Interpreter {
     pub fn new() -> Self {
         LAST_ID.set(LAST_ID.get().wrapping_add(1));
-        Self { id: LAST_ID.get(), is_alive: false, files: Table::new(LAST_ID.get()) }
+        Self { id: LAST_ID.get(), is_alive: false, files: Table::new(LAST_ID.get()), began: 0 }
     }
 
     pub fn is_alive(&self) -> bool {
@@ -44,7 +46,7 @@ impl Interpreter {
         let mut answer = bytes([job.to_string().as_bytes(), &tools, script.as_bytes()].join(&0));
         let (mut jobs, mut cwd) = (Jobs::default(), process.cwd.clone());
         self.files.begin_run(&process.descriptors);
-        self.is_alive = true;
+        (self.is_alive, self.began) = (true, time_not_waited());
         let ending = loop {
             let request = self.resume(answer);
             if request.is_empty() {
@@ -90,6 +92,14 @@ impl Interpreter {
                 random::fill(&mut drawn);
                 bytes(drawn)
             }
+            b"clock" => {
+                if first != 0 {
+                    clock::note_work();
+                }
+                jobs.beside(clock::refresh()).await;
+                number(clock::take_shared())
+            }
+            b"computed" => number((time_not_waited() - self.began).max(0)),
             b"call" => jobs.call(message, first != 0).await,
             b"spawn" => jobs.spawn(message, &self.files, cwd).await,
             b"wait" => jobs.wait(first).await,
@@ -115,6 +125,10 @@ impl Drop for Interpreter {
     fn drop(&mut self) {
         self.discard();
     }
+}
+
+fn time_not_waited() -> i64 {
+    clock::now().saturating_sub_unsigned(clock::waited())
 }
 
 /// The data is the error and the value, as JSON, with a NUL between them. Either may be empty.

@@ -17,9 +17,16 @@ class _Selector:
 def amend(asyncio: ModuleType) -> None:
     class EventLoop(asyncio.BaseEventLoop):
         _selector = _Selector()
+        _is_time_idle = False
 
         def _process_events(self, events: object) -> None:
-            """A job that ends has woken its task already."""
+            """A job that ends has woken its task already. The loop reads the clock next, to find due timers."""
+            self._is_time_idle = not self._scheduled
+
+        def time(self) -> float:
+            """A reading ends the guest's step, which is not worth it when there is no timer to compare it with."""
+            is_idle, self._is_time_idle = self._is_time_idle, False
+            return 0.0 if is_idle else super().time()
 
         def _write_to_self(self) -> None:
             """There is no other thread that could be waiting."""

@@ -1,7 +1,12 @@
-"""This C library's `strftime` gives an empty text if a format has one of GNU's directives, which scripts do use."""
+"""This C library's `strftime` gives an empty text if a format has one of GNU's directives, which scripts do use.
+
+Its processor time also counts waiting.
+"""
 
 import re
 from types import ModuleType
+
+from _system import ask
 
 _KNOWN = re.compile(r"(?:[^%]++|%[-_0]?[aAbBcCdDeFgGhHIjmMnprRsStTuUVwWxXyYzZ%])*+")
 _DIRECTIVE = re.compile(r"%([-_0^#]*)([EO]?.)?", re.DOTALL)
@@ -27,4 +32,10 @@ def amend(time: ModuleType) -> None:
 
         return _DIRECTIVE.sub(filled, format)
 
+    def process_time_ns() -> int:
+        time.monotonic()  # This brings the guest's clock up to date.
+        return 1000 * ask("computed")[0]
+
     time.strftime = strftime
+    time.process_time_ns = time.thread_time_ns = process_time_ns
+    time.process_time = time.thread_time = lambda: process_time_ns() / 1e9
