@@ -2,35 +2,43 @@
 
 from __future__ import annotations
 
+import itertools
+from typing import Any
+
 import wasmtime
 from race import Race, duration, run
 
 from amla_runner._guest import cache, unwrapped, wasm
 
+NEVER = 1 << 32
+
+
+def start_directly() -> unwrapped.Store:
+    store = unwrapped.Store(wasm.engine())
+    store.set_deadline(NEVER)
+    store.instantiate(cache.module(), (each for each in itertools.repeat(None)), lambda _: None)
+    return store
+
+
+def start_publicly() -> tuple[wasmtime.Store, Any]:
+    store = wasmtime.Store(wasm.engine())
+    store.set_epoch_deadline(NEVER)
+    request = wasmtime.Func(store, wasmtime.FuncType([], []), lambda: None)
+    return store, wasmtime.Instance(store, cache.module(), [request]).exports(store)["mailbox"]
+
+
+def first_call_publicly(_: int) -> object:
+    store, mailbox = start_publicly()
+    return mailbox(store)
+
 
 def main() -> None:
-    store = wasmtime.Store(wasm._engine())
-    store.set_epoch_deadline(1 << 32)
-    request = wasmtime.Func(store, wasmtime.FuncType([], []), lambda: None)
-    instance = wasmtime.Instance(store, cache.module(), [request])
-
-    def find_directly(_: int) -> int:
-        exports = unwrapped.Exports(store, instance)
-        return len([exports.memory(), *map(exports.function, (b"mailbox", b"reserve", b"step"))])
-
-    def find_publicly(_: int) -> int:
-        instance._exports = None  # It remembers them, and a new instance would not.
-        exports = instance.exports(store)
-        return len([exports[name] for name in ("memory", "mailbox", "reserve", "step")])
-
-    direct = unwrapped.Exports(store, instance)
-    ours, theirs = direct.function(b"mailbox"), instance.exports(store)["mailbox"]
-    address = theirs(store)
-    for name, *sides, answer in (
-        ("Finding the exports", find_directly, find_publicly, 4),
-        ("One call into the guest", lambda _: direct.call(ours), lambda _: theirs(store), address),
+    direct, (store, mailbox) = start_directly(), start_publicly()
+    for name, ours, theirs in (
+        ("A new instance and its first call", lambda _: start_directly().call(b"mailbox"), first_call_publicly),
+        ("One call into the guest", lambda _: direct.call(b"mailbox"), lambda _: mailbox(store)),
     ):
-        timing = run(Race(name=name, peer="public", ours=sides[0], theirs=sides[1], answer=answer, turns=200))
+        timing = run(Race(name, "public", ours, theirs, mailbox(store), turns=200))
         print(f"{name}: {duration(timing.ours)}, against {duration(timing.theirs)} (ratio {timing.ratio:.2f})")
 
 

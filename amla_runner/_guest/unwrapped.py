@@ -4,7 +4,7 @@
 |---|---|
 | The deadline callback, the async stack size | It has none |
 | The host's function | `Func` passes exceptions through one global that all threads share, and can lose Ctrl-C |
-| Calling and finding exports | It is many times slower: see benchmarks/bindings.py |
+| Instantiating, finding and calling exports | It is much slower: see benchmarks/bindings.py |
 | Freeing a store | After a Ctrl-C during `Store.close`, the store is freed a second time |
 
 Every call goes through the declarations that wasmtime generates from its own headers, so ctypes checks each argument.
@@ -17,8 +17,8 @@ import ctypes
 import operator
 import os
 from collections.abc import Callable, Generator
-from ctypes import CFUNCTYPE, POINTER, byref, c_size_t, c_uint64, c_void_p, cast, py_object
-from functools import cache, partial
+from ctypes import CFUNCTYPE, POINTER, c_size_t, c_uint64, c_void_p, cast, py_object
+from functools import cache
 from typing import Any
 
 import wasmtime
@@ -67,19 +67,6 @@ def set_async_stack_size(config: wasmtime.Config, size: int) -> None:
     _ffi.wasmtime_config_async_stack_size_set(config.ptr(), size)
 
 
-def host_function(store: wasmtime.Store, calls: Generator[int | None, None, None]) -> wasmtime.Func:
-    """A function with no values that resumes `calls`, which yields None or a `new_trap`. Keep `calls` alive."""
-    raw = _ffi.wasmtime_func_t()
-    resume, _ = _callbacks()
-    _ffi.wasmtime_func_new_unchecked(store._context(), _no_values().ptr(), resume, id(calls), _NO_FINALIZER, byref(raw))
-    return wasmtime.Func._from_raw(raw)
-
-
-def on_deadline(store: wasmtime.Store, send: Callable[[Any], int | None]) -> None:
-    """`send` is given where to put the ticks until its next call, and returns None or a `new_error`. Keep it alive."""
-    _ffi.wasmtime_store_epoch_deadline_callback(store.ptr(), _callbacks()[1], id(send), _NO_FINALIZER)
-
-
 def new_trap() -> int | None:
     return cast(_ffi.wasmtime_trap_new(b"stop", 4), c_void_p).value
 
@@ -88,42 +75,71 @@ def new_error() -> int | None:
     return cast(_ffi.wasmtime_error_new(b"stop"), c_void_p).value
 
 
-def free(store: wasmtime.Store) -> None:
-    try:
-        pointer = store._consume()
-    except ValueError:  # The garbage collector has finalized it already.
-        return
-    _ffi.wasmtime_store_delete(pointer)
+class Store:
+    """A store with one instance, whose one import is a function with no values. It exports one memory."""
 
-
-class Exports:
-    """An instance's memory, and its functions, each of which must take and give at most one i32."""
-
-    def __init__(self, store: wasmtime.Store, instance: wasmtime.Instance) -> None:
-        self._context, self._instance = store._context(), instance._instance
-        self._value = _ffi.wasmtime_val_raw_t()
+    def __init__(self, engine: wasmtime.Engine) -> None:
+        store = _ffi.wasmtime_store_new(engine.ptr(), None, _NO_FINALIZER)
+        self._context, self._store = _ffi.wasmtime_store_context(store), store
+        self._instance, self._value = _ffi.wasmtime_instance_t(), _ffi.wasmtime_val_raw_t()
         self._trap = POINTER(_ffi.wasm_trap_t)()
+        self._functions: dict[bytes, Any] = {}
+
+    def limit_memory(self, size: int) -> None:
+        _ffi.wasmtime_store_limiter(self._store, size, -1, -1, -1, -1)
+
+    def set_deadline(self, ticks: int) -> None:
+        _ffi.wasmtime_context_set_epoch_deadline(self._context, ticks)
+
+    def instantiate(
+        self, module: wasmtime.Module, calls: Generator[int | None, None, None], tick: Callable[[Any], int | None]
+    ) -> None:
+        """The import resumes `calls`, which yields None or a `new_trap`.
+
+        At a deadline, `tick` is given where to put the ticks until the next, and returns None or a `new_error`.
+        """
+        # wasmtime holds bare pointers to these two.
+        self._callbacks = calls, tick
+        context, (resume, send) = self._context, _callbacks()
+        _ffi.wasmtime_store_epoch_deadline_callback(self._store, send, id(tick), _NO_FINALIZER)
+        given: Any = _ffi.wasmtime_extern_t(_ffi.WASMTIME_EXTERN_FUNC)
+        _ffi.wasmtime_func_new_unchecked(context, _no_values().ptr(), resume, id(calls), _NO_FINALIZER, given.of.func)
+        self._check(_ffi.wasmtime_instance_new(context, module.ptr(), given, 1, self._instance, self._trap))
+        self._memory = self._find(b"memory", _ffi.WASMTIME_EXTERN_MEMORY).memory
+
+    def memory_base(self) -> int:
+        return ctypes.addressof(_ffi.wasmtime_memory_data(self._context, self._memory).contents)
+
+    def memory_size(self) -> int:
+        size: int = _ffi.wasmtime_memory_data_size(self._context, self._memory)
+        return size
+
+    def call(self, name: bytes, argument: int = 0) -> int:
+        """Calls an export that takes and gives at most one i32. The result means nothing if it gives none."""
+        if (function := self._functions.get(name)) is None:
+            function = self._functions[name] = self._find(name, _ffi.WASMTIME_EXTERN_FUNC).func
+        self._value.i32 = argument
+        self._check(_ffi.wasmtime_func_call_unchecked(self._context, function, self._value, 1, self._trap))
+        return self._value.i32 & 0xFFFF_FFFF
 
     def _find(self, name: bytes, kind: ctypes.c_uint8) -> Any:
         found: Any = _ffi.wasmtime_extern_t()
-        exists = _ffi.wasmtime_instance_export_get(self._context, byref(self._instance), name, len(name), byref(found))
+        exists = _ffi.wasmtime_instance_export_get(self._context, self._instance, name, len(name), found)
         if not exists or found.kind != kind.value:
             raise wasmtime.WasmtimeError(f"it does not export {name.decode()}")
         return found.of
 
-    def memory(self) -> wasmtime.Memory:
-        return wasmtime.Memory._from_raw(self._find(b"memory", _ffi.WASMTIME_EXTERN_MEMORY).memory)
-
-    def function(self, name: bytes) -> Callable[[], Any]:
-        """Something to pass to `call`."""
-        raw = byref(self._find(name, _ffi.WASMTIME_EXTERN_FUNC).func)
-        return partial(_ffi.wasmtime_func_call_unchecked, self._context, raw, byref(self._value), 1, byref(self._trap))
-
-    def call(self, function: Callable[[], Any], argument: int = 0) -> int:
-        """Raises `wasmtime.Trap` or `wasmtime.WasmtimeError`. The result means nothing if the function has none."""
-        self._value.i32 = argument
-        if error := function():
+    def _check(self, error: Any) -> None:
+        if error:
             raise wasmtime.WasmtimeError._from_ptr(error)
         if self._trap:
             raise wasmtime.Trap._from_ptr(self._trap)
-        return self._value.i32 & 0xFFFF_FFFF
+
+    # The function is bound here, since at exit the module's globals may be gone before the last store is.
+    def close(self, delete: Any = _ffi.wasmtime_store_delete) -> None:
+        if store := getattr(self, "_store", None):
+            # A later use then raises, where it would have touched freed memory.
+            del self._store, self._context
+            delete(store)
+
+    __del__ = close

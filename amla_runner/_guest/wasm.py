@@ -216,31 +216,20 @@ class Instance(Mailbox):
 
     def __init__(self, module: Module, memory_limit: int) -> None:
         self._turn = _Turn()
-        self._store = wasmtime.Store(engine())
-        self._store.set_limits(memory_size=memory_limit)
-        # No check can be made yet, and none is needed: `mailbox` only returns an address.
-        self._store.set_epoch_deadline(1 << 32)
+        requests, ticks = self._turn.requests(), self._turn.ticks()
+        next(requests), next(ticks)
         try:
-            mailbox = self._instantiate(module)
+            self._store = store = unwrapped.Store(engine())
+            store.limit_memory(memory_limit)
+            # No check can be made yet, and none is needed: `mailbox` only returns an address.
+            store.set_deadline(1 << 32)
+            store.instantiate(module, requests, ticks.send)
+            self._open(store.memory_base(), self._invoke(b"mailbox"))
         except wasmtime.WasmtimeError as error:
             raise SandboxError(f"the guest could not be started: {str(error).strip()}") from None
         except unwrapped.MISFITS as error:
             raise misfit(error) from error
-        self._open(ctypes.addressof(self._exported_memory.data_ptr(self._store).contents), mailbox)
-        self._store.set_epoch_deadline(1)
-
-    def _instantiate(self, module: Module) -> int:
-        """Connects the callbacks and the exports, and gives the mailbox's address."""
-        requests, ticks = self._turn.requests(), self._turn.ticks()
-        next(requests), next(ticks)
-        # wasmtime holds bare pointers to these two.
-        self._callbacks = (requests, ticks.send)
-        unwrapped.on_deadline(self._store, self._callbacks[1])
-        instance = wasmtime.Instance(self._store, module, [unwrapped.host_function(self._store, requests)])
-        self._exports = exports = unwrapped.Exports(self._store, instance)
-        self._exported_memory = exports.memory()
-        self._reserve, self._step = exports.function(b"reserve"), exports.function(b"step")
-        return self._invoke(exports.function(b"mailbox"))
+        store.set_deadline(1)
 
     def step(
         self, message: bytes, serve: Callable[[int, memoryview], bytes | memoryview | None], check: Callable[[], None]
@@ -256,15 +245,15 @@ class Instance(Mailbox):
             if not _ticker.running:
                 _ticker.start()
             self._fill_inbox(message)
-            self._invoke(self._step)
+            self._invoke(b"step")
         finally:
             _ticker.stepping.discard(self)
             turn.instance = turn.serve = turn.check = None
         return self._outbox()[1]
 
-    def _invoke(self, function: Callable[[], Any], argument: int = 0) -> int:
+    def _invoke(self, export: bytes, argument: int = 0) -> int:
         try:
-            return self._exports.call(function, argument)
+            return self._store.call(export, argument)
         except (wasmtime.Trap, wasmtime.WasmtimeError) as error:
             cut = cut_off_by(error, "the guest")
         failure, self._turn.failure = self._turn.failure, None
@@ -275,16 +264,16 @@ class Instance(Mailbox):
         self._turn.check()
 
     def memory_size(self) -> int:
-        return self._exported_memory.data_len(self._store)
+        return self._store.memory_size()
 
     def limit_memory(self, size: int) -> None:
-        self._store.set_limits(memory_size=size)
+        self._store.limit_memory(size)
 
     def _make_room(self, size: int) -> None:
-        self._invoke(self._reserve, min(size, (1 << 31) - 1))
+        self._invoke(b"reserve", min(size, (1 << 31) - 1))
 
     def close(self) -> None:
         self._memory = memoryview(b"")
-        unwrapped.free(self._store)
+        self._store.close()
         if self.python:
             self.python.close()
