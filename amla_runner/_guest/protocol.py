@@ -20,7 +20,7 @@ STDOUT, STDERR, STAT, LIST, READ, CATALOG, CHANGE, CONTENT, STOP, RESUME, DISCAR
 # A language's place here is its number in a RUN frame.
 LANGUAGE_NAMES = ("javascript", "shell", "python")
 LANGUAGES = {
-    **dict.fromkeys(("javascript", "js", "node", "nodejs"), "javascript"),
+    **dict.fromkeys(("javascript", "js", "node", "nodejs", "typescript", "ts"), "javascript"),
     **dict.fromkeys(("shell", "bash", "sh"), "shell"),
     **dict.fromkeys(("python", "python3", "py"), "python"),
 }

@@ -6,13 +6,14 @@ nothing that the guest could not, and is as much a pure function of the step's m
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache as _once
 
 import wasmtime
 
-from .._errors import SandboxError
+from .._errors import CutOff, SandboxError
 from . import cache, unwrapped, wasm
 from . import protocol as wire
 
@@ -98,13 +99,24 @@ class Interpreters:
     def _start(
         self, room: int, uncounted: Callable[[], AbstractContextManager[None]], check: Callable[[], None]
     ) -> _Interpreter:
+        if sys.version_info[:3] == (3, 14, 0):
+            # That release takes any stack but the thread's own for an overflow, and aborts the process.
+            raise CutOff(
+                "crash", "the sandbox has no Python while its host runs on CPython 3.14.0: use 3.14.1 or later"
+            )
         try:
             linked, least = _prepared(cache.python_module(uncounted, check))
-            if least > room:
-                raise wire.out_of_memory(self._limit)
+        except (wasmtime.WasmtimeError, OSError) as error:
+            raise SandboxError(f"Python could not be loaded: {str(error).strip()}") from None
+        except unwrapped.MISFITS as error:
+            raise wasm.misfit(error) from error
+        if least > room:
+            raise wire.out_of_memory(self._limit)
+        try:
             return _Interpreter(linked, room)
-        except (wasmtime.WasmtimeError, wasmtime.Trap, OSError) as error:
-            raise SandboxError(f"Python could not be started: {str(error).strip()}") from None
+        except (wasmtime.WasmtimeError, wasmtime.Trap) as error:
+            # A script decides how many there are, so running out of address space is its failure and not the host's.
+            raise CutOff("limit", f"another Python could not be started: {str(error).strip()}") from None
         except unwrapped.MISFITS as error:
             raise wasm.misfit(error) from error
 

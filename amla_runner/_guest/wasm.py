@@ -23,6 +23,8 @@ Unsuitable = wasmtime.WasmtimeError
 # The guest's own stack checks are sized for this (`STACK` in its JavaScript engine).
 STACK = 6 << 20
 _TICK = 0.02
+# The levels of Python's recursion that a step needs to enter a callback, or to leave one that has failed.
+_HEADROOM = 24
 _MAILBOX = struct.Struct("<6I")
 _WORD = struct.Struct("<I")
 _ADDRESS_SPACE = ctypes.c_char * (1 << 32)
@@ -200,6 +202,12 @@ class Mailbox:
         _WORD.pack_into(self._memory, self._mailbox + _MAILBOX.size - 4, len(data))
 
 
+def _descend(levels: int) -> None:
+    """Raises RecursionError now if a callback could meet one later, where it would abort the process."""
+    if levels:
+        _descend(levels - 1)
+
+
 def cut_off_by(error: wasmtime.Trap | wasmtime.WasmtimeError, who: str) -> CutOff:
     if not isinstance(error, wasmtime.Trap):
         return CutOff("crash", f"{who} failed: {str(error).strip()}")
@@ -238,6 +246,7 @@ class Instance(Mailbox):
 
         Whatever either raises stops the guest and is raised here. A view of guest memory must not be kept.
         """
+        _descend(_HEADROOM)
         turn = self._turn
         turn.instance, turn.serve, turn.check = self, serve, check
         try:

@@ -19,20 +19,29 @@ if TYPE_CHECKING:
 _SANDBOX = """\
 Runs JavaScript, Python or bash in a sandbox and returns what it prints. Do several steps in one script, and print \
 only what you need.
-- javascript, or TypeScript: the body of an async function, so `await` works and `return` prints a value. It has \
-Node's `fs`, `path`, `Buffer` and `URL`; `await shell(command)` gives {{stdout, stderr, exitCode}}.{globals}
-- python: 3.13 with only its standard library.{python_globals}
-- shell: bash with grep, sed, awk, sort, jq, sqlite3, python3 and the like.
+{languages}
 Files in /workspace and /tmp last between runs.{mounts} There is no network or package manager. A run may take \
 {timeout:g} s, and output past {shown:,} characters is cut."""
 
+# What each language is, and what it keeps between runs.
+_LANGUAGES = {
+    "javascript": (
+        "the body of an async function, so `await` works and `return` prints a value. TypeScript runs too. It has "
+        "Node's `fs`, `path`, `Buffer` and `URL`; `await shell(command)` gives {stdout, stderr, exitCode}.",
+        " What you set on `globalThis` lasts.",
+    ),
+    "python": ("3.13 with only its standard library.", " Globals last."),
+    "shell": ("bash with grep, sed, awk, sort, jq, sqlite3, python3 and the like.", ""),
+}
+
 _CALLING = """\
 Call a tool as `await name({key: value})`, in Python as `name(key=value)`, or in the shell as `tool name --key value`. \
-A call outside the limits fails and says what is allowed. In the shell, `tools search WORD` finds tools and \
-`tools describe NAME` shows one in full."""
-_IN_PYTHON = """ \
-In Python a call waits and gives plain JSON values, or raises `Denied` or `ToolError`; calls under `asyncio.gather` \
-run together."""
+A call outside the limits fails and says what is allowed."""
+_CALLING_IN_PYTHON = """\
+Call a tool as `name(key=value)`, with no import. It waits and gives plain JSON values; calls under `asyncio.gather` \
+run together. A call outside the limits raises `Denied` and says what is allowed, and a tool that fails raises \
+`ToolError`. JavaScript has `await name({key: value})`, and the shell `tool name --key value`."""
+_FINDING = " In the shell, `tools search WORD` finds tools and `tools describe NAME` shows one in full."
 
 # For an API that takes little more than a thousand characters, most of which should go to the tools.
 _IN_BRIEF = """\
@@ -46,19 +55,20 @@ _BRIEF_BELOW = 1500
 _ROOMS = (1000, 240, 100, 0)
 
 
-def describe(sandbox: Sandbox, size: int, in_python: bool) -> str:
-    """At most `size` characters. Tools are declared in TypeScript, unless `in_python`."""
-    config = config_of(sandbox)
+def describe(sandbox: Sandbox, size: int, default: str) -> str:
+    """At most `size` characters. Tools are declared in TypeScript, unless the `default` language is Python."""
+    config, limits, in_python = config_of(sandbox), sandbox.limits, default == "python"
     mounts = f" Mounted folders: {clipped(', '.join(config.folders), 200)}." if config.folders else ""
     # A journal holds no guest memory, so each of its runs starts afresh.
-    lasting = "" if config.journal else " What you set on `globalThis` lasts."
-    template, calling = (_IN_BRIEF, _CALLING_IN_BRIEF) if size < _BRIEF_BELOW else (_SANDBOX, _CALLING)
-    if in_python:
-        calling = _PYTHON_IN_BRIEF if size < _BRIEF_BELOW else calling + _IN_PYTHON
-    limits, python_globals = sandbox.limits, lasting and " Globals last."
-    opening = template.format(
-        mounts=mounts, globals=lasting, python_globals=python_globals, timeout=limits.timeout, shown=limits.shown
+    languages = "\n".join(
+        f"- {name}{' (the default)' * (name == default)}: {nature}{'' if config.journal else lasting}"
+        for name, (nature, lasting) in sorted(_LANGUAGES.items(), key=lambda item: item[0] != default)
     )
+    if size < _BRIEF_BELOW:
+        template, calling = _IN_BRIEF, _PYTHON_IN_BRIEF if in_python else _CALLING_IN_BRIEF
+    else:
+        template, calling = _SANDBOX, (_CALLING_IN_PYTHON if in_python else _CALLING) + _FINDING
+    opening = template.format(languages=languages, mounts=mounts, timeout=limits.timeout, shown=limits.shown)
     toolbox, authority = config.gate.toolbox, sandbox.authority
     tools, patterns = toolbox.permitted(authority), toolbox.open_patterns(authority)
     if not tools and not patterns:

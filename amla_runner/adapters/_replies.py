@@ -23,6 +23,20 @@ def reply_of(result: Result) -> Reply:
     return Reply(str(result), not result.ok, result)
 
 
+# Lines that only one language has.
+_TELLTALES = {
+    "python": re.compile(r"^(?:import [\w., ]+$|from [\w.]+ import |(?:async )?def \w+\(|print\()", re.MULTILINE),
+    "javascript": re.compile(r"^(?:const \S|let \S|console\.log\()", re.MULTILINE),
+}
+
+
+def _language_meant(code: str, language: str) -> str | None:
+    """Models often leave the language out."""
+    if language not in _TELLTALES or _TELLTALES[language].search(code):
+        return None
+    return next((other for other, telltale in _TELLTALES.items() if telltale.search(code)), None)
+
+
 class _BadRequest(Exception):
     """The model's mistake, which it is told of."""
 
@@ -37,18 +51,23 @@ class Replier(NamedTuple):
             code, language = self._read(arguments, name)
         except _BadRequest as error:
             return Reply(f"Error: {error}", True)
-        return self._advised(reply_of(self.sandbox.execute(code, language, run_id=run_id)), code)
+        return self._advised(reply_of(self.sandbox.execute(code, language, run_id=run_id)), code, language)
 
     async def reply_async(self, arguments: object, name: str | None = None, run_id: str | None = None) -> Reply:
         try:
             code, language = self._read(arguments, name)
         except _BadRequest as error:
             return Reply(f"Error: {error}", True)
-        return self._advised(reply_of(await self.sandbox.execute_async(code, language, run_id=run_id)), code)
+        return self._advised(reply_of(await self.sandbox.execute_async(code, language, run_id=run_id)), code, language)
 
-    def _advised(self, reply: Reply, code: str) -> Reply:
-        """A tool whose name begins with a global's, as `fs.read_file` does, is found only under `tools`."""
-        if reply.result and reply.result.error and "not a function" in reply.result.error.message:
+    def _advised(self, reply: Reply, code: str, language: str) -> Reply:
+        message = reply.result.error.message if reply.result and reply.result.error else ""
+        if "Error" in message and (meant := _language_meant(code, language)):
+            return reply._replace(
+                text=f'{reply.text}\nThis ran as {language}. For {meant}, pass "language": "{meant}".'
+            )
+        # A tool whose name begins with a global's, as `fs.read_file` does, is found only under `tools`.
+        if "not a function" in message:
             for method in config_of(self.sandbox).gate.toolbox.permitted(self.sandbox.authority):
                 dotted = method.replace("/", ".")
                 if not is_bare(method.partition("/")[0]) and re.search(rf"(?<![\w.]){re.escape(dotted)}\s*\(", code):

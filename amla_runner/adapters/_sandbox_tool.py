@@ -84,7 +84,7 @@ class SandboxTool:
         if self._described is None or self._described[0] is not chain:
             from ._prompt import describe
 
-            self._described = chain, describe(self.sandbox, self._description_size, self._language == "python")
+            self._described = chain, describe(self.sandbox, self._description_size, self._language)
         return self._described[1]
 
     @property
@@ -189,7 +189,7 @@ class SandboxTool:
         from ._prompt import describe
 
         size = min(self._description_size, _MOST_FOR_CLAUDE)
-        return as_tool(replier, describe(self.sandbox, size, self._language == "python"), self.schema)
+        return as_tool(replier, describe(self.sandbox, size, self._language), self.schema)
 
     def as_crewai_tool(self) -> Any:
         require("crewai", "crewai")

@@ -16,7 +16,8 @@ from ._results import as_json, show_error, show_output
 from ._sandboxes import add_sandbox_arguments, pairs, sandbox_from
 from ._terminal import UsageError
 
-_SUFFIXES = {".js": "js", ".mjs": "js", ".cjs": "js", ".py": "python", ".sh": "shell", ".bash": "shell"}
+_SUFFIXES = dict.fromkeys((".js", ".mjs", ".cjs", ".ts", ".mts", ".cts"), "js")
+_SUFFIXES |= {".py": "python", ".sh": "shell", ".bash": "shell"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

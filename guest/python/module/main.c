@@ -2,6 +2,7 @@
 #define Py_BUILD_CORE_MODULE
 #include <Python.h>
 #include <internal/pycore_frame.h>
+#include <locale.h>
 #include <marshal.h>
 
 #include "host.h"
@@ -56,9 +57,25 @@ static PyObject *system_immortalise(PyObject *module, PyObject *object) {
     return PyBool_FromLong(is_new);
 }
 
+static PyObject *await_result;
+
+static PyObject *awaited(PyObject *value) { return PyObject_CallOneArg(await_result, value); }
+
+// Only the slot is filled, so that `inspect.isawaitable` and `hasattr` still answer as they do everywhere.
+static PyObject *system_make_awaitable(PyObject *module, PyObject *arguments) {
+    static PyAsyncMethods methods = {.am_await = awaited};
+    PyObject *types;
+    if (!PyArg_ParseTuple(arguments, "O!O", &PyTuple_Type, &types, &await_result)) return NULL;
+    Py_INCREF(await_result);
+    for (Py_ssize_t at = 0; at < PyTuple_GET_SIZE(types); at++)
+        ((PyTypeObject *)PyTuple_GET_ITEM(types, at))->tp_as_async = &methods;
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef FUNCTIONS[] = {
     {"immortalise", system_immortalise, METH_O, "Stops counting an object's references. False if that was so already."},
     {"ask", system_ask, METH_VARARGS, "ask(name, data=b'', *numbers) gives the answer's number and its bytes."},
+    {"make_awaitable", system_make_awaitable, METH_VARARGS, "Makes a function the `__await__` of these built-in types."},
     {"set_clock", system_set_clock, METH_NOARGS, "Sets the clock to the time of the last answer."},
     {"open_files", system_open_files, METH_NOARGS, "How many files are open besides the standard three."},
     {"library", system_library, METH_NOARGS, "The packed library."},
@@ -71,6 +88,7 @@ static PyObject *system_module(void) {
 }
 
 static PyStatus start(void) {
+    setlocale(LC_CTYPE, "C.UTF-8");
     PyPreConfig early;
     PyPreConfig_InitIsolatedConfig(&early);
     early.utf8_mode = 1;

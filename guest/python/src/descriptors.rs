@@ -1,7 +1,8 @@
 //! An interpreter's open files and pipes.
 //!
 //! The guest forgets every file between runs, but a script's globals may hold one open. So its descriptor keeps the
-//! path and the position, and opens the file again when a later run uses it.
+//! path and the position, and opens the file again when a later run uses it. If the file has changed meanwhile, the
+//! position may mean nothing, so reading and writing fail.
 
 use crate::interpreter::PIECE;
 use crate::jobs::time_limit;
@@ -40,11 +41,27 @@ struct Open {
     path: Option<String>,
     flags: i64,
     position: Cell<u64>,
+    /// The file's size and time as the last run that used it ended.
+    stamp: Cell<Option<(u64, i64)>>,
+    /// It appends, or its user takes locks and so looks for changes by itself.
+    expects_changes: Cell<bool>,
+    is_stale: Cell<bool>,
 }
 
 impl Open {
     fn new(stream: Stream, path: Option<String>, flags: i64) -> Rc<Self> {
-        Rc::new(Self { stream: RefCell::new(Some(stream)), path, flags, position: Cell::new(0) })
+        let (position, stamp, is_stale) = Default::default();
+        let (stream, expects_changes) = (RefCell::new(Some(stream)), Cell::new(flags & APPEND != 0));
+        Rc::new(Self { stream, path, flags, position, stamp, expects_changes, is_stale })
+    }
+
+    fn present_stamp(&self) -> Option<(u64, i64)> {
+        vfs::stat(self.path.as_ref()?).ok().map(|stat| (stat.size, stat.mtime))
+    }
+
+    fn stream_for_data(&self) -> Result<Stream, Error> {
+        let stream = self.stream()?;
+        if self.is_stale.get() { Err(Error::STALE) } else { Ok(stream) }
     }
 
     fn stream(&self) -> Result<Stream, Error> {
@@ -52,6 +69,9 @@ impl Open {
             return Ok(stream.clone());
         }
         let path = self.path.as_ref().filter(|path| vfs::stat(path).is_ok()).ok_or(Error::STALE)?;
+        if !self.expects_changes.get() && self.present_stamp() != self.stamp.get() {
+            self.is_stale.set(true);
+        }
         let stream = open_file(path, self.flags & !TRUNCATE, 0, self.position.get())?;
         Ok(self.stream.borrow_mut().insert(stream).clone())
     }
@@ -94,6 +114,7 @@ impl Table {
         for open in self.open.values() {
             if let Some(handle) = open.stream.take().as_ref().and_then(Stream::handle) {
                 open.position.set(handle.position());
+                open.stamp.set(open.present_stamp());
             }
         }
     }
@@ -125,13 +146,18 @@ impl Table {
             b"resize" => self.resize(fd, second),
             b"fstat" => self.stat(fd),
             b"fchmod" => self.path(fd).and_then(|path| Ok(vfs::chmod(path, second as u32)?)).and_then(|()| number(0)),
-            b"lock" => self.path(fd).and_then(|path| locks::serve(self.owner, path, second != 0, message.data)),
+            b"lock" => self.lock(fd, second != 0, message.data),
             _ => return None,
         })
     }
 
     fn path(&self, fd: i64) -> Result<&str, Error> {
         Ok(self.get(fd)?.path.as_deref().ok_or(Errno::Invalid)?)
+    }
+
+    fn lock(&self, fd: i64, sets: bool, data: &[u8]) -> Answer {
+        self.get(fd)?.expects_changes.set(true);
+        locks::serve(self.owner, self.path(fd)?, sets, data)
     }
 
     fn open_path(&mut self, path: &str, flags: i64, mode: u32) -> Answer {
@@ -188,7 +214,7 @@ impl Table {
     }
 
     fn resize(&self, fd: i64, size: i64) -> Answer {
-        let (stream, may_write) = (self.stream(fd)?, self.get(fd)?.flags & WRITE != 0);
+        let (stream, may_write) = (self.get(fd)?.stream_for_data()?, self.get(fd)?.flags & WRITE != 0);
         let handle = stream.handle().filter(|_| may_write && size >= 0).ok_or(Errno::Invalid)?;
         if size.cast_unsigned() > MAX_POSITION {
             return Err(Error::TOO_LARGE);
@@ -207,7 +233,7 @@ impl Table {
     }
 
     pub async fn read(&self, fd: i64, count: i64) -> Answer {
-        let (stream, count, mut data) = (self.stream(fd)?, (count as usize).min(PIECE), Vec::new());
+        let (stream, count, mut data) = (self.get(fd)?.stream_for_data()?, (count as usize).min(PIECE), Vec::new());
         stream.ready().await;
         // A file's position is cut to 32 bits when it is held in memory.
         let is_past_end = stream.handle().is_some_and(|file| file.size().is_some_and(|size| file.position() > size));
@@ -226,7 +252,7 @@ impl Table {
 
     /// It waits before it writes and not after, so that a pipe which `poll` has found ready takes the bytes at once.
     pub async fn write(&self, fd: i64, data: &[u8]) -> Answer {
-        let stream = self.stream(fd)?;
+        let stream = self.get(fd)?.stream_for_data()?;
         if stream.handle().is_some_and(|file| file.size().is_some() && file.position() > MAX_POSITION) {
             return Err(Error::TOO_LARGE);
         }

@@ -71,6 +71,11 @@ pub fn note_work() {
     SHARING.set((SHARING.get().0, 0));
 }
 
+/// Gives away the readings that still share this step, to a reader that counts them by itself.
+pub fn take_shared() -> u32 {
+    SHARING.replace((SHARING.get().0, 0)).1
+}
+
 /// For code that cannot wait: inside `act`, `refresh` does nothing.
 pub fn held<T>(act: impl FnOnce() -> T) -> T {
     let outer = IS_HELD.replace(true);

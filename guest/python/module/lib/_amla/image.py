@@ -6,14 +6,12 @@ import gc
 import json
 import os
 import sys
-import time
 from collections.abc import Callable
 from types import CodeType
 
 import _system
 
-from . import children, jobs, missing, own_modules, runs, tools
-from .amended import time as amended_time
+from . import awaited, children, jobs, missing, own_modules, runs, tools
 
 # Importing one of these would take longer than most scripts do.
 _COMMON = """
@@ -21,7 +19,7 @@ _COMMON = """
     encodings.ascii encodings.cp1252 encodings.cp437 encodings.latin_1 encodings.utf_8_sig fractions functools glob gzip
     hashlib heapq itertools json math pathlib pprint random re runpy shutil sqlite3 statistics string subprocess
     tempfile textwrap time traceback typing unicodedata urllib.parse uuid xml.etree.ElementTree zipfile zoneinfo
-    _amla.awaited _amla.sqlite.shell
+    _amla.sqlite.shell
 """
 _USUAL_ENVIRONMENT = {
     "HOME": "/workspace",
@@ -34,8 +32,6 @@ _USUAL_ENVIRONMENT = {
 
 
 def prepare() -> Callable[[int, bytes], None]:
-    # It is built in, so the library's importer never sees it.
-    amended_time.amend(time)
     for name in _COMMON.split():
         __import__(name)
     # Scripts take this for infinity, and 2 ** 31 would give them wrong minima. The library is packed with the true one.
@@ -47,6 +43,7 @@ def prepare() -> Callable[[int, bytes], None]:
     builtins.ToolError, builtins.Denied = tools.ToolError, tools.Denied
     sys.argv, sys.path[:] = [""], [""]
     own_modules.install()
+    awaited.install()
     sys.meta_path.append(missing.Advice)
     _rehearse()
     _settle()

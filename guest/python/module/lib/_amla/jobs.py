@@ -32,10 +32,7 @@ class Job:
         if self.outcome is None:
             future = asyncio.get_running_loop().create_future()
             self.on_end = lambda: future.done() or future.set_result(None)
-            try:
-                await future
-            finally:
-                self.cancel()
+            await future
         return self.outcome
 
 

@@ -1,5 +1,6 @@
 """Says what to use in place of a package that is not here."""
 
+import builtins
 import sys
 
 NO_NETWORK = "there is no network here; call one of the tools"
@@ -29,6 +30,10 @@ class Advice:
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> None:
         # `importlib.util.find_spec` only asks, and must be told None.
-        if name in _ADVICE and sys._getframe(2).f_code.co_name == "_find_and_load_unlocked":
+        if sys._getframe(2).f_code.co_name != "_find_and_load_unlocked":
+            return
+        if type(getattr(builtins, name, None)).__name__ == "Tool":
+            raise ModuleNotFoundError(f"No module named {name!r}: tools need no import", name=name)
+        if name in _ADVICE:
             message = f"No module named {name!r}: {_ADVICE[name]}. Only the standard library is here"
             raise ModuleNotFoundError(message, name=name)

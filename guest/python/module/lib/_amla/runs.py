@@ -8,13 +8,15 @@ import json
 import os
 import random
 import sys
+import time
 import traceback
 from collections.abc import Callable
 from functools import partial
 
 import _system
 
-from . import awaited, command, jobs, own_modules, scripts, streams, tools, values
+from . import awaited, command, jobs, left_open, loose_ends, own_modules, scripts, streams, tools, values
+from .amended.atexit import of_library
 
 # The host takes no larger value of a last expression, and a script must not fail for one that it never asked to keep.
 _MAX_UNPRINTED = 4 << 20
@@ -61,7 +63,7 @@ def _fault(error: BaseException, file: str) -> bytes:
         "kind": "memory" if type(error) is MemoryError else "script",
         "message": message.encode(errors="replace").decode(),
         "line": lines[-1] if lines else None,
-        "call": error._call if isinstance(error, tools.ToolError) else None,
+        "call": call._call if (call := loose_ends.failed_call(error)) else None,
     }
     return json.dumps(fault).encode()
 
@@ -90,8 +92,9 @@ def run(job: bytes) -> _Ending:
         ending.attempt(partial(shell.main, settings["args"]))
     else:
         ending.attempt(partial(command.run, settings["args"], _main))
+        _wind_up(ending)
         ending.attempt(_finalise)
-    ending.attempt(streams.flush_files)
+    ending.attempt(left_open.settle)
     ending.attempt(streams.flush_standard)
     return ending
 
@@ -100,6 +103,7 @@ def _set_environment(variables: dict[str, str]) -> None:
     if os.environ._data != {name.encode(): value.encode() for name, value in variables.items()}:
         os.environ.clear()
         os.environ.update(variables)
+        time.tzset()
 
 
 def _run_script(source: str, ending: _Ending) -> None:
@@ -116,6 +120,7 @@ def _run_script(source: str, ending: _Ending) -> None:
                 print(value if isinstance(value, str) else ending.value.decode(), file=sys.__stdout__)
             elif len(ending.value) > _MAX_UNPRINTED:
                 ending.value = b""
+                print("The last expression's value is too large, and was left out.", file=sys.stderr)
 
     if _runs > 1:
         jobs.forget()
@@ -123,12 +128,22 @@ def _run_script(source: str, ending: _Ending) -> None:
         ending.attempt(own_modules.forget_changed)
         # An earlier `asyncio.run` must not keep `get_event_loop` from making a loop, as it does in a new process.
         asyncio.get_event_loop_policy()._local._set_called = False
+    _main["__file__"] = f"{os.environ.get('PWD', '').rstrip('/')}/script.py"
     ending.attempt(evaluate, file)
+    _wind_up(ending, file)
+
+
+def _wind_up(ending: _Ending, file: str | None = None) -> None:
+    if not ending.status:
+        ending.attempt(loose_ends.settle, file)
+    loose_ends.forget()
+    ending.attempt(atexit._run_exitfuncs)
 
 
 def _finalise() -> None:
-    """Of all that Python does as it exits, only this can be seen afterwards: an archive left open gets its end."""
-    atexit._run_exitfuncs()
+    """Of all that Python does as it exits, only this can be seen afterwards: objects tidy up their files."""
+    for handler in reversed(of_library):
+        handler()
     if _system.open_files() > 0:
         streams.flush_standard()
         for name in reversed([*_main]):
@@ -140,4 +155,6 @@ def forget() -> None:
     """Makes the next run the first."""
     global _runs
     _runs = 0
+    del _main["__file__"]
     awaited.forget()
+    awaited.forget_results()

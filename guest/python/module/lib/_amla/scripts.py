@@ -7,7 +7,7 @@ import asyncio
 import linecache
 from types import CodeType, CoroutineType
 
-from .awaited import own_nodes
+from .flows import own_nodes
 
 _LAST = "<last expression>"
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)

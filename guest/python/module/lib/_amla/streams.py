@@ -1,11 +1,7 @@
-"""The standard streams, which a script may replace or close, and the files that it leaves open."""
+"""The standard streams, which a script may replace or close."""
 
-import contextlib
-import gc
 import io
 import sys
-
-import _system
 
 _STANDARD = (("stdin", "r", "strict"), ("stdout", "w", "strict"), ("stderr", "w", "backslashreplace"))
 
@@ -15,7 +11,7 @@ def reset(*, by_line: bool) -> None:
     for fd, (name, mode, errors) in enumerate(_STANDARD):
         # This comes first, because a wrapper that a script put there closes the stream below it as it is dropped.
         setattr(sys, name, stream := getattr(sys, f"__{name}__"))
-        if not _is_open(stream):
+        if not is_open(stream):
             stream = open(fd, mode, 1, "utf-8", errors, "\n", closefd=False)  # noqa: SIM115
             setattr(sys, name, stream)
             setattr(sys, f"__{name}__", stream)
@@ -23,7 +19,7 @@ def reset(*, by_line: bool) -> None:
         sys.stdout.reconfigure(line_buffering=by_line)
 
 
-def _is_open(stream: io.IOBase) -> bool:
+def is_open(stream: io.IOBase) -> bool:
     try:
         return not stream.closed
     except (ValueError, AttributeError):
@@ -32,22 +28,5 @@ def _is_open(stream: io.IOBase) -> bool:
 
 def flush_standard() -> None:
     for stream in (sys.stdout, sys.__stdout__, sys.stderr, sys.__stderr__):
-        if _is_open(stream):
+        if is_open(stream):
             stream.flush()
-
-
-def flush_files() -> None:
-    """A process that ends writes what its files still hold, and so does a run."""
-    failure = None
-    for found in gc.get_objects() if _system.open_files() > 0 else ():
-        if issubclass(type(found), (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)) and _is_open(found):
-            try:
-                found.flush()
-            except OSError as error:
-                # It is closed, or every later run would fail in the same way.
-                with contextlib.suppress(OSError):
-                    found.close()
-                if not isinstance(error, BrokenPipeError):
-                    failure = OSError(error.errno, error.strerror, getattr(found, "name", None))
-    if failure:
-        raise failure

@@ -3,11 +3,12 @@
 import builtins
 import json
 import sys
+from asyncio import CancelledError
 from collections.abc import Mapping
 
 from _system import ask
 
-from . import awaited, jobs, values
+from . import awaited, jobs, loose_ends, values
 
 _listed: list[str] = []
 
@@ -59,15 +60,25 @@ class Tool:
             raise TypeError(f"{name} takes keyword arguments: {name}(key=value)")
         request = b"%s\0%s" % (name.replace("\0", "\ufffd").encode(), values.write_arguments(dict(*given, **arguments)))
         if not awaited.is_awaited(sys._getframe(1)):
-            return _result(ask("call", request, True)[1])
-        # The call goes out now, so one that is never awaited is still made, as a plain call would be.
-        pending = _result_later(jobs.Job(ask("call", request)[0]))
+            return awaited.plain(_result(ask("call", request, True)[1]))
+        pending = _call_later(request)
         pending.__qualname__ = name
+        loose_ends.coroutines.add(pending)
         return pending
 
 
-async def _result_later(job: jobs.Job) -> object:
-    return _result(await job.ended())
+async def _call_later(request: bytes) -> object:
+    job = jobs.Job(ask("call", request)[0])
+    try:
+        return _result(await job.ended())
+    except CancelledError:
+        # A script may give up on a call. One that it has merely left behind is seen through, as the run ends.
+        if loose_ends.is_loop_closing:
+            job.on_end = None
+            loose_ends.calls.append((job, _result))
+        else:
+            job.cancel()
+        raise
 
 
 def _result(outcome: bytes) -> object:

@@ -19,9 +19,10 @@ def _plain(value: object) -> object:
         return value.isoformat()
     if isinstance(value, (decimal.Decimal, Fraction)):
         # An amount must not change on its way.
-        number = float(value)
-        if type(value)(repr(number)) == value:
-            return int(value) if number.is_integer() else number
+        if value == int(value):
+            return int(value)
+        if type(value)(repr(number := float(value))) == value:
+            return number
         raise ValueError(f"{value!r} has more digits than a JSON number keeps: round it, or pass it as a str")
     if isinstance(value, (os.PathLike, uuid.UUID)):
         return str(value)

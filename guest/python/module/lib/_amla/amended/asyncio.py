@@ -1,8 +1,13 @@
-"""An event loop that waits for tool calls and timers, where the usual one needs sockets."""
+"""An event loop that waits for tool calls and timers, where the usual one needs sockets.
 
+Whatever takes a coroutine also takes the result of a plain call, as awaited.py explains.
+"""
+
+import functools
+from collections.abc import Callable
 from types import ModuleType
 
-from .. import jobs
+from .. import awaited, jobs, loose_ends
 
 
 class _Selector:
@@ -14,10 +19,44 @@ class _Selector:
         return ()
 
 
+def _lenient(function: Callable[..., object], arguments: slice) -> Callable[..., object]:
+    @functools.wraps(function)
+    def taking_results(*given: object, **options: object) -> object:
+        given = [*given]
+        given[arguments] = map(awaited.as_awaitable, given[arguments])
+        return function(*given, **options)
+
+    return taking_results
+
+
 def amend(asyncio: ModuleType) -> None:
+    tasks, as_completed, cancel_all = asyncio.tasks, asyncio.as_completed, asyncio.runners._cancel_all_tasks
+    asyncio.gather = tasks.gather = _lenient(tasks.gather, slice(None))
+    asyncio.ensure_future = tasks.ensure_future = _lenient(tasks.ensure_future, slice(1))
+    asyncio.Runner.run = _lenient(asyncio.Runner.run, slice(1, 2))
+    asyncio.as_completed = tasks.as_completed = functools.wraps(as_completed)(
+        lambda fs, **options: as_completed([*map(awaited.as_awaitable, fs)], **options)
+    )
+
+    def cancel_what_is_left(loop: object) -> None:
+        loose_ends.is_loop_closing = True
+        try:
+            cancel_all(loop)
+        finally:
+            loose_ends.is_loop_closing = False
+
+    asyncio.runners._cancel_all_tasks = cancel_what_is_left
+
     class EventLoop(asyncio.BaseEventLoop):
         _selector = _Selector()
         _is_time_idle = False
+        create_task = _lenient(asyncio.BaseEventLoop.create_task, slice(1, 2))
+
+        def default_exception_handler(self, context: dict[str, object]) -> None:
+            if loose_ends.failed_call(error := context.get("exception")):
+                loose_ends.report(error, context["message"])
+            else:
+                super().default_exception_handler(context)
 
         def _process_events(self, events: object) -> None:
             """A job that ends has woken its task already. The loop reads the clock next, to find due timers."""

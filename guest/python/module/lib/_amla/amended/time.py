@@ -1,8 +1,9 @@
 """This C library's `strftime` gives an empty text if a format has one of GNU's directives, which scripts do use.
 
-Its processor time also counts waiting.
+It also has no `tzset`, and its processor time counts waiting.
 """
 
+import os
 import re
 from types import ModuleType
 
@@ -36,6 +37,18 @@ def amend(time: ModuleType) -> None:
         time.monotonic()  # This brings the guest's clock up to date.
         return 1000 * ask("computed")[0]
 
-    time.strftime = strftime
+    def tzset() -> None:
+        """The C library reads `TZ` anew each time, so only these four are left to set."""
+        year = time.gmtime().tm_year if "TZ" in os.environ else 1970
+        seasons = [time.localtime((year - 1970) * 31_556_952 + day * 86400) for day in (14, 195)]
+        winter, summer = sorted(seasons, key=lambda moment: moment.tm_gmtoff)
+        time.timezone, time.altzone, time.tzname = (
+            -winter.tm_gmtoff,
+            -summer.tm_gmtoff,
+            (winter.tm_zone, summer.tm_zone),
+        )
+        time.daylight = int(time.timezone != time.altzone)
+
+    time.strftime, time.tzset = strftime, tzset
     time.process_time_ns = time.thread_time_ns = process_time_ns
     time.process_time = time.thread_time = lambda: process_time_ns() / 1e9

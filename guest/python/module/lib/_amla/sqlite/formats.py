@@ -165,6 +165,15 @@ class Format:
         yield rule(bottom)
 
 
+def plan(rows: list[Row], parent: object = 0, indent: str = "") -> Iterator[str]:
+    """The answer to EXPLAIN QUERY PLAN, as a tree."""
+    children = [row for row in rows if row[1] == parent]
+    for row in children:
+        branch, stem = ("`--", "   ") if row is children[-1] else ("|--", "|  ")
+        yield f"{indent}{branch}{row[3]}\n"
+        yield from plan(rows, row[0], indent + stem)
+
+
 def _wrapped(text: str, width: int) -> list[str]:
     lines = text.replace("\r\n", "\n").removesuffix("\n").expandtabs().split("\n")
     if not width:

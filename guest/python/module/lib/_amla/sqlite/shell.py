@@ -10,7 +10,7 @@ from itertools import chain
 from urllib.parse import quote
 
 from . import tables
-from .formats import MODES, Format
+from .formats import MODES, Format, plan
 from .tables import Refusal
 
 _USAGE = """\
@@ -22,6 +22,7 @@ Commands: .bail .dump .exit .headers .help .import .indexes .mode .nullvalue .on
 # A semicolon within any of the others ends no statement.
 _TOKEN = re.compile(r"""'[^']*(?:'|\Z)|"[^"]*(?:"|\Z)|`[^`]*(?:`|\Z)|\[[^\]]*(?:\]|\Z)|--.*|/\*(?s:.*?)(?:\*/|\Z)|;""")
 _BLANK = re.compile(r"(?:\s|--.*|/\*(?s:.*?)\*/)*+")
+_PLAN = re.compile(r"explain\s+query\s+plan\b", re.IGNORECASE)
 _WORD = re.compile(r"""'([^']*)'|"((?:\\.|[^"\\])*)"|(\S+)""")
 _ESCAPES = {"t": "\t", "n": "\n", "r": "\r"}
 
@@ -77,7 +78,8 @@ class Shell:
             raise
         except (Refusal, sqlite3.Error, OSError, ValueError) as error:
             sys.stdout.flush()
-            print(f"Error{place}: {error}", file=sys.stderr)
+            advice = ": use WITH RECURSIVE" * str(error).endswith("table: generate_series")
+            print(f"Error{place}: {error}{advice}", file=sys.stderr)
             self.has_failed = True
             if self.bails or not place:
                 raise SystemExit(1) from None
@@ -86,7 +88,9 @@ class Shell:
         try:
             for statement in _statements(sql):
                 cursor = self.database.execute(statement)
-                if cursor.description and (row := cursor.fetchone()):
+                if _PLAN.match(statement, _BLANK.match(statement).end()):
+                    self.out.writelines(["QUERY PLAN\n", *plan(rows)] if (rows := cursor.fetchall()) else [])
+                elif cursor.description and (row := cursor.fetchone()):
                     self.out.writelines(
                         self.style.lines([each[0] for each in cursor.description], chain([row], cursor))
                     )
@@ -119,6 +123,7 @@ class Shell:
         self.database = sqlite3.connect(path, timeout=0, isolation_level=None, uri=True)
         self.database.text_factory = lambda text: text.decode(errors="surrogateescape")
         self.database.create_function("regexp", 2, _regexp, deterministic=True)
+        self.database.create_function("readfile", 1, _readfile)
 
     def dot_output(self, path: str = "stdout") -> None:
         if path.startswith(("|", "-")):
@@ -194,6 +199,14 @@ class Shell:
 
 def _regexp(pattern: object, text: object) -> bool | None:
     return None if pattern is None or text is None else bool(re.search(str(pattern), str(text)))
+
+
+def _readfile(path: object) -> bytes | None:
+    try:
+        with open(str(path), "rb") as file:
+            return file.read()
+    except OSError:
+        return None
 
 
 def _options(shell: Shell, args: list[str]) -> tuple[list[str], list[str]]:

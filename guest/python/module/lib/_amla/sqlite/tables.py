@@ -80,6 +80,9 @@ def import_file(database: sqlite3.Connection, style: Format, *words: str) -> Non
     if len(operands) != 2 or len(separator) != 1 or style.after not in ("\n", "\r\n"):
         raise Refusal("Usage: .import [--csv] [--skip N] FILE TABLE, with one character between columns")
     path, table = operands
+    if style.mode == "csv" and not {"-csv", "--csv"}.intersection(words):
+        # The real program does this for its input's sake, and scripts rely on the output that follows.
+        style.after = "\n"
     csv.field_size_limit(2**30)
     try:
         with open(path, encoding="utf-8-sig", newline="") as file:
