@@ -121,7 +121,7 @@ def _is_same(one: Node | None, other: Node | None) -> bool:
 
 
 def merge_shell_states(run: bytes, start: bytes, meanwhile: bytes, had_start: bool) -> bytes:
-    """Each variable, function and alias is the run's if the run changed it, and otherwise the sandbox's."""
+    """Each variable, function, alias and setting is the run's if the run changed it, and otherwise the sandbox's."""
 
     def joined(ours: dict[str, Any], base: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
         known = {*ours, *base}
@@ -133,6 +133,9 @@ def merge_shell_states(run: bytes, start: bytes, meanwhile: bytes, had_start: bo
         return run or meanwhile
     ours, base, theirs = json.loads(run), json.loads(start or b'{"cwd": "/workspace"}'), json.loads(meanwhile)
     state = ours | {"cwd": theirs["cwd"] if ours["cwd"] == base["cwd"] and had_start else ours["cwd"]}
-    for table in ("variables", "functions", "aliases"):
-        state[table] = joined(ours[table], base.get(table, {}), theirs[table])
+    for key in ("arguments", "folders"):
+        if had_start and ours.get(key) == base.get(key):
+            state[key] = theirs.get(key, [])
+    for table in ("variables", "functions", "aliases", "settings"):
+        state[table] = joined(ours.get(table, {}), base.get(table, {}), theirs.get(table, {}))
     return json.dumps(state, ensure_ascii=False, separators=(",", ":")).encode()

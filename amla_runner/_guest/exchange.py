@@ -37,6 +37,7 @@ class Exchange:
         "_staged",
         "_tree",
         "changes",
+        "folder_times",
         "cut_at",
         "printed",
         "streams",
@@ -54,6 +55,8 @@ class Exchange:
         self.cut_at: tuple[int, CutOff] | None = None
         """A replay sets this to how much the recorded step had printed when it was cut off, and why it was."""
         self.changes: list[Change] = []
+        self.folder_times: dict[tuple[str, ...], int] = {}
+        """The new times of folders whose entries have changed. They are no changes, so a replay does not compare them."""
         # A file stays as the guest first saw it, whatever the host's program writes there meanwhile.
         self._seen: dict[str, File] = {}
         if on_output:
@@ -161,6 +164,10 @@ class Exchange:
             self.changes.append(Change(split(path), node, merge=kind == "attributes"))
         except OSError as error:
             raise CutOff("limit", f"a path cannot be kept: {error}") from None
+        if (folder_mtime := json.loads(bytes(payload)).get("folder_mtime")) is not None:
+            if type(folder_mtime) is not int or not -(1 << 63) <= folder_mtime < 1 << 63:
+                raise wire.broken("a mode or a time is out of range")
+            self.folder_times[self.changes[-1].parts[:-1]] = folder_mtime
 
     def _carried(self, file: File, is_copy: bool) -> File:
         """A copy of a mounted file is read in, so that it cannot change with the original. A moved one is not."""

@@ -15,7 +15,7 @@ from typing import Any, Protocol, cast
 
 from .. import _threads
 from .._errors import CutOff
-from .._files import Change, File, Tree
+from .._files import Change, Dir, File, Tree
 from .._result import CallRecord, ErrorKind, Outcome, Request, Result, RunError, joined, model_text, shorten, value_text
 from . import cache as _cache
 from . import protocol as wire
@@ -241,6 +241,9 @@ class StepLoop:
                 with self._guest.tree.lock:
                     self._guest.tree.visit()
                     self._guest.tree.apply(self.exchange.changes)
+                    for parts, mtime in self.exchange.folder_times.items():
+                        if isinstance(folder := self._guest.tree.find(parts), Dir):
+                            folder.mtime = mtime
                     self._guest.shell_state = bytes(state) or self._guest.shell_state
             except OSError as refusal:
                 raise CutOff("limit", f"the run's changes cannot be kept: {refusal.strerror}") from None

@@ -123,6 +123,9 @@ def _checked_shell_state(state: bytes) -> bytes:
     try:
         found = json.loads(state)
         sound = isinstance(found["cwd"], str) and is_texts(found["functions"]) and is_texts(found["aliases"])
+        lists = [found.get("arguments", []), found.get("folders", [])]
+        sound = sound and all(type(each) is list and is_texts(dict(enumerate(each))) for each in lists)
+        sound = sound and is_texts(found.get("settings", {})) and is_texts(found.get("function_flags", {}))
         if sound and all(variable is None or is_variable(variable) for variable in found["variables"].values()):
             return json.dumps(found, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):

@@ -18,7 +18,7 @@ mod syntax;
 mod text;
 mod variables;
 
-use saved::Saved;
+use saved::{Saved, Settings};
 use state::Shell;
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -29,12 +29,12 @@ use sys::host::{self, Frame, Request};
 use sys::process::Env;
 use sys::signals::Identity;
 use sys::stream::{Descriptors, Stream};
+use sys::vfs::{self, Place, USUAL_UMASK};
 use sys::{clock, scheduler};
 use text::{Text, show};
 use variables::{EXPORTED, Value, Variables};
 
 const HOME: &str = "/workspace";
-const UMASK: u32 = 0o022;
 const ENVIRONMENT: [(&str, &str); 6] = [
     ("HOME", HOME),
     ("LANG", "C.UTF-8"),
@@ -70,7 +70,8 @@ pub fn initialise(commands: impl Iterator<Item = &'static Command>) {
         options: options::Options::initial(),
         name: Text::new(b"bash".to_vec()),
         cwd: HOME.into(),
-        umask: UMASK,
+        place: Place::new(HOME),
+        umask: USUAL_UMASK,
         root_id: identity.publish(),
         identity,
         started_with: Some(b'c'),
@@ -90,7 +91,7 @@ pub fn restore(json: &[u8]) {
 pub fn surroundings() -> (Env, String) {
     let session = take_session();
     let env = session.shell.environment().iter().map(|(name, value)| (show(name).into(), show(value).into())).collect();
-    let cwd = session.shell.cwd.to_string();
+    let cwd = session.shell.place.path().to_string();
     SESSION.set(Some(session));
     (env, cwd)
 }
@@ -99,17 +100,23 @@ pub fn surroundings() -> (Env, String) {
 pub async fn run(script: String) -> Ending {
     let mut session = take_session();
     let shell = &mut session.shell;
-    let before = (shell.variables.clone(), shell.functions.clone(), shell.aliases.clone(), shell.cwd.clone());
+    let before = (shell.variables.clone(), shell.functions.clone(), shell.aliases.clone(), Settings::of(shell));
+    let start = shell.place.path();
     let ending = scheduler::run(|spawner| {
         shell.spawner = spawner;
         run_script(shell, script)
     })
     .await;
     let Session { shell, initial, saved } = &mut *session;
+    // Only one path is saved, so it must be one that still leads to the folder.
+    let end = shell.place.path();
+    if end != shell.cwd && end != start && !vfs::real_path(&shell.cwd).is_ok_and(|real| *real == *end) {
+        shell.cwd = end;
+    }
     let is_unchanged = shell.variables.is_same(&before.0)
         && Rc::ptr_eq(&shell.functions, &before.1)
         && Rc::ptr_eq(&shell.aliases, &before.2)
-        && shell.cwd == before.3;
+        && Settings::of(shell) == before.3;
     if let Some(state) = (!is_unchanged).then(|| Saved::of(shell, initial)).filter(|state| state != saved) {
         host::frame(Frame::Shell, 0, &[&serde_json::to_vec(&state).unwrap_or_default()]);
         *saved = state;
@@ -127,6 +134,7 @@ async fn run_script(shell: &mut Shell, script: String) -> Ending {
     }
     let (mut text, mut error) = (script.into_bytes(), None);
     text.retain(|byte| *byte != 0);
+    (shell.script, shell.first_arguments) = (Some(Text::new(text.clone())), shell.arguments.clone());
     let flow = shell.run_lines(Parser::new(text, 1), None).await.map(|found| {
         error = found.map(|found| Fault {
             kind: "script".to_owned(),

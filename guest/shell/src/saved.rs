@@ -1,5 +1,6 @@
 //! The shell's lasting state, as specs/snapshot.md gives it.
 
+use crate::options::{Flag, Options};
 use crate::state::{Defined, Shell};
 use crate::syntax::{Kind, Parser, print};
 use crate::text::{Bytes, Text, number};
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use sys::vfs::{Place, USUAL_UMASK};
 
 /// What differs from a new shell.
 #[derive(Default, Deserialize, PartialEq, Serialize)]
@@ -20,6 +22,13 @@ pub struct Saved {
     /// The attributes of those functions that have any.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     function_flags: BTreeMap<String, String>,
+    /// The positional parameters, and what `pushd` has saved.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    arguments: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    folders: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    settings: BTreeMap<String, String>,
     /// Some value is not UTF-8, so in all of the texts but `cwd` each character stands for one byte.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     bytes: bool,
@@ -32,6 +41,34 @@ struct SavedVariable {
     value: Option<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     items: BTreeMap<String, String>,
+}
+
+/// What is saved beside variables, functions and aliases, in a form that is cheap to compare.
+#[derive(PartialEq)]
+pub struct Settings {
+    cwd: Rc<str>,
+    name: Text,
+    arguments: Rc<Vec<Text>>,
+    folders: Vec<Bytes>,
+    options: Options,
+    umask: u32,
+    epoch: Option<i64>,
+    random: Option<(u32, u32)>,
+}
+
+impl Settings {
+    pub fn of(shell: &Shell) -> Self {
+        Self {
+            cwd: shell.cwd.clone(),
+            name: shell.name.clone(),
+            arguments: shell.arguments.clone(),
+            folders: shell.folders.clone(),
+            options: shell.options,
+            umask: shell.umask,
+            epoch: shell.has_own_epoch.then_some(shell.epoch),
+            random: shell.random.get().filter(|_| shell.is_seeded),
+        }
+    }
 }
 
 fn is_same(old: &Variable, new: &Variable) -> bool {
@@ -110,6 +147,17 @@ impl Saved {
             saved.function_flags.extend((*flags != 0).then(|| (spell(name), spell(&letters_of(*flags)))));
         }
         saved.aliases = shell.aliases.iter().map(|(name, text)| (spell(name), spell(text))).collect();
+        let Settings { name, arguments, folders, options, umask, epoch, random, .. } = Settings::of(shell);
+        saved.arguments = arguments.iter().map(|argument| spell(argument)).collect();
+        saved.folders = folders.iter().map(|folder| spell(folder)).collect();
+        let mut keep = |key: &str, value: Option<String>| value.map(|value| saved.settings.insert(key.into(), value));
+        keep("name", (*name != b"bash").then(|| spell(&name)));
+        keep("umask", (umask != USUAL_UMASK).then(|| format!("{umask:03o}")));
+        keep("epoch", epoch.map(|epoch| epoch.to_string()));
+        keep("random", random.map(|(state, last)| (i64::from(last) << 32 | i64::from(state)).to_string()));
+        for flag in Flag::all(true).filter(|flag| options.has(*flag) != Options::initial().has(*flag)) {
+            keep(flag.name(), Some(if options.has(flag) { "on" } else { "off" }.into()));
+        }
         saved
     }
 
@@ -119,6 +167,22 @@ impl Saved {
             if self.bytes { text.chars().map(|code| code as u8).collect() } else { text.into() }
         };
         shell.cwd = self.cwd.as_str().into();
+        shell.place = Place::new(&self.cwd);
+        shell.arguments = Rc::new(self.arguments.iter().map(|argument| Text::new(read(argument))).collect());
+        shell.folders = self.folders.iter().map(|folder| read(folder)).collect();
+        for (key, value) in &self.settings {
+            match (key.as_str(), number(value.as_bytes())) {
+                ("name", _) => shell.name = Text::new(read(value)),
+                ("umask", _) => shell.umask = u32::from_str_radix(value, 8).map_or(USUAL_UMASK, |mask| mask & 0o777),
+                ("epoch", Some(epoch)) => (shell.epoch, shell.has_own_epoch) = (epoch, true),
+                ("random", Some(both)) => {
+                    (shell.random, shell.is_seeded) = (Some((both as u32, (both >> 32) as u32)).into(), true);
+                }
+                _ => Flag::named(key.as_bytes(), true)
+                    .into_iter()
+                    .for_each(|flag| shell.options.set(flag, value == "on")),
+            }
+        }
         shell.variables.own(b"PWD", 0).value = Value::text(self.cwd.as_bytes());
         shell.aliases =
             Rc::new(self.aliases.iter().map(|(name, text)| (read(name), read(&without_helpers(text)))).collect());

@@ -10,11 +10,12 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::rc::Rc;
+use sys::clock;
 use sys::common::glob::Dialect;
 use sys::scheduler::Spawner;
 use sys::signals::{self, Identity};
 use sys::stream::Descriptors;
-use sys::vfs::{self, Errno};
+use sys::vfs::{self, Errno, Place};
 
 /// Why a command did not simply end. Any message has been printed already.
 #[derive(Clone, Copy, PartialEq)]
@@ -60,6 +61,17 @@ pub struct Frame {
     pub origin: Text,
     pub called_at: u32,
     pub is_function: bool,
+    /// For `$BASH_ARGV`, if that is to show them.
+    pub arguments: Option<Rc<Vec<Text>>>,
+}
+
+/// A program that `hash` lists.
+#[derive(Clone)]
+pub struct Hashed {
+    pub path: Bytes,
+    pub hits: u32,
+    /// A script has put it there. Any other is looked for again each time, which costs little and is never stale.
+    pub is_pinned: bool,
 }
 
 #[derive(Clone, Default)]
@@ -68,14 +80,18 @@ pub struct Shell {
     pub functions: Rc<BTreeMap<Bytes, Defined>>,
     pub aliases: Aliases,
     /// What `hash` remembers.
-    pub hashed: Rc<BTreeMap<Bytes, Bytes>>,
+    pub hashed: Rc<BTreeMap<Bytes, Hashed>>,
     pub options: Options,
     pub traps: Traps,
     /// `$0`, and then `$1` and the rest.
     pub name: Text,
     pub arguments: Rc<Vec<Text>>,
-    /// The folder as `cd` reached it, with its links.
+    /// The positional parameters with which it was started, and the script that came with `-c`.
+    pub first_arguments: Rc<Vec<Text>>,
+    pub script: Option<Text>,
+    /// The folder as `cd` reached it, with its links, and where that folder really is by now.
     pub cwd: Rc<str>,
+    pub place: Place,
     /// What `pushd` has saved, latest first.
     pub folders: Vec<Bytes>,
     pub umask: u32,
@@ -89,6 +105,10 @@ pub struct Shell {
     pub jobs: Rc<Vec<Job>>,
     /// The latest coprocess with its name, and the descriptors that lead to it.
     pub coprocess: Option<(Bytes, Rc<Identity>, [i32; 2])>,
+    /// For a pipeline in the background: the processes that its stages are to be, since `$!` needs them at once.
+    pub stages: Vec<Rc<Identity>>,
+    /// The signals that were ignored when the shell started, which it can neither trap nor reset.
+    pub deaf_to: u64,
     /// Other processes run beside this one, and must get their turns.
     pub has_company: bool,
     pub subshells: u32,
@@ -115,6 +135,8 @@ pub struct Shell {
     pub keeps_redirections: bool,
     /// The next simple command is all that this process will run.
     pub is_single: bool,
+    /// Nothing follows this command, so a program or a subshell that it starts takes this process's place.
+    pub last_command: Option<Node>,
 
     pub frames: Vec<Rc<Frame>>,
     pub loops: u32,
@@ -137,6 +159,11 @@ pub struct Shell {
     pub random: Cell<Option<(u32, u32)>>,
     /// When `$SECONDS` was zero.
     pub epoch: i64,
+    /// Whether a script has assigned to `$RANDOM` and to `$SECONDS`. Only then is their state saved.
+    pub is_seeded: bool,
+    pub has_own_epoch: bool,
+    /// The clock has been refreshed for the command at hand.
+    pub is_timed: bool,
     /// How far `getopts` is into a word of several letters.
     pub option_offset: usize,
 }
@@ -147,10 +174,14 @@ impl Shell {
         self.options.has(flag)
     }
 
-    /// What `set` and `trap` have done holds for one run, as it would for one script.
+    /// What `set`, `trap` and `hash` have done holds for one run, as it would for one script.
     pub fn forget_run(&mut self) {
         self.options.copy_flags(Options::initial());
         (self.traps, self.jobs, self.coprocess, self.current, self.has_company, self.status) = Default::default();
+        (self.last_job, self.script) = (None, None);
+        if !self.hashed.is_empty() {
+            self.hashed = Rc::default();
+        }
         for signals in [&self.identity.pending, &self.identity.caught, &self.identity.ignored] {
             signals.set(0);
         }
@@ -224,9 +255,15 @@ impl Shell {
         }
     }
 
+    /// Ends the step, so that the command at hand sees how long the script has computed.
+    pub async fn refresh_clock(&mut self) {
+        self.is_timed = true;
+        Box::pin(clock::refresh()).await;
+    }
+
     /// File names are text here.
     pub fn path(&self, name: &[u8]) -> Result<String, Errno> {
-        str::from_utf8(name).map(|name| vfs::join(&self.cwd, name)).map_err(|_| Errno::Invalid)
+        str::from_utf8(name).map(|name| vfs::join(&self.place.path(), name)).map_err(|_| Errno::Invalid)
     }
 
     /// Whether the locale makes each byte a character.

@@ -68,8 +68,12 @@ pub struct Captured {
 
 /// Runs a script in a child shell, as `bash -c` would.
 pub async fn capture(script: &str, env: &Env, cwd: &str, stdin: Vec<u8>) -> Captured {
+    capture_from(script, env, cwd, Stream::of_bytes(stdin)).await
+}
+
+pub async fn capture_from(script: &str, env: &Env, cwd: &str, stdin: Stream) -> Captured {
     let ((stdout, output), (stderr, errors)) = (Stream::collector(), Stream::collector());
-    let descriptors = Descriptors::standard(Stream::of_bytes(stdin), output, errors);
+    let descriptors = Descriptors::standard(stdin, output, errors);
     let args = ["-c", "--", script].map(String::from).to_vec();
     let status = Process::new("bash".to_owned(), args, env.clone(), cwd.to_owned(), descriptors).run().await;
     let (stdout, stderr) = (stdout.read_all().await.unwrap_or_default(), stderr.read_all().await.unwrap_or_default());

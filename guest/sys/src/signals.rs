@@ -7,6 +7,7 @@ use std::future::poll_fn;
 use std::rc::{Rc, Weak};
 use std::task::{Poll, Waker};
 
+pub const HANGUP: u8 = 1;
 pub const KILL: u8 = 9;
 pub const PIPE: u8 = 13;
 pub const TERM: u8 = 15;
@@ -79,6 +80,10 @@ impl Identity {
             members.push(Rc::downgrade(&child));
         }
         child
+    }
+
+    pub fn is_in_group(&self) -> bool {
+        self.group.is_some()
     }
 
     pub fn send_to_group(&self, signal: u8) {

@@ -49,6 +49,15 @@ impl Drop for Open {
     }
 }
 
+/// What a file is opened for, as by `<`, `>`, `>>` and `<>`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Read,
+    Replace,
+    Append,
+    Update,
+}
+
 #[derive(Clone)]
 pub struct Stream(Rc<Open>);
 
@@ -111,6 +120,19 @@ impl Stream {
         let Open::File { handle, .. } = &*self.0 else { return None };
         let (kind, size) = handle.size().map_or((Kind::Device, 0), |size| (Kind::File, size));
         Some(Stat { kind, size, mode: 0o644, mtime: 0 })
+    }
+
+    /// What opening a descriptor's name gives in Linux: a regular file has a position of its own, and anything else is shared.
+    pub fn reopened(self, access: Access) -> Result<Self, Errno> {
+        let Open::File { handle, writes, .. } = &*self.0 else { return Ok(self) };
+        let Some(handle) = handle.reopened(access == Access::Append) else { return Ok(self) };
+        // The file may lie in a read-only folder, which only its path could tell.
+        if access != Access::Read && !writes {
+            return Err(Errno::Access);
+        } else if access == Access::Replace {
+            handle.truncate();
+        }
+        Ok(Self::file(handle, matches!(access, Access::Read | Access::Update), access != Access::Read))
     }
 
     /// Writes without waiting for room. Whoever does so again and again must await `room` in between.

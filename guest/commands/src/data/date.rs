@@ -26,6 +26,11 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
     let zone = if options.has("u") { TimeZone::UTC } else { time::local_zone(process).map_err(Failure::new)? };
     let at =
         |microseconds| Moment::from_microseconds(microseconds, &zone).ok_or_else(|| Failure::new("time out of range"));
+    // A date that starts with its year or with `@` does not depend on the time.
+    let is_fixed = |text: &str| matches!(text.as_bytes(), [b'@', ..] | [b'0'..=b'9', _, _, b'0'..=b'9', b'-', ..]);
+    if !options.has("r") && !options.value("d").is_some_and(is_fixed) {
+        clock::refresh().await;
+    }
     let now = at(clock::now())?;
     let moment = match (options.value("d"), options.value("r"), options.value("f")) {
         (None, None, None) => now,

@@ -6,8 +6,6 @@ use sys::common::{Failure, Options, Outcome, Output};
 use sys::process::Process;
 use sys::vfs::{self, Kind, Stat};
 
-pub const UMASK: u32 = 0o022;
-
 /// The mode that `755` or `u+x,go=r` makes of `mode`.
 pub fn apply(text: &str, mode: u32, is_dir: bool, umask: u32) -> Result<u32, Failure> {
     let changed = match text.bytes().all(|byte| byte.is_ascii_digit()) {
@@ -53,7 +51,7 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
     let options = Options::parse_words(&process.name, &words, "R|recursive v|verbose c|changes")?;
     let mut operands = dashed.iter().chain(&options.operands).peekable();
     let (Some(mode), Some(_)) = (operands.next(), operands.peek()) else { return Err(Failure::new("missing operand")) };
-    apply(mode, 0, false, UMASK)?;
+    apply(mode, 0, false, 0)?;
     let mut tally = Tally::new(process);
     for name in operands {
         let visits = Walk::new(process, name, Follow::Operand).take(if options.has("R") { usize::MAX } else { 1 });
@@ -69,7 +67,7 @@ fn change(visit: &Visit, text: &str, options: &Options, out: &mut Output) -> Res
     if visit.leaving || (stat.kind == Kind::Link && visit.depth > 0) {
         return Ok(());
     }
-    let mode = apply(text, stat.mode, stat.kind == Kind::Dir, UMASK)?;
+    let mode = apply(text, stat.mode, stat.kind == Kind::Dir, vfs::umask())?;
     vfs::chmod(&visit.path, mode).map_err(cannot("change the permissions of", name))?;
     let show = |mode| format!("{mode:04o} ({})", &facts::mode_text(&Stat { mode, ..*stat })[1..]);
     if mode != stat.mode && (options.has("v") || options.has("c")) {

@@ -99,7 +99,14 @@ fn copy_one(process: &Process, options: &Options, visit: &Visit, target: &str, f
         false => Ok(()),
     };
     if visit.leaving {
-        let kept = if stat.kind == Kind::Dir { keep_facts() } else { Ok(()) };
+        let lacking = 0o700 & !(stat.mode & !vfs::umask());
+        let kept = match stat.kind {
+            Kind::Dir if lacking == 0 => keep_facts(),
+            Kind::Dir => {
+                vfs::stat(&to).and_then(|copy| vfs::chmod(&to, copy.mode & !lacking)).and_then(|()| keep_facts())
+            }
+            _ => Ok(()),
+        };
         return kept.map(|()| false).map_err(cannot("preserve the attributes of", target));
     } else if visit.depth == 0 {
         refuse_same(process, &visit.name, target, follows || stat.kind != Kind::Link)?;
@@ -110,14 +117,24 @@ fn copy_one(process: &Process, options: &Options, visit: &Visit, target: &str, f
         }
         match stat.kind {
             Kind::Dir if paths::is_dir(&to) => return Ok(false),
-            Kind::Dir => vfs::mkdir(&to).and_then(|()| vfs::chmod(&to, stat.mode & 0o755))?,
+            // Its owner can fill it, and loses those permissions again when it is left.
+            Kind::Dir => vfs::mkdir(&to).and_then(|()| vfs::chmod(&to, stat.mode & 0o1777 & !vfs::umask() | 0o700))?,
             _ if !make_way(options, stat, &to, options.has("n"))? => return Ok(false),
             Kind::Link if !follows => replace_with_link(&vfs::read_link(path)?, &to)?,
-            _ => vfs::copy(path, &to).and_then(|()| keep_facts())?,
+            _ => {
+                if options.has("f") && is_read_only(&to) {
+                    vfs::remove(&to)?;
+                }
+                vfs::copy(path, &to).and_then(|()| keep_facts())?;
+            }
         }
         Ok(true)
     };
     copy().map_err(cannot(&format!("copy '{}' to", visit.name), target))
+}
+
+pub fn is_read_only(path: &str) -> bool {
+    vfs::lstat(path).is_ok_and(|stat| stat.kind == Kind::File && stat.mode & 0o200 == 0)
 }
 
 pub fn replace_with_link(target: &str, path: &str) -> Result<(), Errno> {

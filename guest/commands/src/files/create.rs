@@ -8,7 +8,7 @@ use sys::{clock, random};
 
 pub async fn mkdir(process: &Process, out: &mut Output) -> Outcome {
     let (options, mut tally) = (Options::parse(process, "p|parents m|mode= v|verbose")?, Tally::new(process));
-    let mode = options.value("m").map(|text| chmod::apply(text, 0o777, true, chmod::UMASK)).transpose()?;
+    let mode = options.value("m").map(|text| chmod::apply(text, 0o777, true, vfs::umask())).transpose()?;
     for name in required(&options)? {
         let above =
             name.trim_end_matches('/').match_indices('/').map(|(at, _)| at).filter(|at| *at > 0 && options.has("p"));
@@ -21,7 +21,9 @@ pub async fn mkdir(process: &Process, out: &mut Output) -> Outcome {
             if options.has("v") {
                 out.push(format!("mkdir: created directory '{}'\n", &name[..end]).as_bytes());
             }
-            mode.filter(|_| end == name.len()).map_or(Ok(()), |mode| vfs::chmod(&path, mode))
+            // The folders on the way must let their owner go on, whatever the umask.
+            let mode = if end == name.len() { mode } else { Some(0o777 & !vfs::umask() | 0o300) };
+            mode.map_or(Ok(()), |mode| vfs::chmod(&path, mode))
         });
         tally.check(made.map_err(cannot("create directory", name))).await;
     }
@@ -122,8 +124,8 @@ pub async fn mktemp(process: &Process, out: &mut Output) -> Outcome {
     let path = process.path(&name);
     match options.has("d") {
         _ if options.has("u") => Ok(()),
-        true => vfs::mkdir(&path).and_then(|()| vfs::chmod(&path, 0o700)),
-        false => vfs::write(&path, Vec::new()).and_then(|()| vfs::chmod(&path, 0o600)),
+        true => vfs::mkdir(&path).and_then(|()| vfs::chmod(&path, 0o700 & !vfs::umask())),
+        false => vfs::write(&path, Vec::new()).and_then(|()| vfs::chmod(&path, 0o600 & !vfs::umask())),
     }
     .map_err(cannot("create", &name))?;
     out.push(format!("{name}\n").as_bytes());

@@ -35,7 +35,8 @@ pub async fn run(process: &Process, _: &mut Output) -> Outcome {
     let mut old =
         if seek > 0 || keeps_rest { vfs::read(&process.path(target)).unwrap_or_default() } else { Vec::new() };
     old.resize(if keeps_rest { old.len().max(seek) } else { seek }, 0);
-    let (mut output, mut copied) = (Output::create(process, target, false)?, 0);
+    let (mut output, mut copied) =
+        (if value("of").is_some() { Output::create(process, target, false)? } else { Output::stdout(process) }, 0);
     output.write(&old[..seek]).await?;
     while copied < limit
         && let Some(chunk) = input.up_to(skip.saturating_add(limit - copied)).await?

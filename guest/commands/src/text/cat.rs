@@ -3,7 +3,7 @@
 use super::lines::{self, Files};
 use sys::common::{Failure, Options, Outcome, Output};
 use sys::process::Process;
-use sys::stream::Stream;
+use sys::stream::{Access, Stream};
 use sys::vfs::Handle;
 
 // Output is never held back, so `-u` has nothing to change.
@@ -57,6 +57,7 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
 fn is_own_output(process: &Process, name: &str) -> bool {
     let opened = || Handle::to_read(&process.path(name)).map(|handle| Stream::file(handle, true, false));
     let input = process.stream(if name == "-" { "/dev/stdin" } else { name }).unwrap_or_else(opened);
+    let input = input.and_then(|input| if name == "-" { Ok(input) } else { input.reopened(Access::Read) });
     input.is_ok_and(|input| input.feeds_on(&process.stdout))
 }
 

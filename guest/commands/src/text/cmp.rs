@@ -62,6 +62,8 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
             };
             out.push(report.as_bytes());
             if !list_all {
+                // GNU cmp keeps what it has read, which of a small file is all.
+                [first, second].iter_mut().for_each(Input::keep_buffered);
                 return Ok(1);
             }
             status = 1;

@@ -45,7 +45,7 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
         match (unit, separator.map(str::as_bytes)) {
             ("b", _) if whole_characters => each.for_each(|line| cut.slices(line, out, &boundary)),
             ("b", _) => each.for_each(|line| cut.slices(line, out, &|line, count| count.min(line.len()))),
-            ("c", _) => each.for_each(|line| cut.slices(line, out, &chars::offset)),
+            ("c", _) => each.for_each(|line| cut.slices(line, out, &|line, count| chars::offset(line, count, false))),
             (_, Some(&[byte])) => each.for_each(|line| cut.fields(line, out, |rest| find_byte(byte, rest))),
             (_, Some(bytes)) => each.for_each(|line| {
                 cut.fields(line, out, |rest| memchr::memmem::find(rest, bytes).map(|at| at..at + bytes.len()));
@@ -97,7 +97,7 @@ fn nul_if_empty(text: &str) -> &str {
 /// The end of the last character that lies within the first `count` bytes.
 fn boundary(line: &[u8], count: usize) -> usize {
     let mut end = 0;
-    for (_, bytes) in chars::split(line) {
+    for (_, bytes) in chars::split(line, false) {
         if end + bytes.len() > count {
             break;
         }

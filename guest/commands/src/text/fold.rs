@@ -1,6 +1,7 @@
 //! `fold`: breaks long lines.
 
 use super::{chars, lines};
+use sys::common::pattern::is_c_locale;
 use sys::common::{Failure, Outcome, Output};
 use sys::process::Process;
 
@@ -15,6 +16,7 @@ struct Fold {
     width: usize,
     unit: Unit,
     at_blanks: bool,
+    by_bytes: bool,
     /// How far a backspace goes back.
     last_width: usize,
 }
@@ -30,7 +32,8 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
         Some(_) => Unit::Characters,
         None => Unit::Columns,
     };
-    let mut fold = Fold { width, unit, at_blanks: options.has("s"), last_width: 0 };
+    let mut fold =
+        Fold { width, unit, at_blanks: options.has("s"), by_bytes: is_c_locale(&process.env), last_width: 0 };
     lines::filter(process, &options, out, &mut |block, out| {
         for line in lines::inclusive(block, b'\n') {
             let mut rest = lines::strip(line, b'\n');
@@ -50,7 +53,7 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
 impl Fold {
     fn first_break(&mut self, text: &[u8]) -> Option<usize> {
         let (mut column, mut end, mut after_blank) = (0, 0, None);
-        for (character, bytes) in chars::split(text) {
+        for (character, bytes) in chars::split(text, self.by_bytes) {
             column = self.advance(column, character, bytes.len());
             if column > self.width && end > 0 {
                 return after_blank.or(Some(end));

@@ -1,6 +1,7 @@
 //! `expand` and `unexpand`: tabs to spaces, and back.
 
 use super::{chars, lines};
+use sys::common::pattern::is_c_locale;
 use sys::common::{Failure, Options, Outcome, Output};
 use sys::process::Process;
 
@@ -54,7 +55,7 @@ fn advance(column: usize, character: Option<char>) -> usize {
 pub async fn expand(process: &Process, out: &mut Output) -> Outcome {
     let options = lines::parse_with_count(process, "i|initial t|tabs=", "-t")?;
     let (stops, only_leading) = (Stops::new(&options)?, options.has("i"));
-    let (mut column, mut converting) = (0, true);
+    let (mut column, mut converting, by_bytes) = (0, true, is_c_locale(&process.env));
     lines::filter(process, &options, out, &mut |block, out| {
         for line in lines::inclusive(block, b'\n') {
             if line.ends_with(b"\n") && memchr::memchr(b'\t', line).is_none() {
@@ -62,7 +63,7 @@ pub async fn expand(process: &Process, out: &mut Output) -> Outcome {
                 (column, converting) = (0, true);
                 continue;
             }
-            for (character, bytes) in chars::split(line) {
+            for (character, bytes) in chars::split(line, by_bytes) {
                 if converting && character == Some('\t') {
                     let stop = stops.after(column).unwrap_or(column + 1);
                     lines::pad(out, b' ', stop - column);
@@ -82,6 +83,7 @@ pub async fn expand(process: &Process, out: &mut Output) -> Outcome {
 struct Unexpand {
     stops: Stops,
     only_leading: bool,
+    by_bytes: bool,
     column: usize,
     converting: bool,
     after_blank: bool,
@@ -98,6 +100,7 @@ pub async fn unexpand(process: &Process, out: &mut Output) -> Outcome {
     let mut state = Unexpand {
         stops: Stops::new(&options)?,
         only_leading: !everywhere,
+        by_bytes: is_c_locale(&process.env),
         column: 0,
         converting: true,
         after_blank: true,
@@ -115,7 +118,7 @@ pub async fn unexpand(process: &Process, out: &mut Output) -> Outcome {
 impl Unexpand {
     fn line(&mut self, line: &[u8], out: &mut Vec<u8>) {
         let mut done = 0;
-        for (character, bytes) in chars::split(line) {
+        for (character, bytes) in chars::split(line, self.by_bytes) {
             if !self.converting {
                 break;
             }

@@ -1,6 +1,7 @@
 //! `uniq`: drops, counts or shows repeated neighbours.
 
 use super::{chars, lines};
+use sys::common::pattern::is_c_locale;
 use sys::common::{Failure, Input, Options, Outcome, Output};
 use sys::process::Process;
 
@@ -20,6 +21,7 @@ struct Uniq {
     skip_fields: usize,
     skip_chars: usize,
     check_chars: Option<usize>,
+    by_bytes: bool,
     ignore_case: bool,
     show_count: bool,
     show_single: bool,
@@ -37,7 +39,7 @@ struct Uniq {
 pub async fn run(process: &Process, out: &mut Output) -> Outcome {
     let options = Options::parse(process, OPTIONS)?;
     lines::at_most(&options, 2)?;
-    let mut uniq = Uniq::new(&options)?;
+    let mut uniq = Uniq { by_bytes: is_c_locale(&process.env), ..Uniq::new(&options)? };
     let mut input = Input::open(process, options.files()[0])?;
     let target = options.operands.get(1).filter(|name| *name != "-");
     let mut file = target.map(|name| Output::create(process, name, false)).transpose()?;
@@ -90,8 +92,8 @@ impl Uniq {
         for _ in 0..self.skip_fields.min(line.len()) {
             line = &line[lines::blank_field(line)..];
         }
-        line = &line[chars::offset(line, self.skip_chars)..];
-        self.check_chars.map_or(line, |count| &line[..chars::offset(line, count)])
+        line = &line[chars::offset(line, self.skip_chars, self.by_bytes)..];
+        self.check_chars.map_or(line, |count| &line[..chars::offset(line, count, self.by_bytes)])
     }
 
     #[inline]

@@ -41,7 +41,7 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
         let mut counts = match Input::try_open(process, name) {
             Ok(mut input) => match lines::file_size(process, name) {
                 Some(bytes) if shown == COLUMNS.map(|column| column == "c") => Counts { bytes, ..Counts::default() },
-                _ => count(&mut input, shown).await?,
+                _ => count(&mut input, shown, pattern::is_c_locale(&process.env)).await?,
             },
             Err(errno) => {
                 out.flush().await?;
@@ -72,7 +72,8 @@ fn width(process: &Process, files: &[String]) -> usize {
     let (mut size, mut least) = (0u64, 1);
     for name in files {
         let is_stream = name == "-" || name.starts_with("/dev/");
-        let redirected = process.descriptors.get(0).filter(|_| name == "-").and_then(|input| input.stat());
+        let redirected =
+            process.stream(if name == "-" { "/dev/stdin" } else { name }).and_then(|input| input.ok()?.stat());
         match redirected.map_or_else(|| vfs::stat(&process.path(name)), Ok) {
             Ok(stat) if stat.kind == Kind::File && (!is_stream || redirected.is_some()) => size += stat.size,
             Err(_) if !is_stream => {}
@@ -82,7 +83,11 @@ fn width(process: &Process, files: &[String]) -> usize {
     size.to_string().len().max(least)
 }
 
-async fn count(input: &mut Input, [lines, words, chars, _, longest]: [bool; 5]) -> Result<Counts, Failure> {
+async fn count(
+    input: &mut Input,
+    [lines, words, chars, _, longest]: [bool; 5],
+    by_bytes: bool,
+) -> Result<Counts, Failure> {
     let mut counts = Counts::default();
     let by_lines = words || chars || longest;
     while let Some(block) = if by_lines { input.block(b'\n').await? } else { input.chunk().await? } {
@@ -91,28 +96,30 @@ async fn count(input: &mut Input, [lines, words, chars, _, longest]: [bool; 5]) 
             counts.lines += lines::count(block, b'\n') as u64;
         }
         if words {
-            counts.words += count_words(block) as u64;
+            counts.words += count_words(block, by_bytes) as u64;
         }
         if chars {
             counts.chars += block.utf8_chunks().map(|chunk| chunk.valid().chars().count() as u64).sum::<u64>();
         }
         if longest {
-            counts.longest = counts.longest.max(longest_line(block) as u64);
+            counts.longest = counts.longest.max(longest_line(block, by_bytes) as u64);
         }
     }
     Ok(counts)
 }
 
-fn count_words(block: &[u8]) -> usize {
+fn count_words(block: &[u8], by_bytes: bool) -> usize {
     // Only these bytes start a space outside ASCII.
-    if block.is_ascii() || !block.iter().any(|byte| matches!(byte, 0xc2 | 0xe1..=0xe3)) {
+    if block.is_ascii() || !(by_bytes || block.iter().any(|byte| matches!(byte, 0xc2 | 0xe1..=0xe3))) {
         let is_space = |byte: u8| (byte == b' ') | (byte.wrapping_sub(b'\t') < 5);
         let starts = block.iter().zip(block.get(1..).unwrap_or_default()).map(|(a, b)| is_space(*a) & !is_space(*b));
         return starts.map(usize::from).sum::<usize>()
             + usize::from(block.first().is_some_and(|byte| !is_space(*byte)));
     }
     let (mut words, mut in_word) = (0, false);
-    for (character, _) in chars::split(block) {
+    for (character, bytes) in chars::split(block, by_bytes) {
+        // Byte by byte, GNU wc takes 0xa0 for the no-break space of Latin-1.
+        let character = character.or((by_bytes && bytes == [0xa0]).then_some('\u{a0}'));
         let is_space = character.is_some_and(|c| (c.is_whitespace() && c != '\u{85}') || c == '\u{2060}');
         words += usize::from(!is_space && !in_word);
         in_word = !is_space;
@@ -120,9 +127,9 @@ fn count_words(block: &[u8]) -> usize {
     words
 }
 
-fn longest_line(block: &[u8]) -> usize {
+fn longest_line(block: &[u8], by_bytes: bool) -> usize {
     let (mut longest, mut column) = (0, 0);
-    for (character, _) in chars::split(block) {
+    for (character, _) in chars::split(block, by_bytes) {
         column = match character {
             Some('\n' | '\r' | '\x0c') => 0,
             Some('\t') => column + 8 - column % 8,

@@ -2,7 +2,7 @@
 
 use super::{Given, sole_number};
 use crate::execute::traps::{DEBUG, RETURN};
-use crate::options::{EXECFAIL, POSIX, SOURCEPATH};
+use crate::options::{EXECFAIL, EXTDEBUG, POSIX, SOURCEPATH};
 use crate::state::{Flow, Frame, Shell, Stop};
 use crate::text::{Bytes, Text, number, show};
 use std::rc::Rc;
@@ -81,7 +81,10 @@ pub async fn source(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     text.retain(|byte| *byte != 0);
     let own = (!arguments.is_empty()).then(|| Rc::new(arguments.iter().cloned().map(Text::new).collect::<Vec<_>>()));
     let outer = own.clone().map(|own| std::mem::replace(&mut shell.arguments, own));
-    let frame = Frame { name: b"source".to_vec(), origin: Text::new(name), called_at: shell.line, is_function: false };
+    let origin = Text::new(name);
+    let arguments =
+        if own.is_some() { own.clone().filter(|_| shell.has(EXTDEBUG)) } else { Some(Rc::new(vec![origin.clone()])) };
+    let frame = Frame { name: b"source".to_vec(), origin, called_at: shell.line, is_function: false, arguments };
     shell.frames.push(Rc::new(frame));
     let suspended = shell.suspend_trap(DEBUG);
     let outcome = shell.run_text(&text, 1).await;

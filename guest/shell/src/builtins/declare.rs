@@ -138,6 +138,9 @@ pub fn declare(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     if given.has(b'f') || given.has(b'F') {
         return functions(shell, &given, on, off);
     } else if given.operands.is_empty() && is_local {
+        if shell.variables.function_scope().is_some_and(|scope| scope.options.is_some()) {
+            shell.print(b"local -\n")?;
+        }
         return list_variables(shell, |variable| variable.level == own_level);
     } else if given.operands.is_empty() && on == 0 && !given.has(b'p') {
         return list_everything(shell);

@@ -4,7 +4,7 @@ use super::{Given, push_line};
 use crate::options::{CDABLE_VARS, PHYSICAL};
 use crate::state::{Flow, Shell, Stop};
 use crate::text::{Bytes, Text, number, show};
-use sys::vfs::{self, Errno, Kind};
+use sys::vfs::{self, Errno, Kind, Place};
 
 fn check_folder(path: &str) -> Result<(), Errno> {
     if vfs::stat(if path.is_empty() { "/" } else { path })?.kind == Kind::Dir { Ok(()) } else { Err(Errno::NotDir) }
@@ -48,8 +48,11 @@ impl Shell {
 
     fn enter(&mut self, name: &[u8], is_physical: bool) -> Result<Flow, Errno> {
         let path = self.path(if name.is_empty() { b"." } else { name })?;
+        let text = show(name);
         let physical = || check_folder(&path).and_then(|()| vfs::real_path(&path));
-        self.cwd = if is_physical { physical() } else { logical(&path, &self.cwd).or_else(|_| physical()) }?.into();
+        let by_name = || logical(&vfs::join(&self.cwd, if name.is_empty() { "." } else { &text }), &self.cwd);
+        self.cwd = if is_physical { physical() } else { by_name().or_else(|_| physical()) }?.into();
+        self.place = Place::new(&vfs::real_path(&self.cwd)?);
         let (old, new) = (self.text("PWD").unwrap_or_default(), self.cwd.as_bytes().to_vec());
         Ok(self.set(b"OLDPWD", Text::unwrap_or_clone(old)).and(self.set(b"PWD", new)))
     }
@@ -97,7 +100,9 @@ pub fn cd(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
 pub fn pwd(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let is_physical = wants_physical(shell, &Given::parse(shell, words, "LP")?);
     let folder = if is_physical {
-        vfs::real_path(&shell.cwd).map_err(|errno| shell.fail(errno))?
+        vfs::real_path(&shell.cwd)
+            .or_else(|_| vfs::real_path(&shell.place.path()))
+            .map_err(|errno| shell.fail(errno))?
     } else {
         shell.cwd.to_string()
     };

@@ -56,7 +56,14 @@ pub fn trap(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
         }
         [action, events @ ..] => ((action != b"-").then(|| Text::new(action.clone())), events),
     };
-    each(shell, events, &mut |shell, word| event(shell, word).map(|event| drop(shell.set_trap(event, action.clone()))))
+    each(shell, events, &mut |shell, word| {
+        let event = event(shell, word)?;
+        if event == signals::CHILD && action.as_ref().is_some_and(|action| !action.is_empty()) {
+            sys::notice::give(format_args!("a trap on CHLD runs only when background jobs have ended"));
+        }
+        shell.set_trap(event, action.clone());
+        Ok(())
+    })
 }
 
 impl Shell {
@@ -77,17 +84,15 @@ impl Shell {
 
     fn job_or_process(&self, word: &[u8]) -> Flow<Job> {
         let Some(id) = number(word) else { return self.job(word) };
-        let found = self.jobs.iter().rfind(|job| i64::from(job.identity.id) == id && job.parent == self.identity.id);
+        let found = self.jobs.iter().rfind(|job| {
+            job.processes().iter().any(|process| i64::from(process.id) == id) && job.parent == self.identity.id
+        });
         found.cloned().ok_or_else(|| self.fail(format_args!("pid {id} is not a child of this shell")))
     }
 
     /// A job that has been reported is no longer listed.
     fn forget(&mut self, id: u32) {
-        Rc::make_mut(&mut self.jobs)
-            .iter_mut()
-            .rfind(|job| job.identity.id == id)
-            .into_iter()
-            .for_each(|job| job.number = 0);
+        Rc::make_mut(&mut self.jobs).iter_mut().rfind(|job| job.id() == id).into_iter().for_each(|job| job.number = 0);
     }
 }
 
@@ -121,12 +126,18 @@ pub fn kill(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     each(shell, targets, &mut |shell, word| {
         let id = match number(word) {
             Some(0) => {
-                shell.jobs.iter().for_each(|job| job.identity.send(signal));
+                shell.jobs.iter().flat_map(Job::processes).for_each(|process| process.send(signal));
                 Identity::find(shell.root_id).into_iter().for_each(|root| root.send(signal));
                 shell.identity.publish()
             }
             Some(id) => u32::try_from(id.unsigned_abs()).unwrap_or(0),
-            None if word.starts_with(b"%") => shell.job(word)?.identity.id,
+            None if word.starts_with(b"%") => {
+                let job = shell.job(word)?;
+                let mut living = job.processes().iter().filter(|process| process.status.get().is_none());
+                let id = living.next().map_or(job.id(), |first| first.id);
+                living.for_each(|process| process.send(signal));
+                id
+            }
             None => return Err(shell.fail_on(word, "arguments must be process or job IDs")),
         };
         Identity::find(id)
@@ -138,7 +149,7 @@ pub fn kill(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
 /// The first of the jobs to have ended, and its status.
 async fn first_to_end(jobs: &[Job]) -> (u32, i32) {
     poll_fn(|context| {
-        let ended = jobs.iter().find_map(|job| Some((job.identity.id, job.identity.status.get()?)));
+        let ended = jobs.iter().find_map(|job| Some((job.id(), job.identity.status.get()?)));
         jobs.iter().filter(|_| ended.is_none()).for_each(|job| job.identity.waiters.add(context));
         ended.map_or(Poll::Pending, Poll::Ready)
     })
@@ -148,8 +159,7 @@ async fn first_to_end(jobs: &[Job]) -> (u32, i32) {
 pub async fn wait(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let given = Given::parse(shell, words, "fnp:")?;
     let is_own = |job: &&Job| {
-        job.parent == shell.identity.id
-            && (job.number > 0 || (!given.has(b'n') && Some(job.identity.id) == shell.last_job))
+        job.parent == shell.identity.id && (job.number > 0 || (!given.has(b'n') && Some(job.id()) == shell.last_job))
     };
     let mut wanted: Vec<Option<Job>> = given.operands.iter().map(|word| shell.job_or_process(word).ok()).collect();
     if given.operands.is_empty() {
@@ -192,7 +202,7 @@ pub fn jobs(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let named = given.operands.iter().map(|word| shell.job(word)).collect::<Flow<Vec<_>>>()?;
     let mut out = Vec::new();
     for job in if named.is_empty() { &all } else { &named } {
-        let (id, status) = (job.identity.id, job.identity.status.get());
+        let (id, status) = (job.processes()[0].id, job.identity.status.get());
         let state = match status {
             _ if given.has(b's') || (given.has(b'r') && status.is_some()) => continue,
             _ if given.has(b'p') => {
@@ -219,7 +229,7 @@ pub fn jobs(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
                 .as_bytes()],
         );
         if status.is_some() {
-            shell.forget(id);
+            shell.forget(job.id());
         }
     }
     shell.print(&out)

@@ -11,6 +11,8 @@ mod read;
 mod settings;
 mod test;
 
+pub use printf::prints_time;
+
 use crate::state::{Flow, Shell, Stop};
 use crate::text::{Bytes, is_one_of, number, show};
 use futures_util::future::LocalBoxFuture;

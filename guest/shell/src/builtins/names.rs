@@ -1,15 +1,18 @@
 //! What a command's name stands for: `type`, `command`, `hash`, `alias` and `compgen`.
 
 use super::{Given, NAMES, each, push_line};
-use crate::options::{EXPAND_ALIASES, Flag, POSIX};
-use crate::state::{Flow, Shell, Stop};
+use crate::options::{EXPAND_ALIASES, Flag, HASHALL, POSIX};
+use crate::state::{Flow, Hashed, Shell, Stop};
 use crate::syntax::{RESERVED, Word, print};
 use crate::text::{Bytes, show};
-use crate::variables::{ARRAY, EXPORTED, Value};
+use crate::variables::{ARRAY, EXPORTED, Table, Value};
 use crate::{programs, quoting};
 use std::rc::Rc;
 use sys::common::glob::Glob;
 use sys::vfs::{self, Kind};
+
+/// bash lists what it has hashed in the order of a table of this size.
+const HASH_BUCKETS: u32 = 256;
 
 /// One meaning of a name: its kind, what `command -v` prints, and what follows "NAME is".
 type Meaning = (&'static str, Bytes, Bytes);
@@ -38,10 +41,12 @@ fn meanings(shell: &Shell, name: &[u8], wants_all: bool) -> Vec<Meaning> {
             if is_special { "a special shell builtin" } else { "a shell builtin" }.into(),
         ));
     }
-    if let Some(path) = shell.hashed.get(name).filter(|_| !wants_all) {
+    let on_path = shell.executables(name);
+    let is_current = |hashed: &&Hashed| hashed.is_pinned || on_path.first() == Some(&hashed.path);
+    if let Some(Hashed { path, .. }) = shell.hashed.get(name).filter(is_current).filter(|_| !wants_all) {
         found.push(("file", path.clone(), [b"hashed (", &path[..], b")"].concat()));
     }
-    found.extend(shell.executables(name).into_iter().map(|path| ("file", path.clone(), path)));
+    found.extend(on_path.into_iter().map(|path| ("file", path.clone(), path)));
     found
 }
 
@@ -78,6 +83,10 @@ pub async fn command(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     }
     let Some(form) = given.last_of(b"vV") else {
         shell.builtin = "";
+        let usual = format!("/usr/bin/{}", show(&given.operands[0]));
+        if given.has(b'p') && programs::at(&usual).is_some() && super::find(&given.operands[0]).is_none() {
+            return shell.run_command(&[&[usual.into()], &given.operands[1..]].concat(), false).await;
+        }
         return shell.run_command(given.operands, false).await;
     };
     let mut out = Vec::new();
@@ -92,23 +101,32 @@ pub async fn command(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     shell.print(&out).map(|_| out.is_empty().into())
 }
 
-/// Only what a script puts there is remembered: a look-up costs too little to keep.
 pub fn hash(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let (given, mut out) = (Given::parse(shell, words, "dlp:rt")?, Vec::new());
-    if given.has(b'r') {
+    let mut listed = Table::with_buckets(HASH_BUCKETS);
+    shell.hashed.keys().for_each(|name| _ = listed.slot(name.clone()));
+    let listed = listed.ordered().into_iter().filter_map(|(name, _)| shell.hashed.get_key_value(name));
+    if !shell.has(HASHALL) {
+        return Err(shell.fail("hashing disabled"));
+    } else if given.has(b'r') {
         shell.hashed = Rc::default();
     } else if given.operands.is_empty() && given.last_of(b"dt").is_some() {
         return Err(shell.fail("option requires an argument"));
     } else if given.operands.is_empty() && !given.has(b'l') {
         push_line(&mut out, &[if shell.hashed.is_empty() { b"hash: hash table empty" } else { b"hits\tcommand" }]);
-        shell.hashed.values().for_each(|path| push_line(&mut out, &[b"   0\t", path]));
+        listed
+            .for_each(|(_, Hashed { path, hits, .. })| push_line(&mut out, &[format!("{hits:4}\t").as_bytes(), path]));
     } else if given.operands.is_empty() {
-        shell.hashed.iter().for_each(|(name, path)| push_line(&mut out, &[b"builtin hash -p ", path, b" ", name]));
+        listed.for_each(|(name, Hashed { path, .. })| push_line(&mut out, &[b"builtin hash -p ", path, b" ", name]));
     }
     let status = each(shell, given.operands, &mut |shell, name| {
         let missing = |shell: &Shell| shell.fail_on(name, "not found");
         if given.has(b't') {
-            let path = shell.hashed.get(name).ok_or_else(|| missing(shell))?;
+            let Hashed { path, hits, .. } = match Rc::make_mut(&mut shell.hashed).get_mut(name) {
+                Some(hashed) => hashed,
+                None => return Err(missing(shell)),
+            };
+            *hits += 1;
             match given.operands.len() {
                 _ if given.has(b'l') => push_line(&mut out, &[b"builtin hash -p ", path, b" ", name]),
                 1 => push_line(&mut out, &[path]),
@@ -121,7 +139,7 @@ pub fn hash(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
         {
             let path = given.value(b'p').map(<[u8]>::to_vec).or_else(|| shell.executables(name).into_iter().next());
             let path = path.ok_or_else(|| missing(shell))?;
-            Rc::make_mut(&mut shell.hashed).insert(name.to_vec(), path);
+            Rc::make_mut(&mut shell.hashed).insert(name.to_vec(), Hashed { path, hits: 0, is_pinned: true });
         }
         Ok(())
     })?;

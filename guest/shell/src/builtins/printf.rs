@@ -44,6 +44,12 @@ struct Printer<'a> {
     status: i32,
 }
 
+/// Whether the format has `%(...)T`. Up to three words of options can come before it.
+pub fn prints_time(words: &[Bytes]) -> bool {
+    let has_options = words.first().is_some_and(|word| word.starts_with(b"-"));
+    words.iter().take(if has_options { 4 } else { 1 }).any(|word| word.windows(2).any(|pair| pair == b")T"))
+}
+
 pub fn printf(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let given = Given::parse(shell, words, "v:")?;
     let usage = || shell.misuse("usage: printf [-v var] format [arguments]");

@@ -157,6 +157,9 @@ impl Shell {
     /// Runs a loop's body or test. False if the loop is to end.
     async fn turn(&mut self, node: &Node, is_test: bool) -> Flow<bool> {
         self.turns = self.turns.wrapping_add(1);
+        if self.turns.is_multiple_of(TURNS) {
+            clock::note_work();
+        }
         if self.turns.is_multiple_of(TURNS) && self.has_company {
             executor::yield_now().await;
             // Time passes and tools answer only while every process waits.
@@ -196,6 +199,9 @@ impl Shell {
                 self.line = node.line;
                 if !is_name(name) {
                     return Err(self.not_a_name(name));
+                }
+                if node.reads_clock.get() {
+                    self.refresh_clock().await;
                 }
                 let mut values = Vec::new();
                 for word in words {
@@ -272,11 +278,15 @@ impl Shell {
         Ok(())
     }
 
-    /// Only waiting can be measured, so the processor's times are zero.
+    /// All that is not waiting counts as the user's time, whichever process computed.
     async fn time(&mut self, portable: bool, body: &Node) -> Flow {
-        let start = clock::now();
+        self.refresh_clock().await;
+        let (start, waited) = (clock::now(), clock::waited());
         let flow = self.execute(body).await;
+        clock::note_work();
+        self.refresh_clock().await;
         let (elapsed, chosen) = (clock::now() - start, self.text("TIMEFORMAT"));
+        let computed = elapsed.saturating_sub_unsigned(clock::waited() - waited).max(0);
         let mut format: &[u8] = match &chosen {
             _ if portable => b"real %2R\nuser %2U\nsys %2S",
             Some(format) if format.is_empty() => return flow,
@@ -290,7 +300,8 @@ impl Shell {
                 continue;
             }
             let places = format.first().filter(|digit| digit.is_ascii_digit()).and_then(|_| format.split_off_first());
-            let places = places.map_or(3, |digit| usize::from(digit - b'0').min(3));
+            let places =
+                places.map_or(if format.starts_with(b"P") { 2 } else { 3 }, |digit| usize::from(digit - b'0').min(3));
             let is_long = format.starts_with(b"l") && format.split_off_first().is_some();
             let micros = match format.split_off_first() {
                 Some(b'%') => {
@@ -298,6 +309,8 @@ impl Shell {
                     continue;
                 }
                 Some(b'R') => elapsed,
+                Some(b'U') => computed,
+                Some(b'P') => computed.saturating_mul(100_000_000) / elapsed.max(1),
                 _ => 0,
             };
             let (seconds, fraction) = (micros / 1_000_000, format!(".{:06}", micros % 1_000_000));

@@ -14,6 +14,7 @@ use std::rc::Rc;
 use sys::common::Failure;
 use sys::common::glob::{Dialect, Glob};
 use sys::common::pattern::{Flags, Groups, Pattern, Syntax};
+use sys::notice;
 use sys::vfs::{self, Kind, Stat};
 
 /// A loop tests with the same few expressions, and compiling one costs as much as a hundred matches.
@@ -68,7 +69,12 @@ impl Shell {
                 self.path(operand).and_then(|path| vfs::lstat(&path)).is_ok_and(|stat| stat.kind == Kind::Link)
             }
             b'p' => is_pipe(),
-            b't' | b'b' | b'S' | b'N' => false,
+            b't' | b'b' | b'S' => false,
+            b'w' if self.path(operand).is_ok_and(|path| vfs::is_locked(&path)) => false,
+            b'N' if self.stat(operand).is_some() => {
+                notice::give(format_args!("test -N is false, since no file knows when it was read"));
+                false
+            }
             _ => self.stat(operand).is_some_and(|stat| match letter {
                 b'f' => stat.kind == Kind::File,
                 b'd' => stat.kind == Kind::Dir,

@@ -15,21 +15,36 @@ pub struct Job {
     /// As in `%1`. Zero once it has been reported, and for a process substitution: `wait` then knows it only by its id.
     pub number: usize,
     pub identity: Rc<Identity>,
+    /// A pipeline's processes. Its `identity` then only gathers their statuses, and no script can name it.
+    pub stages: Vec<Rc<Identity>>,
     pub command: Node,
     pub parent: u32,
+}
+
+impl Job {
+    pub fn processes(&self) -> &[Rc<Identity>] {
+        if self.stages.is_empty() { std::slice::from_ref(&self.identity) } else { &self.stages }
+    }
+
+    /// What `$!` was for it.
+    pub fn id(&self) -> u32 {
+        self.stages.last().unwrap_or(&self.identity).id
+    }
 }
 
 impl Shell {
     /// Lets the child run on its own.
     pub(super) fn start(&mut self, mut child: Box<Self>, command: &Node, is_job: bool) -> Rc<Identity> {
         (child.jobs, child.loops) = (Rc::default(), 0);
-        let (identity, running) = (child.identity.clone(), child.run_alone(command.clone()));
+        let (identity, stages) = (child.identity.clone(), child.stages.clone());
+        let running = child.run_alone(command.clone());
         let parent = Rc::downgrade(&self.identity);
         self.spawner.detach(async move {
             running.await;
             parent.upgrade().into_iter().for_each(|parent| parent.send(CHILD));
         });
         self.last_job = Some(identity.publish());
+        stages.iter().for_each(|stage| self.last_job = Some(stage.publish()));
         let jobs = Rc::make_mut(&mut self.jobs);
         // As in bash, only the latest process substitution can be waited for.
         jobs.pop_if(|last| !is_job && last.number == 0 && last.identity.status.get().is_some());
@@ -39,7 +54,13 @@ impl Shell {
         }
         let last = || jobs.iter().rev().map(|job| job.number).find(|number| *number > 0).unwrap_or(0);
         let number = if is_job { last() + 1 } else { 0 };
-        jobs.push(Job { number, identity: identity.clone(), command: command.clone(), parent: self.identity.id });
+        jobs.push(Job {
+            number,
+            identity: identity.clone(),
+            stages,
+            command: command.clone(),
+            parent: self.identity.id,
+        });
         identity
     }
 
@@ -51,7 +72,8 @@ impl Shell {
         if self.descriptors.get(0).is_some_and(|input| input.address() == self.first_input) {
             child.descriptors.set(0, Some(Stream::of_bytes(Vec::new())));
         }
-        if matches!(command.kind, Kind::Pipeline(_)) {
+        if let Kind::Pipeline(stages) = &command.kind {
+            child.stages = stages.iter().map(|_| child.identity.child(false)).collect();
             child.subshells -= 1;
         }
         self.start(child, command, true);

@@ -3,6 +3,7 @@
 mod compound;
 pub mod condition;
 pub mod jobs;
+pub mod orphans;
 mod processes;
 mod redirect;
 mod simple;
@@ -118,6 +119,10 @@ impl Shell {
             has_run = true;
             let _ = input.map(|input| input.scan(&mut |bytes| bytes.len().saturating_sub(parser.rest().len())));
             let is_outermost = self.indirections == 0 && self.started_with != Some(b'c');
+            // The outermost shell lasts beyond its script, so no program can take its place.
+            if self.calls > 0 && self.indirections == 0 && self.script.is_some() && parser.rest().is_empty() {
+                self.last_command = orphans::last_command(&node);
+            }
             match self.execute(&node).await {
                 Err(stop @ (Stop::Abort | Stop::Unwind))
                     if !self.is_subshell() && (stop == Stop::Abort || is_outermost) =>

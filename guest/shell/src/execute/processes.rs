@@ -1,5 +1,6 @@
 //! What runs in a copy of the shell: subshells, pipelines and substitutions.
 
+use super::orphans::{Awaited, last_command, program_of};
 use crate::options::{ERREXIT, INHERIT_ERREXIT, LASTPIPE, PIPEFAIL};
 use crate::state::{Flow, Shell, Stop};
 use crate::syntax::{Kind, Node, Part, Redirect, Subject};
@@ -20,6 +21,8 @@ impl Shell {
         child.identity = self.identity.child(false);
         (child.subshells, child.builtin) = (self.subshells + 1, "");
         child.random.take();
+        child.last_command = None;
+        child.stages.clear();
         child.substitutions.clear();
         child.disarm_traps();
         child
@@ -34,6 +37,9 @@ impl Shell {
                 Kind::Subshell(body) if node.redirects.is_empty() => body,
                 _ => &node,
             };
+            if let Kind::Subshell(inner) = &node.kind {
+                self.last_command = if node.redirects.is_empty() { last_command(inner) } else { Some(node.clone()) };
+            }
             let flow = match self.check_killed() {
                 Ok(()) => self.execute(body).await,
                 killed => killed,
@@ -54,12 +60,17 @@ impl Shell {
     pub(super) async fn subshell(&mut self, node: &Node, body: &Node) -> Flow {
         self.line = node.line;
         let mut child = self.fork();
-        child.loops = 0;
-        let status = self.unless_killed(async move {
-            let flow = child.execute(body).await;
+        (child.loops, child.last_command) = (0, last_command(body));
+        let (replaces, script) = (self.ends_with(node), body.clone());
+        if replaces {
+            child.identity = self.identity.clone();
+        }
+        let running = Box::pin(async move {
+            let flow = child.execute(&script).await;
             child.finish(flow).await
         });
-        self.set_status(status.await?);
+        let status = if replaces { running.await } else { self.wait_for(running, program_of(body)).await? };
+        self.set_status(status);
         if self.traps.status.is_none() {
             self.current = Some(node.clone());
         }
@@ -68,9 +79,10 @@ impl Shell {
 
     pub(super) async fn pipeline(&mut self, stages: &[Node]) -> Flow {
         let (mut children, mut input, mut own_status) = (Vec::new(), None, None);
+        let identities = std::mem::take(&mut self.stages);
         for (index, stage) in stages.iter().enumerate() {
             let is_last = index + 1 == stages.len();
-            if is_last && self.has(LASTPIPE) {
+            if is_last && self.has(LASTPIPE) && identities.is_empty() {
                 let outer = self.descriptors.set(0, input.take());
                 let flow = self.execute(stage).await;
                 self.descriptors.set(0, outer);
@@ -83,6 +95,9 @@ impl Shell {
             }
             let mut child = self.fork_beside();
             child.has_company = true;
+            if let Some(identity) = identities.get(index) {
+                child.identity = identity.clone();
+            }
             if is_simple {
                 child.subshells -= 1
             } else {
@@ -96,7 +111,8 @@ impl Shell {
                 child.descriptors.set(1, Some(writing));
                 input = Some(reading);
             }
-            children.push(self.spawner.spawn(child.run_alone(stage.clone())));
+            let running = Box::pin(self.spawner.spawn(child.run_alone(stage.clone())));
+            children.push(Awaited::new(running, program_of(stage), &self.identity, &self.spawner));
         }
         let mut statuses = Vec::new();
         for child in children {
@@ -114,13 +130,20 @@ impl Shell {
         let mut child = self.fork();
         child.descriptors.set(1, Some(writing));
         child.options.set(ERREXIT, self.has(ERREXIT) && self.has(INHERIT_ERREXIT));
-        let running = async move {
-            let flow = child.run_substituted(part).await;
-            let status = child.finish(flow).await;
-            drop(child);
-            (status, reading.read_all().await.unwrap_or_default())
+        let (own, program) = match part {
+            Part::Command(body) => (Part::Command(body.clone()), program_of(body)),
+            Part::Backquoted(text) => (Part::Backquoted(text.clone()), &b""[..]),
+            _ => return Ok(Vec::new()),
         };
-        let (status, mut output) = self.unless_killed(running).await?;
+        let running = Box::pin(async move {
+            let flow = child.run_substituted(&own).await;
+            child.finish(flow).await
+        });
+        let status = self.wait_for(running, program).await?;
+        let mut output = self.unless_killed(reading.read_all()).await?.unwrap_or_default();
+        if self.is_timed {
+            self.refresh_clock().await;
+        }
         (self.status, self.substituted) = (status, Some(status));
         if output.contains(&0) {
             self.warn("warning: command substitution: ignored null byte in input");

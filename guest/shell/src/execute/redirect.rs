@@ -3,11 +3,11 @@
 use crate::expand::Tilde;
 use crate::options::{NOCLOBBER, POSIX, VARREDIR_CLOSE};
 use crate::state::{Flow, Shell, Stop};
-use crate::syntax::{Redirect, Subject};
+use crate::syntax::{Redirect, Subject, mentions_clock};
 use crate::text::{Bytes, digits, number};
 use crate::variables::split_subscript;
-use sys::stream::Stream;
-use sys::vfs::{self, Errno, Handle, Kind};
+use sys::stream::{Access, Stream};
+use sys::vfs::{Errno, Handle, Kind};
 
 /// What each changed descriptor was before.
 pub type Undo = Vec<(i32, Option<Stream>)>;
@@ -20,6 +20,9 @@ impl Shell {
     pub(super) async fn redirect(&mut self, redirects: &[Redirect], undo: &mut Undo) -> Flow {
         for redirect in redirects {
             let Redirect { operator, target, document, .. } = redirect;
+            if mentions_clock(&document.as_ref().and_then(|document| document.get()).unwrap_or(target).raw) {
+                self.refresh_clock().await;
+            }
             let text = if let Some(document) = document {
                 self.expand_document(document.get().map_or(&[], |body| &body.parts)).await.map_err(|_| Stop::Fail(1))?
             } else if *operator == "<<<" {
@@ -47,14 +50,18 @@ impl Shell {
 
     pub fn open(&self, name: &[u8], operator: &str) -> Result<Stream, Errno> {
         let path = self.path(name)?;
-        if let Some(stream) = self.descriptors.named(&path) {
-            return stream;
+        let is_guarded = self.has(NOCLOBBER) && matches!(operator, ">" | "&>" | ">&");
+        if is_guarded && self.stat(name).is_some_and(|stat| stat.kind == Kind::File) {
+            return Err(Errno::Exists);
+        } else if let Some(stream) = self.descriptors.named(&path) {
+            return stream?.reopened(match operator {
+                "<" => Access::Read,
+                "<>" => Access::Update,
+                ">>" | "&>>" => Access::Append,
+                _ => Access::Replace,
+            });
         } else if operator == "<" {
             return Handle::to_read(&path).map(|handle| Stream::file(handle, true, false));
-        }
-        let is_guarded = self.has(NOCLOBBER) && matches!(operator, ">" | "&>" | ">&");
-        if is_guarded && vfs::stat(&path).is_ok_and(|stat| stat.kind == Kind::File) {
-            return Err(Errno::Exists);
         }
         let handle = Handle::to_write(&path, 0o666 & !self.umask, operator.ends_with(">>"))?;
         if !operator.ends_with(">>") && operator != "<>" {

@@ -5,12 +5,12 @@ use super::redirect::Undo;
 use super::traps::{DEBUG, ERR, RETURN};
 use crate::builtins::{self, Run};
 use crate::expand::Tilde;
-use crate::options::{KEYWORD, POSIX};
+use crate::options::{EXTDEBUG, KEYWORD, POSIX};
 use crate::quoting;
 use crate::state::{Defined, Flow, Frame, Shell, Stop, abort};
 use crate::syntax::{Assignment, Kind, Node, Parser, Word, name_length, print};
 use crate::text::{Bytes, Text, is_one_of, number};
-use crate::variables::{ASSOCIATIVE, EXPORTED, READONLY, TRACED, Target, Value};
+use crate::variables::{ASSOCIATIVE, EXPORTED, READONLY, TRACED, Target, Value, check_locale};
 use futures_util::future::LocalBoxFuture;
 use std::rc::Rc;
 
@@ -120,7 +120,10 @@ impl Shell {
         self.lists = lists;
         let outcome = match self.functions.get(&fields[0]).filter(|_| !is_special).cloned() {
             Some(defined) => Box::pin(self.call(defined, &fields[1..])).await,
-            None => self.run_command(&fields, is_single).await,
+            None => {
+                let replaces = is_single || (self.ends_with(node) && !self.traps.has_actions());
+                self.run_command(&fields, replaces).await
+            }
         };
         let is_source = matches!(&fields[0][..], b"." | b"source");
         self.last_word = fields.pop().unwrap_or_default();
@@ -160,6 +163,9 @@ impl Shell {
     }
 
     pub async fn run_builtin(&mut self, name: &'static str, run: Run, arguments: &[Bytes]) -> Flow<i32> {
+        if name == "printf" && builtins::prints_time(arguments) {
+            self.refresh_clock().await;
+        }
         self.builtin = name;
         let outcome = match run {
             Run::Now(run) => run(self, arguments),
@@ -238,6 +244,10 @@ impl Shell {
     }
 
     fn bind(&mut self, name: &[u8], value: Text) {
+        check_locale(name, &value);
+        if name == b"PATH" {
+            self.hashed = Rc::default();
+        }
         let variable = self.variables.own(name, self.variables.level());
         (variable.value, variable.flags) = (Value::Text(value), EXPORTED);
     }
@@ -282,14 +292,15 @@ impl Shell {
                 ));
             }
             self.enter_call()?;
+            let arguments: Rc<Vec<_>> = Rc::new(arguments.iter().cloned().map(Text::new).collect());
             self.frames.push(Rc::new(Frame {
                 name: function.name.clone(),
                 origin,
                 called_at: self.line,
                 is_function: true,
+                arguments: self.has(EXTDEBUG).then(|| arguments.clone()),
             }));
             self.variables.push_scope(true);
-            let arguments = Rc::new(arguments.iter().cloned().map(Text::new).collect());
             let outer = (std::mem::replace(&mut self.arguments, arguments), std::mem::take(&mut self.loops), self.line);
             let (trap_status, option_offset) = (self.traps.status.take(), self.option_offset);
             let suspended = [DEBUG, ERR, RETURN].map(|event| {

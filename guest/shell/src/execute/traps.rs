@@ -1,6 +1,6 @@
 //! Traps: on signals, and on `EXIT`, `DEBUG`, `ERR` and `RETURN`.
 
-use crate::options::{ERRTRACE, EXTDEBUG, FUNCTRACE};
+use crate::options::{ERRTRACE, EXTDEBUG, FUNCTRACE, XTRACE};
 use crate::state::{Flow, Shell, Stop};
 use crate::syntax::Node;
 use crate::text::Text;
@@ -32,12 +32,20 @@ impl Traps {
     pub fn has(&self, event: u8) -> bool {
         self.armed & (1 << event) != 0
     }
+
+    /// Whether any trap in force has something to run.
+    pub fn has_actions(&self) -> bool {
+        self.actions.iter().any(|(event, action)| self.has(*event) && !action.is_empty())
+    }
 }
 
 impl Shell {
     /// An empty action ignores the signal. Gives back the action that was in force.
     pub fn set_trap(&mut self, event: u8, action: Option<Text>) -> Option<Text> {
         if (1..=signals::LAST).contains(&event) {
+            if self.deaf_to & bit(event) != 0 {
+                return None;
+            }
             let ignores = action.as_ref().map(|action| action.is_empty());
             for (set, is_member) in [(&self.identity.ignored, Some(true)), (&self.identity.caught, Some(false))] {
                 set.set(set.get() & !bit(event) | if ignores == is_member { bit(event) } else { 0 });
@@ -80,20 +88,24 @@ impl Shell {
         Box::pin(async move {
             let is_due = self.traps.has(event) && self.traps.running & (1 << event) == 0;
             let Some(action) = self.traps.actions.get(&event).filter(|_| is_due).cloned() else { return Ok(0) };
-            let saved = (self.status, self.pipe_status.clone(), self.last_word.clone(), self.substituted);
+            let saved =
+                (self.status, self.pipe_status.clone(), self.last_word.clone(), self.substituted, self.is_timed);
             let outer = self.traps.status.replace(self.status);
             self.traps.running |= 1 << event;
             let outcome = self.run_text(&action, if event >= DEBUG { self.line } else { 1 }).await;
             self.traps.running &= !(1 << event);
             self.traps.status = outer;
-            (self.status, self.pipe_status, self.last_word, self.substituted) = saved;
+            (self.status, self.pipe_status, self.last_word, self.substituted, self.is_timed) = saved;
             outcome
         })
     }
 
     /// Notes the command that is about to run. False if a `DEBUG` trap wants it skipped.
     pub(super) async fn announce(&mut self, node: &Node) -> Flow<bool> {
-        self.line = node.line;
+        (self.line, self.is_timed) = (node.line, false);
+        if node.reads_clock.get() || (self.has(XTRACE) && self.traces_time()) {
+            self.refresh_clock().await;
+        }
         if self.traps.running == 0 {
             self.current = Some(node.clone());
         }

@@ -19,8 +19,9 @@ use crate::syntax::{Element, Part, Word};
 use crate::text::{Bytes, Text, digits};
 use crate::variables::Item;
 use buffer::{Buffer, Mark, PATTERN_BYTES, Purpose};
-use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
+use sys::clock;
+use sys::executor::Task;
 
 /// Where a `~` is expanded.
 #[derive(Clone, Copy, PartialEq)]
@@ -205,7 +206,8 @@ impl Shell {
         // With this count at zero, a simple substitution needs no task of its own. The other count guards the stack.
         let (nesting, depth) = (std::mem::take(&mut self.nesting), self.arithmetic_depth);
         self.arithmetic_depth += crate::arithmetic::MAX_DEPTH / 8;
-        let done = (depth < crate::arithmetic::MAX_DEPTH).then(|| work(self).now_or_never()).flatten();
+        let done =
+            (depth < crate::arithmetic::MAX_DEPTH).then(|| clock::held(|| Task::new(work(self)).settle())).flatten();
         (self.nesting, self.arithmetic_depth) = (nesting, depth);
         done.unwrap_or_else(|| {
             Err(abort(self.fail("a substitution inside a value cannot wait for a pipe or a tool, nor nest this deep")))

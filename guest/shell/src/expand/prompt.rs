@@ -3,6 +3,7 @@
 use crate::options::XTRACE;
 use crate::quoting::push_guarded;
 use crate::state::Shell;
+use crate::syntax::mentions_clock;
 use crate::text::{Bytes, digits, show};
 use sys::clock;
 use sys::common::escape;
@@ -67,6 +68,11 @@ impl Shell {
         let expanded = self.at_once(async |shell| shell.expand_quoted(&parts).await);
         (self.options, self.status, self.substituted) = saved;
         expanded.unwrap_or(decoded)
+    }
+
+    /// Whether `$PS4` may show the time.
+    pub fn traces_time(&self) -> bool {
+        self.text("PS4").is_some_and(|text| mentions_clock(&text) || text.iter().any(|byte| b"(`\\".contains(byte)))
     }
 
     /// Prints a line for `set -x`.

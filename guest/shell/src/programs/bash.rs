@@ -8,9 +8,9 @@ use crate::text::{Bytes, Text, digits, is_one_of, number, show};
 use crate::variables::{EXPORTED, INTEGER, READONLY, Value, Variables};
 use futures_util::future::LocalBoxFuture;
 use std::rc::Rc;
-use sys::clock;
 use sys::stream::Stream;
-use sys::vfs::Errno;
+use sys::vfs::{self, Errno, Place};
+use sys::{clock, signals};
 
 const USAGE: &str = "Usage: bash [-abefhknuvxBCEPT] [-o OPTION] [-O OPTION] [-c SCRIPT | -s | FILE] [ARGUMENT]...\n";
 const VERSION: &str = "GNU bash, version 5.2.15(1)-release (amla's own interpreter of its language)\n";
@@ -28,6 +28,7 @@ pub fn start(launch: Launch) -> Box<Shell> {
         nesting: launch.nesting,
         epoch: clock::now(),
         line: 1,
+        place: Place::new(&cwd),
         cwd,
         descriptors,
         umask,
@@ -35,6 +36,18 @@ pub fn start(launch: Launch) -> Box<Shell> {
         spawner,
         ..Shell::default()
     });
+    // `$PWD` may spell the folder with the links by which it was reached.
+    let spelled = environment.get(&b"PWD"[..]).and_then(|text| str::from_utf8(text).ok());
+    if let Some(spelled) = spelled.filter(|text| **text != *shell.cwd && text.starts_with('/') && !text.contains("/.."))
+        && vfs::real_path(spelled).is_ok_and(|real| *real == *shell.cwd)
+    {
+        shell.cwd = spelled.into();
+    }
+    let ignored = shell.identity.ignored.get();
+    for signal in (1..=signals::LAST).filter(|signal| ignored & signals::bit(*signal) != 0) {
+        shell.set_trap(signal, Some(Text::default()));
+    }
+    shell.deaf_to = ignored;
     environment.into_iter().for_each(|(name, value)| import(&mut shell, &name, value));
     let level = shell
         .variables
@@ -113,6 +126,7 @@ async fn run_script(shell: &mut Shell, words: &[Bytes]) -> Flow {
     let mut text = if shell.started_with == Some(b'c') {
         let text = operands.split_off_first().ok_or_else(|| shell.misuse("-c: option requires an argument"))?;
         operands.split_off_first().into_iter().for_each(|name| shell.name = Text::new(name.clone()));
+        shell.script = Some(Text::new(text.clone()));
         text.clone()
     } else if shell.started_with.is_none()
         && let Some(name) = operands.split_off_first()
@@ -128,6 +142,7 @@ async fn run_script(shell: &mut Shell, words: &[Bytes]) -> Flow {
             origin: shell.name.clone(),
             called_at: 0,
             is_function: false,
+            arguments: None,
         }));
         text
     } else {
@@ -146,6 +161,7 @@ async fn run_script(shell: &mut Shell, words: &[Bytes]) -> Flow {
     }
     text.retain(|byte| *byte != 0);
     shell.arguments = Rc::new(operands.iter().cloned().map(Text::new).collect());
+    shell.first_arguments = shell.arguments.clone();
     if let Some(file) = shell.text("BASH_ENV").filter(|file| shell.stat(file).is_some()) {
         shell.run_command(&[b".".to_vec(), file.to_vec()], false).await?;
     }

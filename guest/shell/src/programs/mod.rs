@@ -3,21 +3,24 @@
 mod bash;
 mod wrappers;
 
-use crate::state::{Flow, Shell, Stop};
+use crate::execute::orphans::Awaited;
+use crate::options::HASHALL;
+use crate::state::{Flow, Hashed, Shell, Stop};
 use crate::text::{Bytes, Text, is_one_of, show};
 use crate::{builtins, quoting};
 use futures_util::future::LocalBoxFuture;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::future::poll_fn;
 use std::rc::Rc;
 use sys::common::Command;
-use sys::executor;
 use sys::process::{Env, Process};
 use sys::scheduler::{self, Spawner};
 use sys::signals::{Identity, PIPE, bit};
 use sys::stream::Descriptors;
 use sys::vfs::{self, Errno, Kind};
+use sys::{clock, executor, notice};
 
 /// The programs that this crate has itself, and the builtins that are programs as well.
 const OWN: &str = "bash env nice nohup sh timeout which [ echo false kill printf pwd test true";
@@ -28,6 +31,8 @@ const MAX_WRAPPERS: u32 = 16;
 
 thread_local! {
     static COMMANDS: RefCell<BTreeMap<&'static str, &'static Command>> = const { RefCell::new(BTreeMap::new()) };
+    /// The command that is being polled, which is the parent of any process that it starts.
+    static CALLER: RefCell<Option<(Rc<Identity>, Spawner)>> = const { RefCell::new(None) };
 }
 
 pub fn install(commands: impl Iterator<Item = &'static Command>) {
@@ -78,16 +83,26 @@ fn candidates(search_path: &[u8], name: &[u8]) -> Vec<Bytes> {
     search_path.split(|byte| *byte == b':').map(path).collect()
 }
 
-/// What a name can run, best first. The guest's own programs are found even if the path lacks their folder.
-fn executables<'a>(search_path: &[u8], cwd: &'a str, name: &[u8]) -> impl Iterator<Item = Bytes> + use<'a> {
+/// What a name can run, best first. The guest's own programs are found, with a warning, even if the path lacks them.
+fn executables(search_path: &[u8], cwd: &str, name: &[u8], most: usize) -> Vec<Bytes> {
     let mut paths = candidates(search_path, name);
-    if !paths.iter().any(|path| FOLDERS.iter().any(|folder| path.starts_with(folder.as_bytes()))) {
-        paths.push([FOLDERS[0].as_bytes(), name].concat());
-    }
     let is_runnable = |path: &str| {
         vfs::stat(&vfs::join(cwd, path)).is_ok_and(|stat| stat.kind == Kind::File && stat.mode & 0o111 != 0)
     };
-    paths.into_iter().filter(move |path| str::from_utf8(path).is_ok_and(|path| at(path).is_some() || is_runnable(path)))
+    let mut wanted = most;
+    paths.retain(|path| {
+        let fits = wanted > 0 && str::from_utf8(path).is_ok_and(|path| at(path).is_some() || is_runnable(path));
+        wanted -= usize::from(fits);
+        fits
+    });
+    if paths.is_empty()
+        && let usual = [FOLDERS[0], &show(name)].concat()
+        && at(&usual).is_some()
+    {
+        notice::give(format_args!("{} is found although PATH lacks /usr/bin and /bin", show(name)));
+        paths.push(usual.into());
+    }
+    paths
 }
 
 /// All that a new process is given.
@@ -120,13 +135,23 @@ impl Shell {
     }
 
     pub fn executables(&self, name: &[u8]) -> Vec<Bytes> {
-        executables(&self.text("PATH").unwrap_or_default(), &self.cwd, name).collect()
+        executables(&self.text("PATH").unwrap_or_default(), &self.place.path(), name, usize::MAX)
     }
 
     /// A name with a slash stands for itself, whether or not it can be run.
     pub fn find_program(&self, name: &[u8]) -> Option<Bytes> {
-        let known = if name.contains(&b'/') { Some(name.to_vec()) } else { self.hashed.get(name).cloned() };
-        known.or_else(|| executables(&self.text("PATH").unwrap_or_default(), &self.cwd, name).next())
+        let pinned = || self.hashed.get(name).filter(|hashed| hashed.is_pinned).map(|hashed| hashed.path.clone());
+        let known = if name.contains(&b'/') { Some(name.to_vec()) } else { pinned() };
+        known.or_else(|| executables(&self.text("PATH").unwrap_or_default(), &self.place.path(), name, 1).pop())
+    }
+
+    fn count_hit(&mut self, name: &[u8], path: Bytes) {
+        let is_temporary = self.variables.get(b"PATH").is_some_and(|found| self.variables.is_temporary(found.level));
+        if self.has(HASHALL) && !is_temporary && !name.contains(&b'/') {
+            let (hits, is_pinned) = self.hashed.get(name).map_or((0, false), |old| (old.hits, old.is_pinned));
+            Rc::make_mut(&mut self.hashed)
+                .insert(name.to_vec(), Hashed { path, hits: hits.saturating_add(1), is_pinned });
+        }
     }
 
     /// If it `replaces` this process, it takes over its id and its descriptors.
@@ -135,7 +160,7 @@ impl Shell {
             words: words.to_vec(),
             path: self.find_program(&words[0]),
             environment: self.environment(),
-            cwd: self.cwd.clone(),
+            cwd: self.place.path(),
             descriptors: if replaces { std::mem::take(&mut self.descriptors) } else { self.descriptors.clone() },
             umask: self.umask,
             identity: if replaces { self.identity.clone() } else { self.identity.child(false) },
@@ -150,7 +175,7 @@ impl Shell {
     }
 
     pub async fn run_program(&mut self, words: &[Bytes], replaces: bool) -> Flow<i32> {
-        if self.find_program(&words[0]).is_none() {
+        let Some(path) = self.find_program(&words[0]) else {
             if let Some(handler) = self.functions.get(&b"command_not_found_handle"[..]).cloned() {
                 let mut child = self.fork();
                 Rc::make_mut(&mut child.functions).remove(&handler.function.name);
@@ -159,36 +184,43 @@ impl Shell {
             }
             self.fail_on(&quoting::visible(&words[0]), format_args!("command not found{}", hint(&words[0])));
             return Ok(127);
-        } else if self.has_company && !replaces {
+        };
+        if replaces {
+            return Ok(self.launch(words, true).run().await);
+        } else if self.has_company {
             // Starting a real program takes long enough for the other processes to get ahead.
             executor::yield_now().await;
         }
-        let running = self.launch(words, replaces).run();
-        if replaces { Ok(running.await) } else { self.unless_killed(running).await }
+        self.count_hit(&words[0], path);
+        let running = self.launch(words, false).run();
+        self.wait_for(running, &words[0]).await
     }
 }
 
 /// For a command such as `xargs`, or for JavaScript.
 async fn launch_process(process: Process) -> i32 {
     let Process { name, args, env, cwd, descriptors, .. } = process;
+    let (parent, outer) = CALLER.with_borrow(Clone::clone).unwrap_or_default();
     let mut launch = Launch {
         words: std::iter::once(name).chain(args).map(Bytes::from).collect(),
         environment: env.into_iter().map(|(name, value)| (name.into(), Text::new(value.into()))).collect(),
         cwd: cwd.into(),
         descriptors,
-        umask: crate::UMASK,
-        identity: Identity::default().child(false),
+        umask: vfs::umask(),
+        identity: parent.child(false),
+        parent: parent.id,
         speaker: "bash".to_owned(),
         ..Launch::default()
     };
     if !scheduler::can_nest() {
         return launch.refuse(126, "commands that start other commands are nested too deep");
     }
-    scheduler::run(|spawner| {
+    let program = launch.words[0].clone();
+    let running = scheduler::run(|spawner| {
         launch.spawner = spawner;
         launch.run()
-    })
-    .await
+    });
+    Awaited::new(Box::pin(running), &program, &parent, &outer).await
 }
 
 impl Launch {
@@ -213,7 +245,7 @@ impl Launch {
         Box::pin(async move {
             let name = &self.words[0];
             let found = self.path.take().or_else(|| name.contains(&b'/').then(|| name.clone()));
-            let Some(path) = found.or_else(|| executables(self.search_path(), &self.cwd, name).next()) else {
+            let Some(path) = found.or_else(|| executables(self.search_path(), &self.cwd, name, 1).pop()) else {
                 return self.refuse(127, format_args!("command not found{}", hint(name)));
             };
             let path = show(&path);
@@ -257,7 +289,17 @@ impl Launch {
     async fn run_command(self, command: &'static Command) -> i32 {
         match self.process(command.name) {
             Ok(process) => {
-                let outcome = self.identity.unless_signalled(false, command.execute(&process)).await;
+                let mut running = std::pin::pin!(command.execute(&process));
+                let polled = poll_fn(|context| {
+                    let outer = CALLER.replace(Some((self.identity.clone(), self.spawner.clone())));
+                    let polled = vfs::with_umask(self.umask, || running.as_mut().poll(context));
+                    CALLER.set(outer);
+                    polled
+                });
+                let outcome = self.identity.unless_signalled(false, polled).await;
+                if command.name != "date" {
+                    clock::note_work();
+                }
                 match outcome {
                     // A command ends at a broken pipe as if by that signal, since it cannot know what is ignored.
                     Ok(141) if self.identity.ignored.get() & bit(PIPE) != 0 => self.refuse(1, Errno::Pipe),

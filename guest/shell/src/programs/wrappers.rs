@@ -2,10 +2,11 @@
 
 use super::{Launch, executables};
 use crate::text::{Bytes, Text};
+use crate::variables::check_locale;
 use futures_util::future::{Either, select};
 use sys::common::{Failure, Options, Outcome};
 use sys::process::Process;
-use sys::signals::{self, KILL, TERM};
+use sys::signals::{self, HANGUP, KILL, TERM, bit};
 use sys::{clock, vfs};
 
 /// The status for a fault of the wrapper itself.
@@ -57,7 +58,8 @@ async fn env(process: &Process, mut launch: Launch) -> Outcome {
     let mut words = words.into_iter().skip(has_dash.into()).peekable();
     while let Some(word) = words.next_if(|word| word.contains(&b'=')) {
         let mut halves = word.splitn(2, |byte| *byte == b'=').map(<[u8]>::to_vec);
-        launch.environment.extend(halves.next().zip(halves.next().map(Text::new)));
+        let pair = halves.next().zip(halves.next().map(Text::new));
+        launch.environment.extend(pair.inspect(|(name, value)| check_locale(name, value)));
     }
     if let Some(folder) = options.value("C") {
         let real = vfs::real_path(&(process.path(folder) + "/"));
@@ -72,13 +74,16 @@ async fn env(process: &Process, mut launch: Launch) -> Outcome {
     print(process, &lines.collect::<Bytes>()).await.map(|()| 0)
 }
 
-/// `nice` and `nohup`. There are no priorities here, and no terminal to hang up.
+/// `nice` and `nohup`. There are no priorities here, and no terminal whose output would go to a file.
 async fn unchanged(process: &Process, launch: Launch) -> Outcome {
     let is_nice = process.name == "nice";
     let is_level = |word: &String| is_nice && word.strip_prefix('-').is_some_and(|level| level.parse::<i32>().is_ok());
     let words = &process.args[process.args.first().is_some_and(is_level).into()..];
     let options = Options::parse_words(&process.name, words, if is_nice { "+n|adjustment=" } else { "+" })?;
     options.number::<i32>("n")?;
+    if !is_nice {
+        launch.identity.ignored.set(launch.identity.ignored.get() | bit(HANGUP));
+    }
     match last_words(&launch, options.operands.len()) {
         words if !words.is_empty() => Ok(launch.run_instead(words).await),
         _ if is_nice && process.args.is_empty() => print(process, b"0\n").await.map(|()| 0),
@@ -98,6 +103,8 @@ async fn timeout(process: &Process, mut launch: Launch) -> Outcome {
     let (own, words) = (launch.identity.clone(), last_words(&launch, options.operands.len() - 1));
     (launch.identity, launch.has_company) = (own.child(true), true);
     let group = launch.identity.clone();
+    // `timeout` catches the signal that it is to send, so its child does not inherit that it is ignored.
+    group.ignored.set(group.ignored.get() & !bit(signal.max(1)));
     let (mut running, mut sent) = (launch.run_instead(words), None);
     let mut steps = steps.into_iter().take_while(|(micros, _)| *micros > 0);
     let status = loop {
@@ -123,12 +130,9 @@ async fn which(process: &Process, launch: &Launch) -> Outcome {
     let options = Options::parse(process, "+a s")?;
     let mut status = i32::from(options.operands.is_empty());
     for name in &options.operands {
-        let found = executables(launch.search_path(), &launch.cwd, name.as_bytes()).take(if options.has("a") {
-            usize::MAX
-        } else {
-            1
-        });
-        let lines: Bytes = found.flat_map(|path| path.into_iter().chain([b'\n'])).collect();
+        let most = if options.has("a") { usize::MAX } else { 1 };
+        let found = executables(launch.search_path(), &launch.cwd, name.as_bytes(), most);
+        let lines: Bytes = found.into_iter().flat_map(|path| path.into_iter().chain([b'\n'])).collect();
         status |= i32::from(lines.is_empty());
         print(process, if options.has("s") { b"" } else { &lines }).await?;
     }

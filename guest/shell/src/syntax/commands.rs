@@ -2,7 +2,9 @@
 
 use super::parser::{Parsed, Parser, Pending, RESERVED, SyntaxError};
 use super::words::{End, Mode, is_name, name_length, subscript_end};
-use super::{Arm, Assignment, Command, Element, Function, Kind, Node, Part, Redirect, Subject, Word};
+use super::{
+    Arm, Assignment, Command, Element, Function, Kind, Node, Part, Redirect, Subject, Word, mentions_clock, print,
+};
 use crate::text::{Bytes, is_one_of};
 use std::rc::Rc;
 
@@ -12,7 +14,7 @@ const OPENERS: &str = "if while until for select case { [[";
 const TAKE_LISTS: &str = "alias declare eval export let local readonly typeset";
 
 fn node(kind: Kind, line: u32) -> Node {
-    Rc::new(Command { kind, redirects: Vec::new(), line })
+    Rc::new(Command::new(kind, Vec::new(), line))
 }
 
 fn literal(text: &str) -> Word {
@@ -116,6 +118,19 @@ impl Parser {
     }
 
     fn command(&mut self) -> Parsed<Command> {
+        let start = self.at;
+        let command = self.any_command()?;
+        command.reads_clock.set(match command.kind {
+            Kind::Simple { .. } | Kind::Arithmetic(_) | Kind::Test(_) | Kind::Case { .. } => {
+                mentions_clock(self.text.get(start..self.at).unwrap_or_default())
+            }
+            Kind::For { .. } | Kind::Count { .. } => mentions_clock(&print::head(&command)),
+            _ => false,
+        });
+        Ok(command)
+    }
+
+    fn any_command(&mut self) -> Parsed<Command> {
         let (start, line) = (self.at, self.line());
         let kind = if self.starts_compound() {
             self.compound()?
@@ -142,7 +157,7 @@ impl Parser {
         while let Some(redirect) = self.redirect()? {
             redirects.push(redirect);
         }
-        Ok(Command { kind, redirects, line })
+        Ok(Command::new(kind, redirects, line))
     }
 
     fn compound(&mut self) -> Parsed<Kind> {
@@ -291,11 +306,11 @@ impl Parser {
                 && self.eat_operator("(")
             {
                 self.expect(")")?;
-                return Ok(Command { kind: self.function(name.raw.clone(), start)?, redirects, line: self.line() });
+                return Ok(Command::new(self.function(name.raw.clone(), start)?, redirects, self.line()));
             } else if count == 0 {
                 return Err(self.unexpected());
             } else {
-                return Ok(Command { kind: Kind::Simple { assignments, words }, redirects, line });
+                return Ok(Command::new(Kind::Simple { assignments, words }, redirects, line));
             }
             // bash notes the line once it knows that this is a simple command.
             if count == 0 || (count == 1 && assignments.is_empty()) {

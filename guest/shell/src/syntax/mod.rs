@@ -12,7 +12,7 @@ pub use parser::{Aliases, Parser, RESERVED, SyntaxError};
 pub use words::{is_name, name_length, subscript_end};
 
 use crate::text::Bytes;
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 pub type Node = Rc<Command>;
@@ -21,6 +21,19 @@ pub struct Command {
     pub kind: Kind,
     pub redirects: Vec<Redirect>,
     pub line: u32,
+    /// Its own words may read the time, so the clock is refreshed before they are expanded.
+    pub reads_clock: Cell<bool>,
+}
+
+impl Command {
+    fn new(kind: Kind, redirects: Vec<Redirect>, line: u32) -> Self {
+        Self { kind, redirects, line, reads_clock: Cell::new(false) }
+    }
+}
+
+/// Whether the text names a variable that tells the time, or expands a prompt, which can.
+pub fn mentions_clock(text: &[u8]) -> bool {
+    ["SECONDS", "EPOCHREALTIME", "@P}"].iter().any(|sign| memchr::memmem::find(text, sign.as_bytes()).is_some())
 }
 
 pub enum Kind {

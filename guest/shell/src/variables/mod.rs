@@ -4,7 +4,7 @@ mod assign;
 mod special;
 mod table;
 
-pub use assign::{Item, Key, Target, split_subscript};
+pub use assign::{Item, Key, Target, check_locale, split_subscript};
 pub use special::Special;
 pub use table::Table;
 

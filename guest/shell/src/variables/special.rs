@@ -1,18 +1,20 @@
 //! The variables that the shell sets or computes itself, and the environment.
 
 use super::{ARRAY, ASSOCIATIVE, EXPORTED, INDEXED, INTEGER, Key, READONLY, Table, Value, Variables};
-use crate::state::{Flow, Frame, Shell};
+use crate::state::{Flow, Frame, Hashed, Shell};
 use crate::syntax::print;
 use crate::text::{Bytes, Text, digits, number};
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use sys::{clock, random};
+use sys::{clock, notice, random};
 
 const MICROS: i64 = 1_000_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Special {
     Aliases,
+    ArgumentCounts,
+    Arguments,
     CallLines,
     Command,
     Folders,
@@ -25,6 +27,7 @@ pub enum Special {
     ProcessId,
     Random,
     RealTime,
+    Script,
     Seconds,
     SecureRandom,
     SetOptions,
@@ -42,9 +45,12 @@ impl Variables {
             ("BASHOPTS", Special::ShoptOptions, READONLY),
             ("BASHPID", Special::ProcessId, INTEGER),
             ("BASH_ALIASES", Special::Aliases, ASSOCIATIVE),
+            ("BASH_ARGC", Special::ArgumentCounts, INDEXED),
+            ("BASH_ARGV", Special::Arguments, INDEXED),
             ("BASH_ARGV0", Special::Name, 0),
             ("BASH_CMDS", Special::Hashed, ASSOCIATIVE),
             ("BASH_COMMAND", Special::Command, 0),
+            ("BASH_EXECUTION_STRING", Special::Script, 0),
             ("BASH_LINENO", Special::CallLines, INDEXED),
             ("BASH_SOURCE", Special::Sources, INDEXED),
             ("BASH_SUBSHELL", Special::Subshells, 0),
@@ -90,9 +96,9 @@ impl Variables {
     }
 }
 
-fn table(entries: &BTreeMap<Bytes, Bytes>) -> Value {
+fn table(entries: &mut dyn Iterator<Item = (&Bytes, &Bytes)>) -> Value {
     let mut table = Table::default();
-    entries.iter().for_each(|(key, value)| *table.slot(key.clone()) = Rc::new(value.clone()));
+    entries.for_each(|(key, value)| *table.slot(key.clone()) = Rc::new(value.clone()));
     Value::Associative(Rc::new(table))
 }
 
@@ -100,8 +106,20 @@ impl Shell {
     pub(super) fn special(&self, special: Special) -> Value {
         let frames = |field: fn(&Frame) -> Bytes| Value::list(self.frames.iter().rev().map(|frame| field(frame)));
         Value::text(match special {
-            Special::Aliases => return table(&self.aliases),
-            Special::Hashed => return table(&self.hashed),
+            Special::Aliases => return table(&mut self.aliases.iter()),
+            Special::Hashed => return table(&mut self.hashed.iter().map(|(name, hashed)| (name, &hashed.path))),
+            Special::ArgumentCounts | Special::Arguments => {
+                let mut items = Vec::new();
+                let calls = self.frames.iter().rev().filter_map(|frame| frame.arguments.as_ref());
+                for arguments in calls.chain([&self.first_arguments]) {
+                    match special {
+                        Special::Arguments => arguments.iter().rev().for_each(|text| items.push(text.to_vec())),
+                        _ => items.push(digits(arguments.len())),
+                    }
+                }
+                return Value::list(items);
+            }
+            Special::Script => return self.script.clone().map_or(Value::Unset, Value::Text),
             Special::CallLines => return frames(|frame| digits(frame.called_at)),
             // This is bash's word for where a function of a script from `-c` was defined.
             Special::Sources if self.started_with == Some(b'c') => {
@@ -122,16 +140,25 @@ impl Shell {
             Special::ProcessId => digits(self.identity.publish()),
             Special::Random => digits(self.next_random()),
             Special::RealTime => {
-                let now = clock::now();
+                let now = self.now();
                 format!("{}.{:06}", now / MICROS, now % MICROS).into()
             }
-            Special::Seconds => digits(clock::now().saturating_sub(self.epoch) / MICROS),
+            Special::Seconds => digits(self.now().saturating_sub(self.epoch) / MICROS),
             Special::SecureRandom => digits(random::next_u64() as u32),
             Special::SetOptions => self.options.listed(false),
             Special::ShoptOptions => self.options.listed(true),
             Special::Subshells => digits(self.subshells),
-            Special::Time => digits(clock::now() / MICROS),
+            Special::Time => digits(self.now() / MICROS),
         })
+    }
+
+    /// A variable cannot wait for the clock, so a command that reaches it by another name is known only afterwards.
+    fn now(&self) -> i64 {
+        if !self.is_timed && !matches!(self.builtin, "set" | "declare" | "typeset" | "export") {
+            self.current.iter().for_each(|command| command.reads_clock.set(true));
+            notice::give(format_args!("line {}: read by another name, the time leaves computing out", self.line));
+        }
+        clock::now()
     }
 
     /// The minimal standard generator of Park and Miller, so that a seed gives the numbers that it gives in bash.
@@ -151,12 +178,16 @@ impl Shell {
     pub(super) fn set_special(&mut self, special: Special, key: Option<Key>, value: Bytes) -> Flow {
         let amount = number(&value).unwrap_or(0);
         match (special, key) {
-            (Special::Random, _) => self.random.set(Some((amount as u32, 0))),
-            (Special::Seconds, _) => self.epoch = clock::now().saturating_sub(amount.saturating_mul(MICROS)),
+            (Special::Random, _) => (self.random, self.is_seeded) = (Some((amount as u32, 0)).into(), true),
+            (Special::Seconds, _) => {
+                (self.epoch, self.has_own_epoch) = (clock::now().saturating_sub(amount.saturating_mul(MICROS)), true);
+            }
             (Special::Subshells, _) => self.subshells = amount.clamp(0, 1 << 20) as u32,
             (Special::Name, _) => self.name = Rc::new(value),
             (Special::Aliases, Some(Key::Name(name))) => return self.define_alias(&name, &value),
-            (Special::Hashed, Some(Key::Name(name))) => drop(Rc::make_mut(&mut self.hashed).insert(name, value)),
+            (Special::Hashed, Some(Key::Name(name))) => {
+                Rc::make_mut(&mut self.hashed).insert(name, Hashed { path: value, hits: 0, is_pinned: true });
+            }
             (Special::Folders, Some(Key::Index(index @ 1..))) => {
                 if let Some(folder) = self.folders.get_mut((index - 1) as usize) {
                     *folder = value;

@@ -9,13 +9,18 @@ use std::collections::HashMap;
 
 const FIRST_BUCKETS: u32 = 1024;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Table {
     /// Each value with its age: within a bucket, the youngest comes first.
     entries: HashMap<Bytes, (u64, Text), FixedState>,
     next_age: u64,
-    /// How often the number of buckets has been multiplied by four.
-    growths: u32,
+    buckets: u32,
+}
+
+impl Default for Table {
+    fn default() -> Self {
+        Self::with_buckets(FIRST_BUCKETS)
+    }
 }
 
 /// FNV-1, on signed bytes.
@@ -24,6 +29,10 @@ fn hash(key: &[u8]) -> u32 {
 }
 
 impl Table {
+    pub fn with_buckets(buckets: u32) -> Self {
+        Self { entries: HashMap::default(), next_age: 0, buckets }
+    }
+
     pub fn len(&self) -> usize {
         self.entries.len()
     }
@@ -34,12 +43,12 @@ impl Table {
 
     /// The key's value, which is empty if it is new.
     pub fn slot(&mut self, key: Bytes) -> &mut Text {
-        if self.len() >= 2 * self.buckets() as usize && !self.entries.contains_key(&key) {
+        if self.len() >= 2 * self.buckets as usize && !self.entries.contains_key(&key) {
             for key in self.ordered().into_iter().map(|(key, _)| key.clone()).collect::<Vec<_>>() {
                 self.next_age += 1;
                 self.entries.entry(key).or_default().0 = self.next_age;
             }
-            self.growths += 1;
+            self.buckets *= 4;
         }
         self.next_age += 1;
         &mut self.entries.entry(key).or_insert_with(|| (self.next_age, Text::default())).1
@@ -49,13 +58,9 @@ impl Table {
         self.entries.remove(key);
     }
 
-    fn buckets(&self) -> u32 {
-        FIRST_BUCKETS << (2 * self.growths)
-    }
-
     pub fn ordered(&self) -> Vec<(&Bytes, &Text)> {
         let mut entries: Vec<_> = self.entries.iter().collect();
-        entries.sort_by_cached_key(|(key, (age, _))| (hash(key) % self.buckets(), Reverse(*age)));
+        entries.sort_by_cached_key(|(key, (age, _))| (hash(key) % self.buckets, Reverse(*age)));
         entries.into_iter().map(|(key, (_, value))| (key, value)).collect()
     }
 }

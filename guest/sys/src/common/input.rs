@@ -2,7 +2,7 @@
 
 use super::{Failure, Output};
 use crate::process::Process;
-use crate::stream::Stream;
+use crate::stream::{Access, Stream};
 use crate::vfs::{Errno, Reader};
 
 enum Source {
@@ -19,17 +19,23 @@ pub struct Input {
 }
 
 impl Input {
-    /// `-` is standard input, and a name such as `/dev/fd/3` is that descriptor.
+    /// `-` is standard input, and a name such as `/dev/fd/3` opens what that descriptor is open on.
     pub fn open(process: &Process, operand: &str) -> Result<Self, Failure> {
         Self::try_open(process, operand).map_err(|errno| Failure::file(operand, errno))
     }
 
     pub fn try_open(process: &Process, operand: &str) -> Result<Self, Errno> {
         let source = match process.stream(if operand == "-" { "/dev/stdin" } else { operand }) {
-            Some(stream) => Source::Stream(stream?),
+            Some(stream) if operand == "-" => Source::Stream(stream?),
+            Some(stream) => Source::Stream(stream?.reopened(Access::Read)?),
             None => Source::File(process.open(operand)?),
         };
         Ok(Self { name: operand.to_owned(), source, buffer: Vec::new(), taken: 0 })
+    }
+
+    /// As `try_open`, for a command such as awk, to which `/dev/stdin` is its standard input itself.
+    pub fn try_share(process: &Process, operand: &str) -> Result<Self, Errno> {
+        Self::try_open(process, if operand == "/dev/stdin" { "-" } else { operand })
     }
 
     /// Input that is already in memory, such as another command's output.
@@ -51,6 +57,11 @@ impl Input {
     pub fn consume(&mut self, count: usize) -> &[u8] {
         self.taken += count;
         &self.buffer[self.taken - count..self.taken]
+    }
+
+    /// Leaves nothing of what has been read to the next command.
+    pub fn keep_buffered(&mut self) {
+        self.taken = self.buffer.len();
     }
 
     /// Takes back the last bytes that were consumed.

@@ -2,7 +2,7 @@
 
 use super::Failure;
 use crate::process::Process;
-use crate::stream::Stream;
+use crate::stream::{Access, Stream};
 use crate::vfs::{self, Errno};
 
 const BUFFER: usize = 32 * 1024;
@@ -27,7 +27,11 @@ impl Output {
     /// Creates the file, or empties it unless `append`. The caller must `flush` it.
     pub fn create(process: &Process, operand: &str, append: bool) -> Result<Self, Failure> {
         let target = match process.stream(operand) {
-            Some(stream) => Target::Stream(stream.map_err(|errno| Failure::file(operand, errno))?),
+            Some(stream) => {
+                let opened =
+                    stream.and_then(|open| open.reopened(if append { Access::Append } else { Access::Replace }));
+                Target::Stream(opened.map_err(|errno| Failure::file(operand, errno))?)
+            }
             None => {
                 let path = process.path(operand);
                 let opened = if append { vfs::append(&path, &[]) } else { vfs::write(&path, Vec::new()) };
@@ -36,6 +40,14 @@ impl Output {
             }
         };
         Ok(Self { buffer: Vec::new(), target })
+    }
+
+    /// As `create`, for a command such as awk, to which a name like `/dev/stderr` is that descriptor itself.
+    pub fn share(process: &Process, operand: &str, append: bool) -> Result<Self, Failure> {
+        match process.stream(operand) {
+            Some(Ok(stream)) => Ok(Self { buffer: Vec::new(), target: Target::Stream(stream) }),
+            _ => Self::create(process, operand, append),
+        }
     }
 
     #[inline]

@@ -225,6 +225,9 @@ impl Pattern {
     pub fn earliest_end(&self, text: &[u8], from: usize) -> Result<Option<usize>, Failure> {
         match &self.engine {
             Engine::Automata { first, .. } => Ok(first.end(&Input::new(text).range(from..).earliest(true))),
+            Engine::Backtracking(regex) => {
+                Ok(regex.find_from_pos(text, from).map_err(Failure::new)?.map(|found| found.end()))
+            }
             _ => Ok(self.find(text, from)?.map(|found| found.end)),
         }
     }
@@ -246,8 +249,16 @@ impl Pattern {
                 Ok(Some(found))
             }
             Engine::Backtracking(regex) => {
-                Ok(regex.find_from_pos(text, from).map_err(Failure::new)?.map(|found| found.start()..found.end()))
+                let found = regex.find_from_pos(text, from).map_err(Failure::new)?;
+                Ok(found.map(|found| found.start()..found.end()).inspect(|found| self.doubt(found.end, text)))
             }
+        }
+    }
+
+    /// The backtracking engine stops at the first alternative that fits, where POSIX wants the longest.
+    fn doubt(&self, end: usize, text: &[u8]) {
+        if self.translation.ambiguous && self.flags.syntax != Syntax::Perl && end < text.len() {
+            crate::notice::give(format_args!("with a back-reference, the first alternative wins, not the longest"));
         }
     }
 
@@ -277,6 +288,7 @@ impl Pattern {
                         groups.set(index, group.start()..group.end());
                     }
                 }
+                self.doubt(groups.get(0).map_or(0, |found| found.end), text);
             }
         }
         Ok(groups.get(0))

@@ -78,11 +78,12 @@ impl Handle {
     }
 
     pub fn to_read(path: &str) -> Result<Self, Errno> {
-        let target =
-            match super::device(path).map_or_else(|| super::file(path).map(Target::File), |d| Ok(Target::Device(d))) {
-                Err(Errno::IsDir) => Target::Folder,
-                other => other?,
-            };
+        let target = match super::device(path)
+            .map_or_else(|| super::file(path, super::READ).map(Target::File), |d| Ok(Target::Device(d)))
+        {
+            Err(Errno::IsDir) => Target::Folder,
+            other => other?,
+        };
         Ok(Self::new(target, false))
     }
 
@@ -90,6 +91,11 @@ impl Handle {
     pub fn to_write(path: &str, mode: u32, appends: bool) -> Result<Self, Errno> {
         super::writable(path, mode)?
             .map_or_else(|| Self::to_read(path), |file| Ok(Self::new(Target::File(file), appends)))
+    }
+
+    /// The same regular file, opened anew.
+    pub fn reopened(&self, appends: bool) -> Option<Self> {
+        if let Target::File(file) = &self.target { Some(Self::new(Target::File(file.clone()), appends)) } else { None }
     }
 
     pub fn truncate(&self) {

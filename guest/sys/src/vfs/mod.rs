@@ -1,34 +1,63 @@
 //! The one file system of JavaScript and the shell. Paths are absolute.
 
 mod file;
+mod place;
 mod reader;
 mod tree;
 mod types;
 
 pub use file::Handle;
+pub use place::Place;
 pub use reader::Reader;
 pub use types::{Errno, Kind, Stat, join};
 
-use crate::host;
+use crate::{clock, host, notice};
 use file::File;
 use reader::Source;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use tree::{Body, Content, Node};
 
+pub const USUAL_UMASK: u32 = 0o022;
+/// The owner's permissions. There is one user, who owns everything.
+const READ: u32 = 0o400;
+const WRITE: u32 = 0o200;
+const SEARCH: u32 = 0o100;
+
 thread_local! {
     static ROOT: RefCell<Node> = RefCell::new(Node::root());
     /// The bytes and the entries that may still be added. The host checks them again.
     static ROOM: Cell<(i64, i64)> = const { Cell::new((0, 0)) };
+    static UMASK: Cell<u32> = const { Cell::new(USUAL_UMASK) };
 }
 
 pub fn begin_run(bytes: i64, entries: i64) {
     ROOM.set((bytes, entries));
+    notice::begin_run();
+}
+
+/// That of the command that is running. It counts for all that is made here without a mode being given.
+pub fn umask() -> u32 {
+    UMASK.get()
+}
+
+pub fn with_umask<T>(mask: u32, act: impl FnOnce() -> T) -> T {
+    let outer = UMASK.replace(mask);
+    let outcome = act();
+    UMASK.set(outer);
+    outcome
+}
+
+/// Modes guard nothing here, and scripts of earlier releases pass over them, so they are not enforced.
+fn check_mode(mode: u32, needed: u32, path: &str) {
+    if mode & needed != needed {
+        notice::give(format_args!("{path:?} has mode {mode:03o}, which is not enforced: a real system would refuse"));
+    }
 }
 
 /// Sends the run's changes to the host and forgets everything, so the next run sees what the host has then.
 pub fn hand_back() {
-    ROOT.replace(Node::root()).hand_back("");
+    ROOT.replace(Node::root()).hand_back("", None);
 }
 
 fn spend(bytes: i64, entries: i64) {
@@ -72,10 +101,16 @@ fn resolve_to_write(path: &str, follow: bool) -> Result<String, Errno> {
 fn replace(path: &str, node: Option<Node>) -> Result<Option<Node>, Errno> {
     let (parent, name) = path.rsplit_once('/').ok_or(Errno::Access)?;
     ROOT.with_borrow_mut(|root| {
-        let dir = root.at(parent)?.dir()?;
-        if dir.locked {
+        let folder = root.at(parent)?;
+        if folder.dir()?.locked {
             return Err(Errno::Access);
         }
+        check_mode(folder.mode, WRITE, parent);
+        if matches!(node, Some(Node { body: Body::Dir(_), .. })) && place::is_at(path) {
+            notice::give(format_args!("{path:?} is made anew, and a shell that was in the old one is now in it"));
+        }
+        folder.mtime = clock::now();
+        let dir = folder.dir()?;
         let cost = |node: &Option<Node>| node.as_ref().map_or((0, 0), |node| (node.weight(), i64::from(node.stored)));
         let added = cost(&node);
         let old = dir.replace(name, node);
@@ -118,16 +153,26 @@ pub fn read_link(path: &str) -> Result<String, Errno> {
 /// Sorted by name, with each entry's `lstat`.
 pub fn list(path: &str) -> Result<Vec<(String, Stat)>, Errno> {
     with_node(path, true, |node, path| {
+        node.dir()?;
+        check_mode(node.mode, READ, path);
         Ok(node.dir()?.entries(path)?.map(|(name, n)| (name.clone(), n.stat())).collect())
     })
 }
 
-fn file(path: &str) -> Result<Rc<File>, Errno> {
-    with_node(path, true, |node, _| if let Body::File(f) = &node.body { Ok(f.clone()) } else { Err(Errno::IsDir) })
+fn is_empty(path: &str) -> Result<bool, Errno> {
+    with_node(path, true, |node, path| Ok(node.dir()?.entries(path)?.next().is_none()))
+}
+
+fn file(path: &str, needed: u32) -> Result<Rc<File>, Errno> {
+    with_node(path, true, |node, path| {
+        let Body::File(file) = &node.body else { return Err(Errno::IsDir) };
+        check_mode(node.mode, needed, path);
+        Ok(file.clone())
+    })
 }
 
 fn content(path: &str) -> Result<Content, Errno> {
-    Ok(file(path)?.content.borrow().clone())
+    Ok(file(path, READ)?.content.borrow().clone())
 }
 
 pub fn open(path: &str) -> Result<Reader, Errno> {
@@ -143,7 +188,7 @@ fn writable(path: &str, mode: u32) -> Result<Option<Rc<File>>, Errno> {
     match stat(path) {
         Ok(Stat { kind: Kind::Device, .. }) => Ok(None),
         Ok(Stat { kind: Kind::Dir, .. }) => Err(Errno::IsDir),
-        Ok(_) => check_unlocked(&resolve(path, true)?).and_then(|()| file(path)).map(Some),
+        Ok(_) => check_unlocked(&resolve(path, true)?).and_then(|()| file(path, WRITE)).map(Some),
         Err(Errno::NoEntry) if path.ends_with('/') => Err(Errno::IsDir),
         Err(_) => {
             let file = File::new(Content::Own(Rc::default()), true);
@@ -158,7 +203,7 @@ fn store(path: &str, content: Content, mode: u32) -> Result<(), Errno> {
 }
 
 pub fn write(path: &str, bytes: Vec<u8>) -> Result<(), Errno> {
-    store(path, Content::Own(Rc::new(bytes)), 0o644)
+    store(path, Content::Own(Rc::new(bytes)), 0o666 & !umask())
 }
 
 /// As `write`, but it makes a new file, so a descriptor that is open on the old one still reads the old content.
@@ -169,18 +214,18 @@ pub fn supersede(path: &str, bytes: Vec<u8>) -> Result<(), Errno> {
 }
 
 pub fn append(path: &str, bytes: &[u8]) -> Result<(), Errno> {
-    writable(path, 0o644)?.map_or(Ok(()), |file| file.write(None, bytes))
+    writable(path, 0o666 & !umask())?.map_or(Ok(()), |file| file.write(None, bytes))
 }
 
 pub fn copy(from: &str, to: &str) -> Result<(), Errno> {
     match stat(from)? {
         Stat { kind: Kind::Device, .. } => write(to, read(from)?),
-        Stat { mode, .. } => store(to, content(from)?, mode),
+        Stat { mode, .. } => store(to, content(from)?, mode & 0o777 & !umask()),
     }
 }
 
 pub fn mkdir(path: &str) -> Result<(), Errno> {
-    create(path, Node::new_dir())
+    create(path, Node { mode: 0o777 & !umask(), ..Node::new_dir() })
 }
 
 pub fn mkdir_all(path: &str) -> Result<(), Errno> {
@@ -206,7 +251,7 @@ pub fn symlink(target: &str, path: &str) -> Result<(), Errno> {
 
 /// A file, a link or an empty folder.
 pub fn remove(path: &str) -> Result<(), Errno> {
-    if lstat(path)?.kind == Kind::Dir && !list(path)?.is_empty() {
+    if lstat(path)?.kind == Kind::Dir && !is_empty(path)? {
         return Err(Errno::NotEmpty);
     }
     replace(&resolve(path, false)?, None).map(drop)
@@ -220,6 +265,15 @@ pub fn remove_all(path: &str) -> Result<(), Errno> {
         }
     }
     remove(path)
+}
+
+/// Whether this is a folder or a file of the read-only part.
+pub fn is_locked(path: &str) -> bool {
+    match with_node(path, true, |node, path| Ok((node.dir().map(|dir| dir.locked), path.to_owned()))) {
+        Ok((Ok(locked), _)) => locked,
+        Ok((Err(_), path)) => check_unlocked(&path).is_err(),
+        Err(_) => false,
+    }
 }
 
 fn check_unlocked(path: &str) -> Result<(), Errno> {
@@ -238,13 +292,17 @@ pub fn rename(from: &str, to: &str) -> Result<(), Errno> {
     }
     match lstat(&to).map(|stat| stat.kind == Kind::Dir) {
         Ok(true) if !is_dir => return Err(Errno::IsDir),
-        Ok(true) if !list(&to)?.is_empty() => return Err(Errno::NotEmpty),
+        Ok(true) if !is_empty(&to)? => return Err(Errno::NotEmpty),
         Ok(false) if is_dir => return Err(Errno::NotDir),
         _ => {}
     }
     with_node(&from, false, Node::uproot)?;
     let node = replace(&from, None)?;
-    replace(&to, node).map(drop)
+    replace(&to, node)?;
+    if is_dir {
+        place::follow(&from, &to);
+    }
+    Ok(())
 }
 
 fn set_attribute(path: &str, set: impl FnOnce(&mut Node)) -> Result<(), Errno> {

@@ -1,7 +1,7 @@
 //! This run's view of the host's files: fetched as it is looked at, changed in place, and handed back at the end.
 
 use super::file::File;
-use super::{Errno, Kind, Stat};
+use super::{Errno, Kind, SEARCH, Stat, check_mode};
 use crate::clock;
 use crate::host::{self, Request};
 use serde::{Deserialize, Serialize};
@@ -46,6 +46,8 @@ pub struct Dir {
     fresh: bool,
     /// Entries cannot be added or removed.
     pub locked: bool,
+    /// An entry has been added or removed, which has renewed the folder's time.
+    renewed: bool,
 }
 
 enum Slot {
@@ -85,6 +87,9 @@ struct Change<'a> {
     /// A link's target, or the path that a file's content comes from.
     source: Option<&'a str>,
     stored: bool,
+    /// The new time of the folder that holds it, if that folder has no change of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    folder_mtime: Option<i64>,
 }
 
 impl Change<'_> {
@@ -178,7 +183,13 @@ impl Node {
                 name => resolved.extend(["/", name]),
             }
             let last = ahead.is_empty();
-            match self.at(&resolved).map(|node| &node.body) {
+            let node = self.at(&resolved);
+            if let Ok(Self { body: Body::Dir(_), mode, .. }) = &node
+                && !last
+            {
+                check_mode(*mode, SEARCH, &resolved);
+            }
+            match node.map(|node| &node.body) {
                 Ok(Body::Link(target)) if follow || wants_dir || !last => {
                     links += 1;
                     if links > MAX_LINKS {
@@ -208,10 +219,17 @@ impl Node {
     }
 
     /// Tells the host what changed at and below `path`, parents first.
-    pub fn hand_back(mut self, path: &str) {
+    pub fn hand_back(mut self, path: &str, folder_mtime: Option<i64>) {
         self.catch_up();
-        let change =
-            |path, kind| Change { path, kind, mode: self.mode, mtime: self.mtime, source: None, stored: self.stored };
+        let change = |path, kind| Change {
+            path,
+            kind,
+            mode: self.mode,
+            mtime: self.mtime,
+            source: None,
+            stored: self.stored,
+            folder_mtime,
+        };
         match &self.body {
             _ if !self.changed => {}
             Body::File(file) => match file.content.borrow().clone() {
@@ -225,12 +243,22 @@ impl Node {
             Body::Dir(dir) => change(path, if dir.fresh { "dir" } else { "attributes" }).tell(),
         }
         let Body::Dir(dir) = self.body else { return };
+        let folder_mtime = (dir.renewed && !self.changed).then_some(self.mtime);
         for (name, slot) in dir.slots {
             let path = format!("{path}/{name}");
             match slot {
-                Slot::Filled(node) => node.hand_back(&path),
+                Slot::Filled(node) => node.hand_back(&path, folder_mtime),
                 Slot::Removed if !dir.fresh => {
-                    Change { path: &path, kind: "remove", mode: 0, mtime: 0, source: None, stored: false }.tell();
+                    Change {
+                        path: &path,
+                        kind: "remove",
+                        mode: 0,
+                        mtime: 0,
+                        source: None,
+                        stored: false,
+                        folder_mtime,
+                    }
+                    .tell();
                 }
                 _ => {}
             }
@@ -264,6 +292,7 @@ impl Dir {
 
     /// Puts `node` under `name`, or removes the entry, and gives back what was there.
     pub fn replace(&mut self, name: &str, node: Option<Node>) -> Option<Node> {
+        self.renewed = true;
         let old = match node {
             None if self.fresh => self.slots.remove(name),
             _ => self.slots.insert(name.to_owned(), node.map_or(Slot::Removed, Slot::Filled)),

@@ -15,7 +15,7 @@ pub enum Kind {
 pub struct Stat {
     pub kind: Kind,
     pub size: u64,
-    /// Permission bits. They are kept and shown, but only the folder decides what may be written.
+    /// Permission bits. What they forbid is done all the same, with a warning.
     pub mode: u32,
     /// Microseconds since 1970.
     pub mtime: i64,

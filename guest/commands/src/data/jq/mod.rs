@@ -46,6 +46,9 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
     let library = Library { process, folders: &arguments.folders };
     let program = compile::compile(arguments.filter.as_deref().unwrap_or("."), &arguments.globals(), library)
         .map_err(|problem| Failure::Status(BAD_FILTER, format!("error: {problem}\njq: 1 compile error")))?;
+    if arguments.filter.as_ref().is_some_and(|filter| filter.contains("now")) {
+        sys::clock::refresh().await;
+    }
     let machine = Machine::new(&program, Context::new(library));
     let mut driver = Driver { process, arguments: &arguments, inputs: Inputs::new(process, &arguments), machine, out };
     let status = driver.filter_all().await?;

@@ -1,7 +1,7 @@
 //! `tar`: creates, lists and extracts.
 
 use super::tar_format::{self, Entry};
-use super::{Member, gzip};
+use super::{Member, Unpacker, gzip};
 use crate::files::walk::{Follow, Walk};
 use crate::files::{Tally, cannot, facts, paths};
 use sys::common::{Failure, Input, Options, Outcome, Output, glob};
@@ -9,7 +9,7 @@ use sys::process::Process;
 use sys::vfs::{self, Errno, Kind};
 
 const OPTIONS: &str = "c|create t|list x|extract|get f|file= z|gzip|gunzip v|verbose C|directory= O|to-stdout \
-    T|files-from= h|dereference p|preserve-permissions no-same-owner strip-components= exclude= wildcards";
+    T|files-from= h|dereference p|preserve-permissions no-same-owner no-same-permissions strip-components= exclude= wildcards";
 
 /// A name, and the folder that the `-C` before it has set.
 type Operand = (String, String);
@@ -59,7 +59,7 @@ async fn create(process: &Process, options: &Options, operands: &[Operand], out:
         return Err(Failure::new("refusing to create an empty archive"));
     }
     let file = options.value("f").filter(|file| *file != "-");
-    let mut output = Output::create(process, file.unwrap_or("/dev/stdout"), false)?;
+    let mut output = file.map_or(Ok(Output::stdout(process)), |file| Output::create(process, file, false))?;
     let itself = file.and_then(|file| vfs::real_path(&process.path(file)).ok());
     let (mut archive, mut tally) = (Vec::new(), Tally::new(process));
     for (operand, folder) in operands {
@@ -97,7 +97,7 @@ async fn read(process: &Process, options: &Options, operands: &[Operand], folder
         let operand = operand.trim_end_matches('/');
         folders_of(name).any(|part| part == operand || (options.has("wildcards") && glob::matches(operand, part)))
     };
-    let mut width = 19;
+    let (mut width, mut unpacker) = (19, Unpacker::new(if options.has("p") { 0 } else { vfs::umask() }));
     for entry in &entries {
         let Member { name, stat } = &entry.member;
         let chosen = operands.iter().find(|(operand, _)| selects(operand, name));
@@ -116,11 +116,17 @@ async fn read(process: &Process, options: &Options, operands: &[Operand], folder
             out.write(content).await?;
         } else if let Some(kept) = kept.filter(|_| options.has("x") && !options.has("O")) {
             tally
-                .check(entry.member.extract(chosen.map_or(folder, |(_, folder)| folder), kept, content.to_vec()))
+                .check(unpacker.extract(
+                    &entry.member,
+                    chosen.map_or(folder, |(_, folder)| folder),
+                    kept,
+                    content.to_vec(),
+                ))
                 .await;
         }
         out.drain().await?;
     }
+    tally.check(unpacker.finish()).await;
     for (operand, _) in operands {
         let found = entries.iter().find(|entry| selects(operand, &entry.member.name));
         tally.check(found.ok_or_else(|| Failure::new(format!("{operand}: Not found in archive")))).await;

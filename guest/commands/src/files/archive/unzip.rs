@@ -1,7 +1,7 @@
 //! `unzip`: lists, tests and extracts.
 
 use super::zip_format::{self, Entry};
-use super::{Member, zip};
+use super::{Member, Unpacker, zip};
 use crate::files::{Tally, paths};
 use jiff::tz::TimeZone;
 use sys::common::{Failure, Input, Options, Outcome, Output, glob};
@@ -36,17 +36,19 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
             .await?;
         return Ok(tally.status);
     }
+    let mut unpacker = Unpacker::new(0);
     for entry in &entries {
         let text = match options.last_of(&["Z", "p", "t"]) {
             Some("Z") => Ok(format!("{}\n", entry.member.name).into_bytes()),
             Some("p") => entry.content(),
             Some(_) => entry.content().map(|_| format!("    testing: {:22}   OK\n", entry.member.name).into_bytes()),
-            None => extract(process, &options, entry).map(String::into_bytes),
+            None => extract(process, &options, entry, &mut unpacker).map(String::into_bytes),
         };
         if let Some(text) = tally.check(text).await.filter(|_| talks || options.has("p") || options.has("Z")) {
             out.write(&text).await?;
         }
     }
+    tally.check(unpacker.finish()).await;
     if options.has("t") && tally.status == 0 {
         out.push(format!("No errors detected in compressed data of {file}.\n").as_bytes());
     }
@@ -54,7 +56,12 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
 }
 
 /// Gives the line that reports it.
-fn extract(process: &Process, options: &Options, entry: &Entry<'_>) -> Result<String, Failure> {
+fn extract(
+    process: &Process,
+    options: &Options,
+    entry: &Entry<'_>,
+    unpacker: &mut Unpacker,
+) -> Result<String, Failure> {
     let Member { name, stat } = &entry.member;
     let name = if options.has("j") { paths::base(name) } else { name };
     let shown = options.value("d").map_or(name.to_owned(), |folder| paths::child(folder, name));
@@ -66,7 +73,9 @@ fn extract(process: &Process, options: &Options, entry: &Entry<'_>) -> Result<St
         _ if exists && !options.has("o") => return Err(Failure::new(format!("{shown} exists; -o overwrites it"))),
         _ => format!("{:>11}: {shown:22}  \n", if entry.is_stored() { "extracting" } else { "inflating" }),
     };
-    entry.member.extract(&process.path(options.value("d").unwrap_or(".")), name, entry.content()?).map(|()| line)
+    unpacker
+        .extract(&entry.member, &process.path(options.value("d").unwrap_or(".")), name, entry.content()?)
+        .map(|()| line)
 }
 
 fn listing(entries: &[Entry<'_>], framed: bool) -> String {

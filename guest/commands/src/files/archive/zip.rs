@@ -65,7 +65,7 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
         return Err(Failure::Status(12, "nothing to do".to_owned()));
     }
     let archive = zip_format::write(&entries)?;
-    let mut output = Output::create(process, &file, false)?;
+    let mut output = Output::share(process, &file, false)?;
     output.write(&archive).await?;
     output.flush().await.map(|()| tally.status)
 }

@@ -87,7 +87,8 @@ impl<'a> Search<'a> {
             }
             if settings.line_buffered { self.out.flush().await? } else { self.out.drain().await? }
         }
-        if input.is_shared_file() {
+        // GNU grep sets the position for `-m` only if it reports lines or their number.
+        if input.is_shared_file() && matches!(settings.report, Report::Lines | Report::Count) {
             input.put_back(&self.file.unused);
         }
         if self.file.withheld && settings.binary == Binary::Summarise {

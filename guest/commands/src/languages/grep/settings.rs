@@ -87,6 +87,10 @@ pub async fn read(process: &Process) -> Result<(Options, Settings), Failure> {
     let binary_files = choice("binary-files", &["binary", "text", "without-match"])?;
     let directories = choice("d", &["read", "skip", "recurse"])?;
     let color = choice("color", &["always", "yes", "force", "never", "no", "none", "auto", "tty", "if-tty"])?;
+    let color = matches!(color, Some("always" | "yes" | "force"));
+    if color && process.env.keys().any(|name| name.starts_with("GREP_COLOR")) {
+        sys::notice::give(format_args!("grep does not read GREP_COLORS"));
+    }
     let settings = Settings {
         pattern,
         ignore_case,
@@ -122,7 +126,7 @@ pub async fn read(process: &Process) -> Result<(Options, Settings), Failure> {
         null_after_name: options.has("Z"),
         line_buffered: options.has("line-buffered"),
         // No stream here is a terminal.
-        color: matches!(color, Some("always" | "yes" | "force")),
+        color,
     };
     Ok((options, settings))
 }

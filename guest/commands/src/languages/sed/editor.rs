@@ -66,7 +66,7 @@ impl<'a> Editor<'a> {
     pub fn new(process: &'a Process, script: &'a Script, settings: Settings) -> Run<Self> {
         let open = |name: &String| match name.as_str() {
             "/dev/stdout" if !settings.in_place => Ok(None),
-            _ => Output::create(process, name, false).map(|file| Some(Writer::new(file, settings.line_end))),
+            _ => Output::share(process, name, false).map(|file| Some(Writer::new(file, settings.line_end))),
         };
         Ok(Self {
             process,
@@ -151,7 +151,7 @@ impl<'a> Editor<'a> {
                 self.appended.push(Appended::File(name));
             }
         }
-        self.read = self.script.read.iter().map(|name| Input::try_open(self.process, name).ok()).collect();
+        self.read = self.script.read.iter().map(|name| Input::try_share(self.process, name).ok()).collect();
         self.print_appended().await
     }
 
@@ -183,7 +183,7 @@ impl<'a> Editor<'a> {
                     // The script may have written this very file. One that cannot be read counts as empty.
                     self.flush().await?;
                     self.out.text(b"");
-                    if let Ok(mut file) = Input::try_open(self.process, name) {
+                    if let Ok(mut file) = Input::try_share(self.process, name) {
                         self.out.text(&file.read_all().await?);
                     }
                 }

@@ -105,7 +105,7 @@ fn replace(process: &Process, options: &Options, name: &str, content: Vec<u8>) -
     if let Some(suffix) = options.value("i").filter(|suffix| !["", "*"].contains(suffix)) {
         let backup =
             if suffix.contains('*') { process.path(&suffix.replace('*', name)) } else { path.clone() + suffix };
-        vfs::copy(&path, &backup)?;
+        vfs::with_umask(0, || vfs::copy(&path, &backup))?;
     }
     if vfs::lstat(&path)?.kind == Kind::Link {
         return vfs::remove(&path).and_then(|()| vfs::write(&path, content));

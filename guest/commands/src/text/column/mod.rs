@@ -4,6 +4,7 @@ mod table;
 
 use super::chars;
 use super::lines::{self, Files};
+use sys::common::pattern::is_c_locale;
 use sys::common::{Failure, Options, Outcome, Output};
 use sys::process::Process;
 
@@ -18,9 +19,10 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
         return Err(Failure::new("the --table-* options need -t, and -x excludes it"));
     }
     let (mut files, mut text) = (Files::new(process, &options), String::new());
+    let by_bytes = is_c_locale(&process.env);
     while let Some(mut input) = files.next(out).await? {
         while let Some(block) = input.block(b'\n').await? {
-            lines::split(block, b'\n').for_each(|line| add_line(line, options.has("L"), &mut text));
+            lines::split(block, b'\n').for_each(|line| add_line(line, options.has("L"), by_bytes, &mut text));
         }
     }
     let entries: Vec<_> = text.split_terminator('\n').collect();
@@ -33,9 +35,9 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
 }
 
 /// A byte that is not UTF-8 has no width, so it is spelled out, as in the real one.
-fn add_line(line: &[u8], keep_empty: bool, text: &mut String) {
+fn add_line(line: &[u8], keep_empty: bool, by_bytes: bool, text: &mut String) {
     if line.iter().any(|byte| !matches!(byte, b' ' | b'\t'..=b'\r')) {
-        for chunk in line.utf8_chunks() {
+        for chunk in line.chunks(if by_bytes { 1 } else { line.len() }).flat_map(<[u8]>::utf8_chunks) {
             text.push_str(chunk.valid());
             text.extend(chunk.invalid().iter().map(|byte| format!("\\x{byte:02x}")));
         }

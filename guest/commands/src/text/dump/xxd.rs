@@ -68,6 +68,7 @@ async fn dump(mut input: Input, options: &Options, out: &mut Output) -> Result<(
         done += row.len() as u64;
         out.drain().await?;
     }
+    input.keep_buffered();
     if layout.style == Some("i") && done > 0 {
         out.push(b"\n");
     }

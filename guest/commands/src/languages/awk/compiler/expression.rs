@@ -264,7 +264,7 @@ impl Compiler<'_> {
         }
         let count = arguments.len() as u32;
         Ok(match (builtin, count) {
-            (Close | Fflush | System, _) => Op::Wait(Wait::Builtin(builtin, count)),
+            (Close | Fflush | System | Builtin::Systime, _) => Op::Wait(Wait::Builtin(builtin, count)),
             (Length, 0) | (Gensub, 3) => {
                 self.emit(Op::Field(0));
                 Op::Builtin(builtin, count + 1)

@@ -138,7 +138,6 @@ impl Machine<'_> {
                 let seed = if arguments.is_empty() { now() } else { first as i64 };
                 std::mem::replace(&mut self.random, Random::new(seed)).seed as f64
             }
-            Builtin::Systime => now() as f64,
             _ => return Err(fatal("this function has an instruction of its own")),
         })
     }

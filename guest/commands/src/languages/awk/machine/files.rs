@@ -129,7 +129,7 @@ impl Machine<'_> {
         self.files.opened_any = true;
         *self.global(global::FILENAME) = name.as_str().into();
         *self.global(global::FNR) = Value::Number(0.0);
-        let opened = Input::try_open(self.process, &name);
+        let opened = Input::try_share(self.process, &name);
         *self.global(global::ERRNO) = opened.as_ref().err().map_or("", |errno| errno.describe().1).into();
         if self.settings.in_place && opened.is_ok() && name != "-" {
             self.out.flush().await?;

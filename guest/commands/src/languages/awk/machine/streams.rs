@@ -10,8 +10,10 @@ use crate::languages::awk::text::Text;
 use crate::languages::awk::value::{Value, fatal};
 use foldhash::fast::FixedState;
 use indexmap::IndexMap;
+use sys::clock;
 use sys::common::{Input, Outcome, Output};
 use sys::process::Env;
+use sys::stream::Stream;
 
 enum Writer {
     File(Output),
@@ -65,9 +67,14 @@ impl Machine<'_> {
                     let half = (count == 2).then(|| self.pop_text());
                     let name = if count > 0 { self.pop_text() } else { Text::default() };
                     let status = match builtin {
+                        Builtin::Systime => {
+                            clock::refresh().await;
+                            self.stack.push(Value::Number(super::builtins::now() as f64));
+                            continue;
+                        }
                         Builtin::Close => self.close(&name, half).await?,
                         Builtin::Fflush => self.fflush(&name).await?,
-                        _ => self.command(&name, Vec::new()).await?,
+                        _ => self.command(&name, None).await?,
                     };
                     self.stack.push(Value::Number(status.into()));
                 }
@@ -103,7 +110,7 @@ impl Machine<'_> {
                     return Err(fatal("a coprocess cannot be written to after it has been read from"));
                 }
                 Redirect::Coprocess => Writer::Coprocess(Vec::new()),
-                _ => Writer::File(Output::create(self.process, &name.lossy(), redirect == Redirect::Append)?),
+                _ => Writer::File(Output::share(self.process, &name.lossy(), redirect == Redirect::Append)?),
             };
             name.compact();
             self.streams.writers.insert(name.clone(), writer);
@@ -141,7 +148,7 @@ impl Machine<'_> {
         let mut name = self.pop_text();
         if !self.streams.readers.contains_key(&name) {
             let (input, status) = if source == Source::File {
-                match Input::try_open(self.process, &name.lossy()) {
+                match Input::try_share(self.process, &name.lossy()) {
                     Ok(input) => (input, 0),
                     Err(errno) => {
                         *self.global(global::ERRNO) = errno.describe().1.into();
@@ -150,7 +157,10 @@ impl Machine<'_> {
                 }
             } else {
                 let written = (source == Source::Coprocess).then(|| self.streams.writers.shift_remove(&name));
-                let input = if let Some(Some(Writer::Coprocess(input))) = written { input } else { Vec::new() };
+                let input = match written {
+                    Some(Some(Writer::Coprocess(input))) => Some(input),
+                    written => written.map(|_| Vec::new()),
+                };
                 let (output, status) = self.capture(&name, input).await?;
                 (Input::from_bytes("pipe", output), status)
             };
@@ -182,8 +192,8 @@ impl Machine<'_> {
     async fn close_writer(&mut self, name: &Text, writer: Writer) -> Run<i32> {
         match writer {
             Writer::File(mut file) => file.flush().await.map(|()| 0),
-            Writer::Pipe(input) => self.command(name, input).await,
-            Writer::Coprocess(input) => self.capture(name, input).await.map(|(_, status)| status),
+            Writer::Pipe(input) => self.command(name, Some(input)).await,
+            Writer::Coprocess(input) => self.capture(name, Some(input)).await.map(|(_, status)| status),
         }
     }
 
@@ -200,13 +210,14 @@ impl Machine<'_> {
     }
 
     /// Runs a command whose output is ours.
-    async fn command(&mut self, script: &Text, input: Vec<u8>) -> Run<i32> {
+    async fn command(&mut self, script: &Text, input: Option<Vec<u8>>) -> Run<i32> {
         let (output, status) = self.capture(script, input).await?;
         self.out.push(&output);
         self.flush_stdout().await.map(|()| status)
     }
 
-    async fn capture(&mut self, script: &Text, input: Vec<u8>) -> Run<(Vec<u8>, i32)> {
+    /// With no `input`, the command reads what awk has left of its own.
+    async fn capture(&mut self, script: &Text, input: Option<Vec<u8>>) -> Run<(Vec<u8>, i32)> {
         self.check_sandbox()?;
         self.fflush(script).await?;
         let variables = self.global(global::ENVIRON).array()?;
@@ -214,7 +225,11 @@ impl Machine<'_> {
         for key in variables.keys() {
             environment.insert(key.text().lossy(), self.text(&variables.get(&key).unwrap_or_default()).lossy());
         }
-        let done = sys::process::capture(&script.lossy(), &environment, &self.process.cwd, input).await;
+        let input = input
+            .map(Stream::of_bytes)
+            .or_else(|| self.process.descriptors.get(0).cloned())
+            .unwrap_or_else(Stream::closed);
+        let done = sys::process::capture_from(&script.lossy(), &environment, &self.process.cwd, input).await;
         if !done.stderr.is_empty() {
             // With stderr closed there is nobody to tell.
             let _ = self.process.stderr.write(&done.stderr).await;
