@@ -20,7 +20,7 @@ from .._files import Tree
 from .._files.merging import Trouble, differs, merge
 from .._result import joined, shorten
 from .._sandbox.sandbox import Sandbox, take_over, tree_of
-from ..adapters._replies import Replier
+from ..adapters._replies import Replier, language_asked
 from ..adapters._sandbox_tool import SandboxTool
 from ..tools._mcp import Definition
 from .asking import Reply, approver, text_reply, with_notes
@@ -37,8 +37,9 @@ def definition(settings: Settings, authority: Authority, offer: Offer | None, in
     """It is made from a sandbox that runs nothing, since the client's own may be busy."""
     options: dict[str, Any] = settings.sandbox | {"record": None, "snapshot": None, "audit": None, "audit_key": None}
     with Sandbox(authority=authority, tools=offer and offer.for_scripts.tools, **options) as sandbox:
-        tool = SandboxTool(sandbox, name=NAME, description_size=settings.description_size)
-        more = cut(instructions, settings.description_size - len(tool.description) - 2)
+        size = settings.description_size
+        tool = SandboxTool(sandbox, name=NAME, default_language=settings.default_language, description_size=size)
+        more = cut(instructions, size - len(tool.description) - 2)
         return {"name": NAME, "description": f"{tool.description}\n\n{more}".strip(), "inputSchema": tool.schema}
 
 
@@ -76,7 +77,9 @@ class Scripts:
         code = arguments.get("code")
         words = set(re.findall(r"[\w-]+", code)) if isinstance(code, str) else set()
         await self._catalog.wait(names=[name for name in self._catalog.starting() if name in words])
-        had_globals, self._has_globals = self._has_globals, self._has_globals or "globalThis" in words
+        language = self._settings.default_language
+        sets_globals = "globalThis" in words or language_asked(arguments, language) == "python"
+        had_globals, self._has_globals = self._has_globals, self._has_globals or sets_globals
         home = self._home
         is_current = (
             home is not None and home.authority is self._holder.authority and self._offer is self._catalog.offer
@@ -87,7 +90,7 @@ class Scripts:
             home, sandbox = self._home, self.open()
             is_new = had_globals and home is not None and sandbox is not home
             notes = ["The tools have changed, so earlier globals are gone. Files stay."] if is_new else []
-            return with_notes(await _run(sandbox, arguments), notes)
+            return with_notes(await _run(sandbox, arguments, language), notes)
 
     def _may_fork(self) -> bool:
         return self._can_fork and not self._has_globals and self._forks < _MAX_FORKS
@@ -98,7 +101,7 @@ class Scripts:
             with home.fork() as fork:
                 before, after, troubles = Tree(fork.limits, {}), tree_of(fork), []
                 before.copy_from(after)
-                reply = await _run(fork, arguments)
+                reply = await _run(fork, arguments, self._settings.default_language)
             if differs(after, before):
                 async with self._turn:
                     ours, suffix = tree_of(self._home or home), os.urandom(3).hex()
@@ -123,8 +126,8 @@ def _words(trouble: Trouble) -> str:
     return f"another script changed {trouble.path} meanwhile, {outcome}"
 
 
-async def _run(sandbox: Sandbox, arguments: dict[str, Any]) -> Reply:
-    reply = await Replier(sandbox, NAME, "javascript").reply_async(arguments)
+async def _run(sandbox: Sandbox, arguments: dict[str, Any], default_language: str) -> Reply:
+    reply = await Replier(sandbox, NAME, default_language).reply_async(arguments)
     result = reply.result
     if result is None or not result.ok or not (media := list(_media_in(result.value))):
         return text_reply(reply.text, is_error=reply.is_error)

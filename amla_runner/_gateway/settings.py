@@ -26,6 +26,7 @@ class Settings(NamedTuple):
     approver_key: SigningKey | None
     """It signs the approvals that a client's user gives, where a rule names its approvers."""
     warn: Callable[[str], None]
+    default_language: str = "javascript"
 
     @property
     def limits(self) -> Limits:

@@ -24,6 +24,16 @@ _MAX_READ = 1 << 20
 _PATH_ROOM = 64 << 20
 # A change holds each part of its path as an object, which takes about this much besides its letters.
 _PART_SIZE = 64
+_TIMES = range(-(1 << 63), 1 << 63)
+_CHANGE: dict[str, type | tuple[type, ...]] = {
+    "path": str,
+    "kind": str,
+    "mode": int,
+    "mtime": int,
+    "source": (str, type(None)),
+    "stored": bool,
+    "folder_mtime": (int, type(None)),
+}
 
 
 class Exchange:
@@ -37,8 +47,8 @@ class Exchange:
         "_staged",
         "_tree",
         "changes",
-        "folder_times",
         "cut_at",
+        "folder_times",
         "printed",
         "streams",
         "uncounted",
@@ -56,7 +66,7 @@ class Exchange:
         """A replay sets this to how much the recorded step had printed when it was cut off, and why it was."""
         self.changes: list[Change] = []
         self.folder_times: dict[tuple[str, ...], int] = {}
-        """The new times of folders whose entries have changed. They are no changes, so a replay does not compare them."""
+        """The new times of folders whose entries have changed. A replay does not compare them."""
         # A file stays as the guest first saw it, whatever the host's program writes there meanwhile.
         self._seen: dict[str, File] = {}
         if on_output:
@@ -141,11 +151,9 @@ class Exchange:
 
     def _change(self, payload: memoryview) -> None:
         self._stage(len(payload))
-        path, kind, mode, mtime, source, stored = wire.fields(
-            payload, 256 * 1024, path=str, kind=str, mode=int, mtime=int, source=(str, type(None)), stored=bool
-        )
+        path, kind, mode, mtime, source, stored, folder_mtime = wire.fields(payload, 256 * 1024, **_CHANGE)
         self._stage(_PART_SIZE * path.count("/"))
-        if not (0 <= mode <= 0o7777 and -(1 << 63) <= mtime < 1 << 63):
+        if not (0 <= mode <= 0o7777 and mtime in _TIMES and (folder_mtime or 0) in _TIMES):
             raise wire.broken("a mode or a time is out of range")
         node: Node | None
         if kind == "file":
@@ -164,9 +172,7 @@ class Exchange:
             self.changes.append(Change(split(path), node, merge=kind == "attributes"))
         except OSError as error:
             raise CutOff("limit", f"a path cannot be kept: {error}") from None
-        if (folder_mtime := json.loads(bytes(payload)).get("folder_mtime")) is not None:
-            if type(folder_mtime) is not int or not -(1 << 63) <= folder_mtime < 1 << 63:
-                raise wire.broken("a mode or a time is out of range")
+        if folder_mtime is not None:
             self.folder_times[self.changes[-1].parts[:-1]] = folder_mtime
 
     def _carried(self, file: File, is_copy: bool) -> File:

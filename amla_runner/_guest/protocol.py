@@ -70,16 +70,16 @@ def text(payload: memoryview, limit: int = 32 * 1024) -> str:
 
 
 def fields(payload: memoryview, limit: int, **kinds: type | tuple[type, ...]) -> list[Any]:
-    """The named members of a JSON object, each of exactly its type."""
+    """The named members of a JSON object, each of exactly its type. One that is absent is None."""
     try:
         found = json.loads(text(payload, limit))
-        values = [found[name] for name in kinds]
+        values = [found.get(name) for name in kinds]
         for value, kind in zip(values, kinds.values(), strict=True):
             if isinstance(value, bool) != (kind is bool) or not isinstance(value, kind):
                 raise TypeError
             if isinstance(value, str):
                 value.encode()
-    except (ValueError, TypeError, KeyError, RecursionError):
+    except (ValueError, TypeError, AttributeError, RecursionError):
         raise broken(f"an object lacks {', '.join(kinds)}") from None
     return values
 

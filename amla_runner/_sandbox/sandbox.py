@@ -48,7 +48,7 @@ if TYPE_CHECKING:
 
 
 class Sandbox:
-    """Runs JavaScript and shell scripts whose only reach is the tool calls that the authority allows.
+    """Runs JavaScript, Python and shell scripts whose only reach is the tool calls that the authority allows.
 
     What a script does never raises here: it comes back as a `Result`. docs/sandbox.md describes each option.
     """

@@ -41,6 +41,26 @@ class _BadRequest(Exception):
     """The model's mistake, which it is told of."""
 
 
+def _script_in(arguments: object, default_language: str) -> tuple[str, str]:
+    """The code and its language, from whatever a model sent."""
+    if not isinstance(arguments, Mapping) or not isinstance(arguments.get("code"), str):
+        raise _BadRequest('the arguments must be JSON of the form {"code": "...", "language": "javascript"}')
+    code, fenced_as = unfenced(arguments["code"])
+    language = str(arguments.get("language") or fenced_as or default_language).strip().lower()
+    try:
+        return code, language_name(language)
+    except ValueError:
+        message = f"there is no language {language!r:.80} here; the languages are javascript, python and shell"
+        raise _BadRequest(message) from None
+
+
+def language_asked(arguments: object, default_language: str) -> str | None:
+    try:
+        return _script_in(arguments, default_language)[1]
+    except _BadRequest:
+        return None
+
+
 class Replier(NamedTuple):
     sandbox: Sandbox
     name: str
@@ -75,15 +95,6 @@ class Replier(NamedTuple):
         return reply
 
     def _read(self, arguments: object, name: str | None) -> tuple[str, str]:
-        """The code and its language, from whatever a model sent."""
         if name not in (None, self.name):
             raise _BadRequest(f"there is no tool named {name!r:.80}; call {self.name}, and other tools from its code")
-        if not isinstance(arguments, Mapping) or not isinstance(arguments.get("code"), str):
-            raise _BadRequest('the arguments must be JSON of the form {"code": "...", "language": "javascript"}')
-        code, fenced_as = unfenced(arguments["code"])
-        language = str(arguments.get("language") or fenced_as or self.default_language).strip().lower()
-        try:
-            return code, language_name(language)
-        except ValueError:
-            message = f"there is no language {language!r:.80} here; the languages are javascript, python and shell"
-            raise _BadRequest(message) from None
+        return _script_in(arguments, self.default_language)

@@ -17,6 +17,7 @@ from amla_caps import Authority
 from .._errors import SandboxError
 from .._gateway.config import ServerEntry, read_servers
 from .._gateway.settings import Settings
+from .._guest.protocol import LANGUAGE_NAMES
 from .._history.audit import Audit
 from .._sandbox.sandbox import Sandbox
 from ..adapters._sandbox_tool import SandboxTool
@@ -35,6 +36,7 @@ _NEEDS = {
     "http": ("host", "tls_cert", "tls_key", "behind_proxy", "origin", "max_clients", "rate"),
 }
 _EXCLUDES = {"issuer": ("policy", "given", "token", "key", "revocations"), "http": ("credential", "record")}
+_FOR_SCRIPTS = ("mount", "record", "snapshot", "default_language")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,6 +65,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=int,
         default=8000,
         help="the most that a tool's description takes (default: %(default)s)",
+    )
+    add(
+        "--default-language",
+        choices=LANGUAGE_NAMES,
+        help="that of a script which names none, and in which tools are declared (default: javascript)",
     )
     add("--approver-key", metavar="FILE", help="sign the approvals of a client's user, for rules that name this key")
 
@@ -119,7 +126,7 @@ def _check(args: argparse.Namespace) -> None:
     for chosen, names in _EXCLUDES.items():
         for name in given.intersection(names) if chosen in given else ():
             raise UsageError(f"{flag(chosen)} does not go with {flag(name)}")
-    for name in given.intersection(("mount", "record", "snapshot")) if args.mode == "direct" else ():
+    for name in given.intersection(_FOR_SCRIPTS) if args.mode == "direct" else ():
         raise UsageError(f"{flag(name)} is for scripts, and --mode direct runs none")
     if args.token == "-":
         raise UsageError("standard input is the MCP client's: name the token's file, or set AMLA_TOKEN")
@@ -168,7 +175,8 @@ def _settings(args: argparse.Namespace, authority: Authority | None) -> tuple[Se
     del options["authority"], options["approver"]
     audit = Audit(args.audit, options["audit_key"], frozenset(options["redact"])) if args.audit else None
     key = read_signing_key(args.approver_key) if args.approver_key else None
-    return Settings(args.mode, args.description_size, options, audit, key, complain), tools
+    language = args.default_language or "javascript"
+    return Settings(args.mode, args.description_size, options, audit, key, complain, language), tools
 
 
 @contextlib.contextmanager

@@ -141,6 +141,18 @@ def test_calls_and_scripts_overlap_and_keep_their_files(tmp_path):
     asyncio.run(main())
 
 
+def test_python_scripts_take_turns_and_keep_their_globals(tmp_path):
+    words = command(tmp_path, {"s": odd()}, "--default-language", "python")
+
+    async def main():
+        async with over_stdio(tmp_path, words) as client:
+            assert "- python (the default)" in (await listed(client))["sandbox"].description
+            first = said(client, "sandbox", code="import time\ntime.sleep(0.2)\nx = s.echo(a=1)")
+            assert (await asyncio.gather(first, said(client, "sandbox", code="x")))[1] == '{"a":1}'
+
+    asyncio.run(main())
+
+
 @pytest.mark.parametrize("era", ERAS)
 def test_tools_that_come_late_or_change(tmp_path, era):
     (tmp_path / "seal.pem").write_text(SigningKey.generate().to_pem())

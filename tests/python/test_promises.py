@@ -61,6 +61,24 @@ def test_endless_recursion_is_an_error_that_says_so(code):
     assert output(box, "print(1)", "python") == "1"
 
 
+def test_a_host_that_is_near_its_own_recursion_limit_is_not_aborted():
+    program = """
+    from amla_runner import Sandbox
+    box, ends = Sandbox(capabilities=[]), set()
+    box.execute("1", "python")
+    def descend():
+        try:
+            descend()
+        except RecursionError:
+            pass
+        if True not in ends:
+            ends.add(Sandbox(capabilities=[]).execute("print(1)", "python").ok)
+    descend()
+    print(True in ends)
+    """
+    assert python(program) == "True"
+
+
 def test_one_limit_covers_the_memory_of_every_module():
     box, hold = sandbox(limits={"memory": 128 * MIB}), "x = bytearray(60 << 20)"
     assert box.execute(f"python3 -c '{hold}'; python3 -c '{hold}'", "shell").ok

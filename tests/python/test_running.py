@@ -34,7 +34,6 @@ def run(code, **limits):
         ("async def main(): return 8\nmain()", 8, ""),
         ("import datetime, decimal\n[datetime.date(2026, 1, 2), decimal.Decimal('1.5')]", ["2026-01-02", 1.5], ""),
         ("float('nan')", "nan", ""),
-        pytest.param("'x' * 5_000_000", None, "", id="huge"),
         ("\ufeffx = 1\r\nx", 1, ""),
         ("", None, ""),
     ],
@@ -43,6 +42,11 @@ def test_the_value_is_what_is_returned_or_the_last_expression(code, value, stdou
     result = run(code)
     assert (result.error, result.stderr, result.value) == (None, "", value)
     assert stdout in (None, result.stdout)
+
+
+def test_a_last_value_that_is_too_large_is_left_out_and_told():
+    result = run("'x' * 5_000_000")
+    assert (result.ok, result.value, "too large" in result.stderr) == (True, None, True)
 
 
 def test_a_return_inside_with_commits():
@@ -116,6 +120,52 @@ def test_a_file_that_is_left_open_is_saved_and_stays_usable():
     assert box.files.read("log") == b"ab"
     assert "Stale file handle: 'gone'" in str(box.execute("g.write('x')", "python"))
     assert box.execute("1", "python").ok
+
+
+def test_a_file_that_changed_between_runs_is_not_read_from_an_old_position():
+    box = sandbox()
+    output(box, "open('f', 'w').write('abc'); f = open('f', 'rb', 0); f.read(1); log = open('f', 'a')", "python")
+    output(box, "echo other > f", "shell")
+    assert "Stale file handle" in box.execute("f.read()", "python").error.message
+    output(box, "log.write('more')", "python")
+    assert box.files.read("f") == b"other\nmore"
+
+
+@pytest.mark.parametrize(
+    ("code", "reader"),
+    [
+        ("import gzip\nf = gzip.open('a.gz', 'wt'); f.write('text')", "zcat a.gz"),
+        ("import zipfile\nz = zipfile.ZipFile('a.zip', 'w'); z.writestr('f', 'text')", "unzip -p a.zip"),
+        ("import atexit\natexit.register(lambda: open('f', 'w').write('text'))", "cat f"),
+    ],
+)
+def test_a_run_finishes_its_files_as_a_process_does(code, reader):
+    box = sandbox()
+    output(box, code, "python")
+    assert output(box, reader, "shell") == "text"
+
+
+def test_a_database_that_is_left_open_holds_no_lock_and_sees_later_changes():
+    box = sandbox()
+    output(box, "sqlite3 a 'create table t(x); insert into t values (1), (2), (3)'", "shell")
+    code = "import sqlite3\ndb = sqlite3.connect('a')\nrows = db.execute('select * from t'); rows.fetchone()\n"
+    assert "not committed" in box.execute(code + "db.execute('insert into t values (9)')\n0", "python").stderr
+    output(box, "sqlite3 a 'insert into t values (4)'", "shell")
+    assert box.execute("db.execute('select sum(x) from t').fetchone()", "python").value == [10]
+
+
+def test_a_database_in_memory_keeps_its_transaction():
+    box = sandbox()
+    code = "import sqlite3\nf = open('f', 'w'); db = sqlite3.connect(':memory:'); db.execute('create table t(x)')\n"
+    assert box.execute(code + "db.execute('insert into t values (9)')\n0", "python").stderr == ""
+    assert box.execute("db.execute('select x from t').fetchone()", "python").value == [9]
+
+
+def test_a_script_knows_its_folder_and_the_shells_time_zone():
+    box = sandbox()
+    output(box, "cd /tmp; export TZ=EST5EDT", "shell")
+    code = "import os, time\n[os.path.dirname(__file__), time.tzname, time.timezone]"
+    assert box.execute(code, "python").value == ["/tmp", ["EST", "EDT"], 18000]
 
 
 def test_a_run_waits_for_its_children_unless_it_fails():

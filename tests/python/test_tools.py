@@ -105,7 +105,7 @@ def test_bytes_and_large_values_pass_exactly():
         "await asyncio.gather(meet(n=0), meet(n=1), meet(n=2))",
         "await asyncio.gather(*(meet(n=n) for n in range(3)))",
         "calls = [meet(n=n) for n in range(3)]\nawait asyncio.gather(*calls)",
-        "calls = []\nfor n in range(3): calls.append(meet(n=n))\n[await call for call in calls]",
+        "calls = []\nfor n in range(3): calls.append(meet(n=n))\nawait asyncio.gather(*calls)",
         "calls = {n: meet(n=n) for n in range(3)}\nawait asyncio.gather(*calls.values())",
         "async def one(n): return await meet(n=n)\nawait asyncio.gather(*map(one, range(3)))",
         "async def via(_, c): return await c\nawait asyncio.gather(*[via(0, meet(n=n)) for n in range(3)])",
@@ -123,6 +123,84 @@ def test_awaited_calls_run_together(code):
 
     result = sandbox({"meet": meet, "numbers": lambda: [0, 1, 2]}).execute(f"import asyncio\n{code}", "python")
     assert (result.value, result.stderr) == ([0, 1, 2], "")
+
+
+@pytest.mark.parametrize(
+    ("code", "most"),
+    [
+        ("calls = [count() for _ in range(6)]\nfor call in calls: await call", 1),
+        ("calls = [count() for _ in range(6)]\nfor n in (0, 3): await asyncio.gather(*calls[n : n + 3])", 3),
+        (
+            "room = asyncio.Semaphore(2)\nasync def one(call):\n  async with room: await call\n"
+            "await asyncio.gather(*[one(count()) for _ in range(6)])",
+            2,
+        ),
+    ],
+)
+def test_a_script_bounds_how_many_calls_run_at_once(code, most):
+    barrier, running, seen = asyncio.Barrier(most), [], []
+
+    async def count():
+        running.append(None)
+        await barrier.wait()
+        await asyncio.sleep(0.01)
+        seen.append(len(running))
+        running.pop()
+
+    output(sandbox([count]), f"import asyncio\n{code}", "python")
+    assert (len(seen), max(seen)) == (6, most)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "r = shop.refund(amount=1)\nfirst = r['refunded']\nr = shop.refund(amount=2)\n[first, (await r)['refunded']]",
+        "r = shop.refund(amount=1)\nasync def f(x): return x['refunded']\n[await f(r), 2]",
+        "class A: pass\na = A(); a.calls = [shop.refund(amount=n) for n in (1, 2)]\n"
+        "[r['refunded'] for r in await asyncio.gather(*a.calls)]",
+        "d = dict(a=shop.refund(amount=1))\n[(await d['a'])['refunded'], 2]",
+        "def safe(n):\n  try: return shop.refund(amount=n)\n  except Denied: return {'refunded': 2}\n"
+        "[r['refunded'] for r in await asyncio.gather(safe(1), safe(99))]",
+    ],
+)
+def test_plain_and_awaited_calls_can_be_mixed(code):
+    result = shop().execute(f"import asyncio\n{code}", "python")
+    assert (result.value, result.stderr) == ([1, 2], "")
+
+
+def test_awaiting_a_value_is_an_error_where_no_tool_gave_one():
+    assert "can't be used in 'await'" in shop().execute("await {}", "python").error.message
+
+
+def test_a_call_that_is_never_awaited_is_not_made_and_is_told():
+    result = shop().execute("calls = [shop.refund(amount=n) for n in (1, 2)]\nfor c in calls: await c; break", "python")
+    assert (len(result.calls), "shop.refund was never awaited" in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "with ThreadPoolExecutor() as pool: pool.submit(shop.refund, amount=99)",
+        "with ThreadPoolExecutor() as pool: pool.map(lambda n: shop.refund(amount=n), [1, 99])",
+        "task = asyncio.create_task(shop.refund(amount=99))\nawait asyncio.sleep(0.05)",
+        "asyncio.create_task(shop.refund(amount=99))\nawait asyncio.sleep(0)",
+        "async with asyncio.TaskGroup() as group: group.create_task(shop.refund(amount=99))",
+    ],
+)
+def test_a_denial_that_the_script_never_looks_at_fails_the_run(code):
+    box = shop()
+    assert box.execute(f"import asyncio\nfrom concurrent.futures import *\n{code}\n0", "python").error.kind == "denied"
+    assert box.execute("1", "python").ok
+
+
+def test_importing_a_tool_says_that_it_needs_none():
+    assert "tools need no import" in shop().execute("import shop", "python").error.message
+
+
+def test_a_model_is_told_which_language_its_script_ran_as():
+    assert 'pass "language": "python"' in SandboxTool(shop()).run("import json\nprint(1)")
+    assert 'pass "language": "javascript"' in SandboxTool(shop(), default_language="python").run("const a = 1")
+    assert "language" not in SandboxTool(shop(), default_language="python").run("print(1 / 0)")
 
 
 def test_gather_can_return_the_errors():

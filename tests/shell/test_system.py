@@ -41,6 +41,9 @@ def box():
         ("name=SECONDS; until (( ${!name} > 0 )); do :; done", "leaves computing out"),
         ("{ bash -c 'sleep 0.5; :'; :; } & sleep 0.1; kill $!", "children go on"),
         ("echo ababc | sed -E 's/(a|ab)\\1*/[&]/'", "first alternative"),
+        ("echo aab | sed -E 's/(a*){1,2}b/[\\1]/'", "repeated group"),
+        ("awk 'BEGIN { y = x; print typeof(y) }'", "unassigned"),
+        ("echo a,b,c > f; file --mime-type f", "few formats"),
         ("echo a | GREP_COLORS=mt=1 grep --color=always a", "GREP_COLORS"),
     ],
 )
@@ -56,8 +59,9 @@ def test_a_warning_is_given_once_in_each_run_and_cannot_be_silenced(script, caus
 @pytest.mark.parametrize(
     "script",
     [
-        "mkdir -p d/e; touch d/e/f; chmod 444 d/e/f; chmod 555 d/e; cp -r d c; cp -a d a; tar cf t d; mkdir o; tar xf t -C o",
+        "mkdir -p d/e o; touch d/e/f; chmod 444 d/e/f; chmod 555 d/e; cp -r d c; cp -a d a; tar c d | tar x -C o",
         "echo a > f; chmod 444 f; sed -i s/a/b/ f; cp f g; cp -f f g; tar cf t f; tar xf t; gzip f; mv g h; rm -f h",
+        "echo a > f; file f; [[ 1.2.3 =~ ^([0-9]+\\.)*([0-9]*)?$ ]]; grep -E '(a*)*' f",
         "mkdir d; chmod 0 d; stat d; rmdir d",
         "LC_ALL=C sort < /dev/null; export LANG=C.UTF-8 LC_ALL=; PATH=/nowhere; command -p seq 1; echo",
         "SECONDS=0; set; declare -p SECONDS; echo $(( SECONDS )) > $EPOCHSECONDS; [[ SECONDS -ge 0 ]]; let SECONDS+1",

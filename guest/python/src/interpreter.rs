@@ -41,6 +41,7 @@ impl Interpreter {
     pub async fn run(&mut self, process: &Process, script: &str) -> Ending {
         let job = serde_json::json!({
             "command": process.name, "args": process.args, "env": process.env, "live": process.stdout.is_host(),
+            "umask": sys::vfs::umask(),
         });
         let tools = if self.is_alive { Vec::new() } else { TOOLS.with_borrow(Vec::clone) };
         let mut answer = bytes([job.to_string().as_bytes(), &tools, script.as_bytes()].join(&0));

@@ -3,9 +3,12 @@
 use super::{Tally, required};
 use serde::de::IgnoredAny;
 use sys::common::{Failure, Input, Options, Outcome, Output};
+use sys::notice;
 use sys::process::Process;
 use sys::vfs::{self, Kind};
 
+const PLAIN: &str = "text/plain";
+const UNKNOWN: &str = "application/octet-stream";
 const SIGNATURES: &[(&[u8], &str, &str)] = &[
     (b"\x1f\x8b", "gzip compressed data", "application/gzip"),
     (b"BZh", "bzip2 compressed data", "application/x-bzip2"),
@@ -34,13 +37,17 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
     for name in &options.operands {
         let Some(verdict) = tally.check(examine(process, name, options.has("L")).await).await else { continue };
         let label = if options.has("b") { String::new() } else { format!("{:width$} ", format!("{name}:")) };
-        let text =
-            match (options.has("i") || options.has("mime-type"), options.has("i") || options.has("mime-encoding")) {
-                (true, true) => format!("{}; charset={}", verdict.mime, verdict.encoding),
-                (true, false) => verdict.mime.to_owned(),
-                (false, true) => verdict.encoding.to_owned(),
-                (false, false) => verdict.description,
-            };
+        let wants_type = options.has("i") || options.has("mime-type");
+        // "ASCII text" is true of a script too, but its type is another.
+        if verdict.mime == UNKNOWN || (wants_type && verdict.mime == PLAIN) {
+            notice::give(format_args!("file knows few formats, and takes all others for plain text or data"));
+        }
+        let text = match (wants_type, options.has("i") || options.has("mime-encoding")) {
+            (true, true) => format!("{}; charset={}", verdict.mime, verdict.encoding),
+            (true, false) => verdict.mime.to_owned(),
+            (false, true) => verdict.encoding.to_owned(),
+            (false, false) => verdict.description,
+        };
         out.write(format!("{label}{text}\n").as_bytes()).await?;
     }
     Ok(tally.status)
@@ -62,7 +69,7 @@ async fn examine(process: &Process, name: &str, follow: bool) -> Result<Verdict,
         Some((_, description, mime)) => binary(description, mime),
         None if bytes.is_empty() => binary("empty", "inode/x-empty"),
         None if bytes.get(257..262) == Some(b"ustar") => binary("POSIX tar archive", "application/x-tar"),
-        None => text(&bytes).unwrap_or_else(|| binary("data", "application/octet-stream")),
+        None => text(&bytes).unwrap_or_else(|| binary("data", UNKNOWN)),
     })
 }
 
@@ -89,5 +96,5 @@ fn text(bytes: &[u8]) -> Option<Verdict> {
         [] => format!("{name}, with no line terminators"),
         kinds => format!("{name}, with {} line terminators", kinds.join(", ")),
     };
-    Some(Verdict { description, mime: "text/plain", encoding })
+    Some(Verdict { description, mime: PLAIN, encoding })
 }

@@ -8,6 +8,7 @@ pub use posix::escaped_byte;
 pub use required::Required;
 
 use super::Failure;
+use crate::notice;
 use crate::process::Env;
 use fancy_regex::BytesMode;
 use foldhash::fast::FixedState;
@@ -15,6 +16,7 @@ use memchr::memmem::Finder;
 use regex_automata::util::primitives::NonMaxUsize;
 use regex_automata::util::syntax;
 use regex_automata::{Anchored, Input, MatchKind, meta};
+use regex_syntax::hir::{Hir, HirKind, Repetition};
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashSet;
 use std::ops::Range;
@@ -151,6 +153,14 @@ pub struct Pattern {
     engine: Engine,
     translation: Translation,
     flags: Flags,
+    repeats_empty_group: OnceCell<bool>,
+}
+
+/// Engines disagree on whether such a group goes round once more, to match nothing.
+fn repeats_empty_group(tree: &Hir) -> bool {
+    let is_here = matches!(tree.kind(), HirKind::Repetition(Repetition { max, sub, .. })
+        if *max != Some(1) && sub.properties().minimum_len() == Some(0) && sub.properties().explicit_captures_len() > 0);
+    is_here || tree.kind().subs().iter().any(repeats_empty_group)
 }
 
 impl Pattern {
@@ -162,7 +172,12 @@ impl Pattern {
     pub fn any_of(sources: &[&[u8]], flags: Flags) -> Result<Self, Failure> {
         if (flags.syntax, flags.extent, flags.ignore_case) == (Syntax::Fixed, Extent::Everything, false) {
             let engine = Engine::Set(sources.iter().map(|source| source.to_vec()).collect());
-            return Ok(Self { engine, translation: Translation::default(), flags });
+            return Ok(Self {
+                engine,
+                translation: Translation::default(),
+                flags,
+                repeats_empty_group: OnceCell::new(),
+            });
         }
         let mut translation = match (flags.syntax, sources) {
             (_, []) => Translation { text: "[a&&b]".to_owned(), ..Translation::default() },
@@ -196,13 +211,17 @@ impl Pattern {
                 longest: OnceCell::new(),
             },
         };
-        Ok(Self { engine, translation, flags })
+        Ok(Self { engine, translation, flags, repeats_empty_group: OnceCell::new() })
     }
 
     /// As they are written: with `Flags::ignore_case`, a match may hold them in another case.
     pub fn required(&self) -> Option<Required> {
+        Required::of(&self.tree()?)
+    }
+
+    fn tree(&self) -> Option<Hir> {
         let config = syntax::Config::new().utf8(false).unicode(!self.flags.bytes);
-        Required::of(&syntax::parse_with(&self.translation.text, &config).ok()?)
+        syntax::parse_with(&self.translation.text, &config).ok()
     }
 
     /// How many groups a POSIX pattern has, not counting the whole match.
@@ -258,7 +277,7 @@ impl Pattern {
     /// The backtracking engine stops at the first alternative that fits, where POSIX wants the longest.
     fn doubt(&self, end: usize, text: &[u8]) {
         if self.translation.ambiguous && self.flags.syntax != Syntax::Perl && end < text.len() {
-            crate::notice::give(format_args!("with a back-reference, the first alternative wins, not the longest"));
+            notice::give(format_args!("with a back-reference, the first alternative wins, not the longest"));
         }
     }
 
@@ -275,6 +294,11 @@ impl Pattern {
             }
             Engine::Automata { first, longest } => {
                 let Some(found) = self.find(text, from)? else { return Ok(None) };
+                if *self.repeats_empty_group.get_or_init(|| self.tree().as_ref().is_some_and(repeats_empty_group)) {
+                    notice::give(format_args!(
+                        "a repeated group that can be empty may capture another part than GNU's"
+                    ));
+                }
                 let exact = Input::new(text).range(found.clone()).anchored(Anchored::Yes);
                 first.groups(&exact, groups);
                 if groups.get(0) != Some(found) {

@@ -23,6 +23,7 @@ use builtins::Context;
 use compile::Library;
 use inputs::Inputs;
 use machine::{Event, Machine};
+use sys::clock;
 use sys::common::{Failure, Outcome, Output, warn};
 use sys::process::Process;
 use value::{Fallible, Value, fail};
@@ -46,9 +47,6 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
     let library = Library { process, folders: &arguments.folders };
     let program = compile::compile(arguments.filter.as_deref().unwrap_or("."), &arguments.globals(), library)
         .map_err(|problem| Failure::Status(BAD_FILTER, format!("error: {problem}\njq: 1 compile error")))?;
-    if arguments.filter.as_ref().is_some_and(|filter| filter.contains("now")) {
-        sys::clock::refresh().await;
-    }
     let machine = Machine::new(&program, Context::new(library));
     let mut driver = Driver { process, arguments: &arguments, inputs: Inputs::new(process, &arguments), machine, out };
     let status = driver.filter_all().await?;
@@ -112,6 +110,10 @@ impl Driver<'_> {
                     let input = self.read().await;
                     self.machine
                         .supply(input.map_err(Value::from).and_then(|input| input.ok_or_else(|| "break".into())));
+                }
+                Event::Clock => {
+                    clock::refresh().await;
+                    self.machine.supply(Ok((clock::now() as f64 / 1e6).into()));
                 }
                 Event::Report(text) => {
                     // A closed stderr does not stop the filter.

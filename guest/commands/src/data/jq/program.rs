@@ -90,6 +90,7 @@ pub enum Operation {
     /// `|=`: the array of paths.
     Modify(Id),
     Input,
+    Now,
     /// Writes its operand to stderr.
     Report,
     /// The status.

@@ -1,4 +1,4 @@
-"""Finds the calls in a script's text whose values are awaited, by following each `await` back to where its value is made.
+"""Finds the calls in a script's text whose values are awaited, by following each `await` back to its source.
 
 It errs on one side only: a way that is not certain is not followed.
 """

@@ -1,4 +1,4 @@
-"""The files that a run leaves open. Its globals last, but a later run must find the files as a process's end leaves them."""
+"""The files that a run leaves open. Its globals last, but its files must be as the end of a process leaves them."""
 
 import contextlib
 import gc

@@ -15,7 +15,7 @@ coroutines: weakref.WeakSet[CoroutineType] = weakref.WeakSet()
 calls: list[tuple[jobs.Job, Callable[[bytes], object]]] = []
 """Those that were under way when their event loop closed, each with what reads its outcome."""
 failures: dict[object, BaseException] = {}
-"""Failed calls by the executor's future that holds them, until it is asked. Under None, that of a task which is gone."""
+"""Failed calls by the executor's future that holds them, until it is asked. Under None, that of a lost task."""
 is_loop_closing = False
 
 

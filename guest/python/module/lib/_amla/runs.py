@@ -82,6 +82,7 @@ def run(job: bytes) -> _Ending:
     _system.set_clock()
     streams.reset(by_line=settings["live"])
     _set_environment(settings["env"])
+    os.umask(settings["umask"])
     if offer:
         tools.install(offer)
     if not settings["command"]:

@@ -3,11 +3,9 @@
 use super::{Context, Table};
 use crate::data::jq::value::{Fallible, Value, fail};
 use jiff::tz::TimeZone;
-use sys::clock;
 use sys::time::{self, Moment};
 
 pub const TABLE: Table = &[
-    ("now", 0, |_, _, _| Ok((clock::now() as f64 / 1e6).into())),
     ("gmtime", 0, |_, input, _| break_down(input.number().ok_or("gmtime() requires numeric inputs")?, &TimeZone::UTC)),
     ("localtime", 0, |context, input, _| {
         break_down(input.number().ok_or("localtime() requires numeric inputs")?, &local_zone(context)?)

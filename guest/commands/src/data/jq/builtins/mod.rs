@@ -62,7 +62,7 @@ impl<'a> Context<'a> {
     }
 }
 
-const IN_THE_MACHINE: [&str; 5] = ["empty/0", "path/1", "first/1", "getpath/1", "range/3"];
+const IN_THE_MACHINE: [&str; 6] = ["empty/0", "now/0", "path/1", "first/1", "getpath/1", "range/3"];
 
 /// A call to a builtin that is not written in jq.
 pub fn primitive(name: &str, arguments: &[Id]) -> Option<Node> {
@@ -72,6 +72,7 @@ pub fn primitive(name: &str, arguments: &[Id]) -> Option<Node> {
         ("first", [body]) => return Some(Node::First(*body)),
         ("range", [_, _, _]) => return Some(Node::Apply(Operation::Range, arguments.into())),
         ("getpath", [_]) => Operation::GetPath,
+        ("now", []) => Operation::Now,
         ("_input", []) => Operation::Input,
         ("_report", [_]) => Operation::Report,
         ("_halt", [_]) => Operation::Halt,

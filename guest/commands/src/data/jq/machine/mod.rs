@@ -23,6 +23,8 @@ pub enum Event {
     Output(Value),
     /// Answer with `supply`.
     Input,
+    /// Answer with `supply`, in seconds.
+    Clock,
     Report(Text),
     Halt(i32),
     Failed(Value),

@@ -154,6 +154,7 @@ impl Machine<'_> {
                 }));
             }
             Operation::Input => return Ok(Next::Pause(Event::Input)),
+            Operation::Now => return Ok(Next::Pause(Event::Clock)),
             Operation::Report => {
                 self.next = Ok(Next::Yield(input));
                 return Ok(Next::Pause(Event::Report(operands[0].to_text())));

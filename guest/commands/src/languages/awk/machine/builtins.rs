@@ -44,7 +44,10 @@ fn from_bits(bits: u64) -> f64 {
 
 fn type_name(value: &Value) -> &'static str {
     match value {
-        Value::Unset => "untyped",
+        Value::Unset => {
+            sys::notice::give(format_args!("awk's typeof says untyped also where gawk says unassigned"));
+            "untyped"
+        }
         Value::Number(_) => "number",
         Value::Input(_) if value.numeric().is_some() => "strnum",
         Value::String(_) | Value::Input(_) => "string",
