@@ -23,8 +23,8 @@ Unsuitable = wasmtime.WasmtimeError
 # The guest's own stack checks are sized for this (`STACK` in its JavaScript engine).
 STACK = 6 << 20
 _TICK = 0.02
-# The levels of Python's recursion that a step needs to enter a callback, or to leave one that has failed.
-_HEADROOM = 24
+# The levels of Python's recursion that a step needs for its callbacks. The deepest, a fiber's pause, takes about 30.
+_HEADROOM = 40
 _MAILBOX = struct.Struct("<6I")
 _WORD = struct.Struct("<I")
 _ADDRESS_SPACE = ctypes.c_char * (1 << 32)

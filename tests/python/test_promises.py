@@ -76,7 +76,8 @@ def test_a_host_that_is_near_its_own_recursion_limit_is_not_aborted():
     descend()
     print(True in ends)
     """
-    assert python(program) == "True"
+    done = subprocess.run(python_command(program), env=ENV, capture_output=True, timeout=300)
+    assert (done.returncode, done.stdout) == (0, b"True\n")
 
 
 def test_one_limit_covers_the_memory_of_every_module():

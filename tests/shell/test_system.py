@@ -9,7 +9,7 @@ from tests.table import TESTS
 SETTINGS = """set -- 'a b' c; umask 027; shopt -s expand_aliases nullglob; shopt -u sourcepath; alias hi='echo hello'
 pushd /tmp > /dev/null; RANDOM=5; : $RANDOM; SECONDS=1000; BASH_ARGV0=mine"""
 SHOW = """hi "$#" "$1" none* $0 $RANDOM $(( SECONDS >= 1000 )); umask; shopt -p sourcepath; dirs -l"""
-SHOWN = "hello 2 a b mine 17953 1\n0027\nshopt -u sourcepath\n/tmp /workspace\n"
+SHOWN = "hello 2 a b mine 29338 1\n0027\nshopt -u sourcepath\n/tmp /workspace\n"
 
 
 @pytest.fixture

@@ -56,7 +56,7 @@ def _rehearse() -> None:
     def ask(name: str, data: bytes = b"", *numbers: int) -> tuple[int, bytes]:
         return 1, b'r{"a":[1]}' if name == "call" else b"\1\0\0\0\2\0\0\0r1"
 
-    settings = json.dumps({"command": "", "live": True, "env": _USUAL_ENVIRONMENT}).encode()
+    settings = json.dumps({"command": "", "live": True, "umask": 0o022, "env": _USUAL_ENVIRONMENT}).encode()
     offer = b'{"listed": ["rehearsal.call"], "open": []}'
     tools.ask = jobs.ask = ask
     for script in (b"rehearsal.call(a=1)", b"await rehearsal.call(a='b')") * 20:
