@@ -16,7 +16,7 @@ from __future__ import annotations
 import ctypes
 import operator
 import os
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Iterator
 from ctypes import CFUNCTYPE, POINTER, c_size_t, c_uint64, c_void_p, cast, py_object
 from functools import cache
 from typing import Any
@@ -92,9 +92,9 @@ class Store:
         _ffi.wasmtime_context_set_epoch_deadline(self._context, ticks)
 
     def instantiate(
-        self, module: wasmtime.Module, calls: Generator[int | None, None, None], tick: Callable[[Any], int | None]
+        self, module: wasmtime.Module, calls: Iterator[int | None], tick: Callable[[Any], int | None]
     ) -> None:
-        """The import resumes `calls`, which yields None or a `new_trap`.
+        """The import takes the next of `calls`, which is None or a `new_trap`. That must never raise.
 
         At a deadline, `tick` is given where to put the ticks until the next, and returns None or a `new_error`.
         """

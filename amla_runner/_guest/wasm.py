@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
+import operator
 import os
 import struct
 import threading
 import time
 from collections.abc import Callable, Generator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import wasmtime
 
 from .._errors import CutOff, SandboxError
+from . import protocol as wire
 from . import unwrapped
 
 Module = wasmtime.Module
@@ -208,6 +211,13 @@ def _descend(levels: int) -> None:
         _descend(levels - 1)
 
 
+def _serve_only_stop(serve: Callable[[int, memoryview], object], request: int, payload: memoryview) -> None:
+    """Any other request could free or move the answer for which room is being made."""
+    if request == wire.STOP:
+        serve(request, payload)
+    raise wire.broken("it made a request while it was making room")
+
+
 def cut_off_by(error: wasmtime.Trap | wasmtime.WasmtimeError, who: str) -> CutOff:
     if not isinstance(error, wasmtime.Trap):
         return CutOff("crash", f"{who} failed: {str(error).strip()}")
@@ -226,12 +236,15 @@ class Instance(Mailbox):
         self._turn = _Turn()
         requests, ticks = self._turn.requests(), self._turn.ticks()
         next(requests), next(ticks)
+        # The guest's import resumes the last of these. A generator cannot be resumed while it runs.
+        self._servers = [requests]
+        innermost = map(next, map(operator.itemgetter(-1), itertools.repeat(self._servers)))
         try:
             self._store = store = unwrapped.Store(engine())
             store.limit_memory(memory_limit)
             # No check can be made yet, and none is needed: `mailbox` only returns an address.
             store.set_deadline(1 << 32)
-            store.instantiate(module, requests, ticks.send)
+            store.instantiate(module, innermost, ticks.send)
             self._open(store.memory_base(), self._invoke(b"mailbox"))
         except wasmtime.WasmtimeError as error:
             raise SandboxError(f"the guest could not be started: {str(error).strip()}") from None
@@ -279,7 +292,16 @@ class Instance(Mailbox):
         self._store.limit_memory(size)
 
     def _make_room(self, size: int) -> None:
-        self._invoke(b"reserve", min(size, (1 << 31) - 1))
+        """This may be inside a request, and a guest that runs out of memory says so with another."""
+        turn, serve, nested = self._turn, self._turn.serve, self._turn.requests()
+        next(nested)
+        turn.serve = partial(_serve_only_stop, serve)
+        self._servers.append(nested)
+        try:
+            self._invoke(b"reserve", min(size, (1 << 31) - 1))
+        finally:
+            self._servers.pop()
+            turn.serve = serve
 
     def close(self) -> None:
         self._memory = memoryview(b"")

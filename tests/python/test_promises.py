@@ -93,6 +93,13 @@ def test_one_limit_covers_the_memory_of_every_module():
         assert box.execute(*second).error.kind == "memory"
 
 
+@pytest.mark.parametrize("mebibytes", range(40, 72, 4))
+def test_memory_can_run_out_at_any_point_of_a_large_call(mebibytes):
+    box = sandbox({"take": lambda text: 1}, limits={"memory": mebibytes << 20})
+    result = box.execute("take(text='x' * 6_000_000)", "python")
+    assert result.ok or result.error.kind == "memory"
+
+
 def test_endless_interpreters_meet_the_memory_limit():
     code = "while :; do python3 -c 'import time; time.sleep(99)' & done"
     assert sandbox(limits={"memory": 256 * MIB}).execute(code, "shell").error.kind == "memory"

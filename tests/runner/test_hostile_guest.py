@@ -152,3 +152,25 @@ def test_the_module_has_one_import_and_its_digest():
     functions = {each.name for each in module.exports if isinstance(each.type, wasmtime.FuncType)}
     assert {name for name in functions if not name.startswith("__")} == {"mailbox", "reserve", "step"}
     assert wasm[-32:] == hashlib.sha256(wasm[:-41]).digest()
+
+
+@pytest.mark.parametrize(("request_kind", "kind"), [(wire.STOP, "memory"), (wire.CATALOG, "crash")])
+@pytest.mark.parametrize("room", [0, 65536], ids=["before a step", "inside a request"])
+def test_a_request_made_while_making_room_ends_the_run(request_kind, kind, room):
+    # Before it asks, it says that its inbox has no room.
+    module = f"""(module
+      (import "amla" "request" (func $request))
+      (memory (export "memory") 4)
+      (data (i32.const 100) "memory")
+      (func $ask (param i32)
+        (i32.store (i32.const 16) (local.get 0)) (i32.store (i32.const 32) (i32.const 0))
+        (i32.store (i32.const 20) (i32.const 100)) (i32.store (i32.const 24) (i32.const 6))
+        (call $request))
+      (func (export "mailbox") (result i32)
+        (i32.store (i32.const 28) (i32.const 65536)) (i32.store (i32.const 32) (i32.const {room})) (i32.const 16))
+      (func (export "reserve") (param i32) (call $ask (i32.const {request_kind})))
+      (func (export "step") (call $ask (i32.const {wire.CATALOG}))))"""
+    box = sandbox()
+    box._guest.instance = _wasm.Instance(_wasm.compile_module(wasmtime.wat2wasm(module)), 1 << 24)
+    assert box.execute("").error.kind == kind
+    assert output(box, "return 1") == "1"
