@@ -136,6 +136,12 @@ def test_a_file_that_changed_between_runs_is_not_read_from_an_old_position():
     [
         ("import gzip\nf = gzip.open('a.gz', 'wt'); f.write('text')", "zcat a.gz"),
         ("import zipfile\nz = zipfile.ZipFile('a.zip', 'w'); z.writestr('f', 'text')", "unzip -p a.zip"),
+        ("import zipfile\nz = zipfile.ZipFile('a.zip', 'w'); m = z.open('f', 'w'); m.write(b'text')", "unzip -p a.zip"),
+        (
+            "import logging, logging.handlers as h\n"
+            "logging.root.addHandler(h.MemoryHandler(9, target=logging.FileHandler('f'))); logging.warning('text')",
+            "cat f",
+        ),
         ("import atexit\natexit.register(lambda: open('f', 'w').write('text'))", "cat f"),
     ],
 )
@@ -152,11 +158,26 @@ def test_a_database_that_is_left_open_holds_no_lock_and_sees_later_changes():
     assert "not committed" in box.execute(code + "db.execute('insert into t values (9)')\n0", "python").stderr
     output(box, "sqlite3 a 'insert into t values (4)'", "shell")
     assert box.execute("db.execute('select sum(x) from t').fetchone()", "python").value == [10]
+    assert "ended with its run" in box.execute("rows.fetchall()", "python").error.message
+    assert box.execute("rows.execute('select max(x) from t').fetchall()", "python").value == [[4]]
 
 
-def test_a_database_in_memory_keeps_its_transaction():
+def test_an_exclusive_lock_ends_with_its_run():
+    box, script = sandbox(), "pragma locking_mode = exclusive; create table t(x); insert into t values (1)"
+    output(box, f"import sqlite3\ndb = sqlite3.connect('a'); db.executescript({script!r})\n0", "python")
+    assert output(box, "sqlite3 a 'insert into t values (2); select sum(x) from t'", "shell") == "3"
+
+
+def test_a_dump_keeps_a_nul():
+    code = "sqlite3 :memory: 'create table t as select char(97, 0, 98) x' .dump | sqlite3 b"
+    assert output(sandbox(), f"{code}; sqlite3 b 'select hex(x) from t'", "shell") == "610062"
+
+
+@pytest.mark.parametrize("path", [":memory:", "a"])
+def test_rows_in_memory_last_though_they_were_not_committed(path):
     box = sandbox()
-    code = "import sqlite3\nf = open('f', 'w'); db = sqlite3.connect(':memory:'); db.execute('create table t(x)')\n"
+    code = f"import sqlite3\nf = open('f', 'w'); db = sqlite3.connect({path!r})\n"
+    code += "db.execute('create temp table t(x)')\n"
     assert box.execute(code + "db.execute('insert into t values (9)')\n0", "python").stderr == ""
     assert box.execute("db.execute('select x from t').fetchone()", "python").value == [9]
 

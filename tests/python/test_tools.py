@@ -158,6 +158,8 @@ def test_a_script_bounds_how_many_calls_run_at_once(code, most):
         "r = shop.refund(amount=1)\nasync def f(x): return x['refunded']\n[await f(r), 2]",
         "class A: pass\na = A(); a.calls = [shop.refund(amount=n) for n in (1, 2)]\n"
         "[r['refunded'] for r in await asyncio.gather(*a.calls)]",
+        "d = {'a': shop.refund(amount=1), 'b': shop.refund(amount=2)}\n"
+        "[(await d['a'])['refunded'], d['b']['refunded']]",
         "d = dict(a=shop.refund(amount=1))\n[(await d['a'])['refunded'], 2]",
         "def safe(n):\n  try: return shop.refund(amount=n)\n  except Denied: return {'refunded': 2}\n"
         "[r['refunded'] for r in await asyncio.gather(safe(1), safe(99))]",
@@ -175,6 +177,42 @@ def test_awaiting_a_value_is_an_error_where_no_tool_gave_one():
 def test_a_call_that_is_never_awaited_is_not_made_and_is_told():
     result = shop().execute("calls = [shop.refund(amount=n) for n in (1, 2)]\nfor c in calls: await c; break", "python")
     assert (len(result.calls), "shop.refund was never awaited" in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "jobs = {n: shop.refund(amount=n) for n in (1, 2)}\nawait jobs[1]",
+        "jobs = [shop.refund(amount=n) for n in (1, 2)]\nawait jobs[0]",
+        "jobs = []\ndef add(n): jobs.append(shop.refund(amount=n))\nadd(1); add(2)\nawait asyncio.gather(*jobs[:1])",
+        "jobs = defaultdict(list)\nfor n in (1, 2): jobs[n].append(shop.refund(amount=n))\nawait jobs[1][0]",
+        "jobs = deque(shop.refund(amount=n) for n in (1, 2))\nawait jobs.popleft()",
+        "async def main():\n  jobs = [shop.refund(amount=n) for n in (1, 2)]\n"
+        "  async def first(): await jobs[0]\n  await first()\nawait main()",
+        "async def first(*calls):\n  async def one(call): await call\n  for call in calls: return await one(call)\n"
+        "await first(shop.refund(amount=1), shop.refund(amount=2))",
+    ],
+)
+def test_of_calls_that_are_kept_to_be_awaited_only_the_awaited_are_made(code):
+    result = shop().execute(f"import asyncio\nfrom collections import *\n{code}", "python")
+    assert (result.error, [call.params["amount"] for call in result.calls]) == (None, [1])
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        (
+            "async def f(): shop.refund(amount=1); await asyncio.sleep(9); shop.refund(amount=2)\n"
+            "for _ in 'ab': asyncio.create_task(f())\nawait asyncio.sleep(0)",
+            "2 unfinished task(s) of f were cancelled",
+        ),
+        ("with ThreadPoolExecutor() as pool: pool.map(shop.refund, [1, 2])", "takes keyword arguments"),
+        ("task = asyncio.create_task(asyncio.sleep(9))\nawait asyncio.sleep(0)\ntask.cancel()", ""),
+    ],
+)
+def test_work_that_a_script_leaves_undone_is_told(code, words):
+    result = shop().execute(f"import asyncio\nfrom concurrent.futures import *\n{code}\n0", "python")
+    assert result.ok and (words in result.stderr if words else not result.stderr)
 
 
 @pytest.mark.parametrize(

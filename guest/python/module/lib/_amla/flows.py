@@ -11,9 +11,10 @@ from typing import NamedTuple
 type Position = tuple[int, int]
 # A call is known by where it ends. True: it is awaited. False: its function returns it.
 type Sites = dict[Position, bool]
-# The way from a value to the awaitables in it. A step is each item, each value of a dictionary, or a tuple's nth part.
+# The way from a value to the awaitables in it. A step is each item, each value of a dictionary, a tuple's nth part,
+# or one item or value, of which a record may have plain ones beside it.
 type Path = tuple[str | int, ...]
-_EACH, _VALUE = "each", "value"
+_EACH, _VALUE, _ONE = "each", "value", "one"
 
 # The first argument of these is awaited, or each item of it. The last two count only as asyncio's.
 _TAKERS = dict.fromkeys(["create_task", "ensure_future", "wait_for", "shield", "run_until_complete", "asyncio.run"], ())
@@ -30,11 +31,12 @@ def sites_in(source: str) -> Sites:
     if "await" in source or "asyncio" in source:
         tree = ast.parse(source)
         outermost = _Scope(tree, sites, None)
-        scopes = [_Scope(node, sites, outermost) for node in ast.walk(tree) if isinstance(node, _FUNCTIONS)]
+        scopes = [*outermost.with_inner()]
         functions = {scope.name: scope for scope in scopes}
-        for scope in (outermost, *scopes):
+        for scope in scopes:
             scope.mark_all(functions)
-        for scope in (outermost, *scopes):
+        # An inner function may await a parameter of the one around it.
+        for scope in reversed(scopes):
             scope.mark_arguments(functions)
     return sites
 
@@ -66,8 +68,8 @@ class _Binding(NamedTuple):
 
 
 class _Scope:
-    def __init__(self, root: ast.AST, sites: Sites, outermost: "_Scope | None") -> None:
-        self._root, self._sites, self._outermost = root, sites, outermost
+    def __init__(self, root: ast.AST, sites: Sites, outer: "_Scope | None") -> None:
+        self._root, self._sites, self._outer = root, sites, outer
         self.name: str | None = getattr(root, "name", None)
         self._nodes = [*own_nodes(root)]
         self._bindings: dict[str, dict[ast.AST, _Binding]] = defaultdict(dict)
@@ -77,6 +79,14 @@ class _Scope:
         self._followed: set[tuple[ast.AST, Path]] = set()
         for node in self._nodes:
             self._note(node)
+        self._inner = [_Scope(node, sites, self) for node in self._nodes if isinstance(node, _FUNCTIONS)]
+
+    def with_inner(self, sharing: str = "") -> Iterator["_Scope"]:
+        """This scope and those inside it, but for any that has a variable of its own named `sharing`."""
+        yield self
+        for inner in self._inner:
+            if sharing not in inner._bindings:
+                yield from inner.with_inner(sharing)
 
     def _note(self, node: ast.AST) -> None:
         match node:
@@ -84,6 +94,8 @@ class _Scope:
                 self._additions[name].append((value, (_VALUE,)))
             case ast.Call(ast.Attribute(ast.Name(name), "append" | "add"), [value]):
                 self._additions[name].append((value, (_EACH,)))
+            case ast.Call(ast.Attribute(ast.Subscript(ast.Name(name)), "append"), [value]):
+                self._additions[name].append((value, (_VALUE, _EACH)))
             case ast.Call(ast.Attribute(ast.Name(name), "extend"), [value]):
                 self._additions[name].append((value, ()))
             case ast.AugAssign(ast.Name(name) as target, ast.Add(), value):
@@ -158,7 +170,7 @@ class _Scope:
                 self._mark_variable(name, _start(node), path)
             case ast.arg(name), _:
                 self._awaited_parameters[name].add(path)
-            case ast.Call(), ():
+            case ast.Call(), () if not _origins(node, path):
                 self._sites[_end(node)] = True
             case _:
                 for part, way in _origins(node, path):
@@ -167,15 +179,24 @@ class _Scope:
     def _mark_variable(self, name: str, at: Position, path: Path) -> None:
         """Only the last binding before `at` counts, since a name may be used again for something else."""
         if name not in self._bindings:
-            if self._outermost and len(self._outermost._bindings.get(name, ())) == 1:
-                self._outermost._mark_variable(name, (_NEVER[0] - 1, 0), path)
+            if self._outer and len(self._outer._bindings.get(name, ())) <= 1:
+                self._outer._mark_variable(name, (_NEVER[0] - 1, 0), path)
             return
         if earlier := [each for each in self._bindings[name].values() if each.since <= at < each.until]:
             binding = max(earlier, key=lambda each: each.since)
             self._mark(binding.source, binding.path + path)
-            for value, place in self._additions[name]:
-                if path and binding.since <= _start(value) < at and path[: len(place)] == place:
-                    self._mark(value, path[len(place) :])
+            is_only = len(self._bindings[name]) == 1
+            scopes = self.with_inner(name) if is_only and path else [self]
+            additions = [(scope, *addition) for scope in scopes for addition in scope._additions[name]]
+            for scope, value, place in additions:
+                is_in_time = scope is not self or binding.since <= _start(value) < at
+                # What one statement adds is all of one kind.
+                leads_there = len(path) >= max(len(place), 1) and all(
+                    step == wanted or (wanted == _ONE and len(additions) == 1)
+                    for step, wanted in zip(place, path, strict=False)
+                )
+                if is_in_time and leads_there:
+                    scope._mark(value, path[len(place) :])
 
 
 def _origins(node: ast.AST | None, path: Path) -> list[tuple[ast.expr, Path]]:
@@ -197,7 +218,11 @@ def _origins(node: ast.AST | None, path: Path) -> list[tuple[ast.expr, Path]]:
             return [(value, path[1:] if key else path) for key, value in zip(keys, values, strict=True)]
         case ast.Subscript(items, ast.Slice()), ["each", *_]:
             return [(items, path)]
-        case ast.Call(ast.Name("list" | "tuple" | "set" | "reversed"), [items]), ["each", *_]:
+        case ast.Subscript(items) | ast.Call(ast.Attribute(items, "popleft")), _:
+            return [(items, (_ONE, *path))]
+        case ast.ListComp(item) | ast.GeneratorExp(item) | ast.DictComp(_, item), ["one", *_]:
+            return [(item, path[1:])]
+        case ast.Call(ast.Name("list" | "tuple" | "set" | "reversed" | "deque"), [items]), ["each" | "one", *_]:
             return [(items, path)]
         case ast.Call(ast.Name("map"), [ast.Lambda(_, item), *_]), ["each"]:
             return [(item, ())] if isinstance(item, ast.Call) else []

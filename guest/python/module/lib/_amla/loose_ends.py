@@ -4,6 +4,7 @@ import inspect
 import sys
 import traceback
 import weakref
+from collections import Counter
 from collections.abc import Callable
 from types import CoroutineType
 from typing import Any
@@ -15,7 +16,7 @@ coroutines: weakref.WeakSet[CoroutineType] = weakref.WeakSet()
 calls: list[tuple[jobs.Job, Callable[[bytes], object]]] = []
 """Those that were under way when their event loop closed, each with what reads its outcome."""
 failures: dict[object, BaseException] = {}
-"""Failed calls by the executor's future that holds them, until it is asked. Under None, that of a lost task."""
+"""Errors by the executor's future that holds them, until it is asked. Under None, a lost task's failed call."""
 is_loop_closing = False
 
 
@@ -46,9 +47,19 @@ def settle() -> None:
         while job.outcome is None:
             jobs.wait(None)
         read(job.outcome)
-    for error in failures.values():
+    if error := next(filter(failed_call, failures.values()), None):
         error.add_note("The script never asked for the result of this call.")
         raise error
+    if failures:
+        report(next(iter(failures.values())), f"{len(failures)} job(s) failed and were never asked for a result:")
+
+
+def warn_of(tasks: set[Any]) -> None:
+    """They are about to be cancelled, perhaps between two of their calls. A bare call is seen through instead."""
+    left = [task.get_coro() for task in tasks if not task.cancelling()]
+    names = [getattr(each, "__qualname__", "a task") for each in left if each not in coroutines or _is_unstarted(each)]
+    for name, count in sorted(Counter(names).items()):
+        print(f"RuntimeWarning: {count} unfinished task(s) of {name} were cancelled: await them", file=sys.stderr)
 
 
 def report(error: BaseException, heading: str) -> None:

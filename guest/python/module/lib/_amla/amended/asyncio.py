@@ -4,7 +4,7 @@ Whatever takes a coroutine also takes the result of a plain call, as awaited.py 
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import ModuleType
 
 from .. import awaited, jobs, loose_ends
@@ -34,11 +34,16 @@ def amend(asyncio: ModuleType) -> None:
     asyncio.gather = tasks.gather = _lenient(tasks.gather, slice(None))
     asyncio.ensure_future = tasks.ensure_future = _lenient(tasks.ensure_future, slice(1))
     asyncio.Runner.run = _lenient(asyncio.Runner.run, slice(1, 2))
-    asyncio.as_completed = tasks.as_completed = functools.wraps(as_completed)(
-        lambda fs, **options: as_completed([*map(awaited.as_awaitable, fs)], **options)
-    )
+
+    @functools.wraps(as_completed)
+    def lenient_as_completed(fs: Iterable[object], **options: object) -> object:
+        # A future can be iterated over, but is a mistake here.
+        return as_completed(fs if hasattr(fs, "__await__") else [*map(awaited.as_awaitable, fs)], **options)
+
+    asyncio.as_completed = tasks.as_completed = lenient_as_completed
 
     def cancel_what_is_left(loop: object) -> None:
+        loose_ends.warn_of(asyncio.all_tasks(loop))
         loose_ends.is_loop_closing = True
         try:
             cancel_all(loop)

@@ -31,7 +31,7 @@ def amend(thread: ModuleType) -> None:
         if initializer:
             initializer(*self._initargs)
         thread._WorkItem(future := Future(), job, args, more).run()
-        if loose_ends.failed_call(future._exception):
+        if future._exception is not None:
             loose_ends.failures[future] = future._exception
         return future
 

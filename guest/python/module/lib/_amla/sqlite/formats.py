@@ -37,9 +37,13 @@ def _exact(value: float) -> str:
     return text if "." in (text := repr(value)) else text.replace("e", ".0e")
 
 
-def literal(value: object) -> str:
+def literal(value: object, escaped: str = r"[\0-\x1f]") -> str:
+    """Text that holds one of the `escaped` characters is written with `unistr`."""
     if isinstance(value, str):
-        return "'{}'".format(value.replace("'", "''"))
+        text = "'{}'".format(value.replace("'", "''"))
+        if not re.search(escaped, text):
+            return text
+        return "unistr({})".format(re.sub(r"[\0-\x1f]", lambda c: f"\\u{ord(c[0]):04x}", text.replace("\\", "\\\\")))
     if isinstance(value, bytes):
         return f"X'{value.hex()}'"
     return "NULL" if value is None else _exact(value) if isinstance(value, float) else str(value)
@@ -127,7 +131,8 @@ class Format:
         if self.mode == "html":
             cells = (html.escape(self.text(value)).replace("&#x27;", "&#39;") for value in row)
             return f"<TR>{''.join(f'<{tag}>{cell}</{tag}>\n' for cell in cells)}</TR>\n"
-        return self.between.join(map({"csv": self._csv, "quote": literal}.get(self.mode, self.text), row)) + self.after
+        forms = {"csv": self._csv, "quote": lambda value: literal(value, r"[\0-\x08\x0b\x0c\x0e-\x1f]|\r(?!\n)")}
+        return self.between.join(map(forms.get(self.mode, self.text), row)) + self.after
 
     def _csv(self, value: object) -> str:
         text = self.text(value)

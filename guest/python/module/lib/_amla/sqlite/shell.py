@@ -73,7 +73,7 @@ class Shell:
             if text.startswith("."):
                 self._command(*(single or _unescaped(double) or bare for single, double, bare in _WORD.findall(text)))
             else:
-                self._sql(text)
+                self._sql(text, ends_once=bool(place))
         except BrokenPipeError:
             raise
         except (Refusal, sqlite3.Error, OSError, ValueError) as error:
@@ -82,9 +82,10 @@ class Shell:
             print(f"Error{place}: {error}{advice}", file=sys.stderr)
             self.has_failed = True
             if self.bails or not place:
-                raise SystemExit(1) from None
+                is_sql_argument = not place and not text.startswith(".")
+                raise SystemExit(getattr(error, "sqlite_errorcode", 1) & 255 if is_sql_argument else 1) from None
 
-    def _sql(self, sql: str) -> None:
+    def _sql(self, sql: str, ends_once: bool) -> None:
         try:
             for statement in _statements(sql):
                 cursor = self.database.execute(statement)
@@ -95,7 +96,9 @@ class Shell:
                         self.style.lines([each[0] for each in cursor.description], chain([row], cursor))
                     )
         finally:
-            self._end_once()
+            # The real program forgets to after an argument.
+            if ends_once:
+                self._end_once()
 
     def _end_once(self) -> None:
         if self._is_once:
@@ -198,7 +201,7 @@ class Shell:
 
 
 def _regexp(pattern: object, text: object) -> bool | None:
-    return None if pattern is None or text is None else bool(re.search(str(pattern), str(text)))
+    return None if pattern is None or text is None else bool(re.search(str(pattern), str(text), re.ASCII))
 
 
 def _readfile(path: object) -> bytes | None:
