@@ -142,7 +142,7 @@ def test_calls_and_scripts_overlap_and_keep_their_files(tmp_path):
 
 
 def test_python_scripts_take_turns_and_keep_their_globals(tmp_path):
-    words = command(tmp_path, {"s": odd()}, "--default-language", "python")
+    words = command(tmp_path, {"s": odd()}, "--default-language", "python", policy=ANYTHING)
 
     async def main():
         async with over_stdio(tmp_path, words) as client:

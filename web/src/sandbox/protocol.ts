@@ -2,7 +2,18 @@
 
 export const TO_GUEST = { run: 1, result: 2, refusal: 3, tools: 4, shellState: 5 };
 export const FROM_GUEST = { call: 1, wait: 2, shellState: 3, value: 4, error: 5, end: 6 };
-export const REQUEST = { stdout: 1, stderr: 2, stat: 3, list: 4, read: 5, catalog: 6, change: 7, content: 8, stop: 9, resume: 10 };
+export const REQUEST = {
+  stdout: 1,
+  stderr: 2,
+  stat: 3,
+  list: 4,
+  read: 5,
+  catalog: 6,
+  change: 7,
+  content: 8,
+  stop: 9,
+  resume: 10,
+};
 
 export const MIB = 1 << 20;
 /** Lower than the Python host's, since the page may be on a phone. */
