@@ -34,7 +34,21 @@ def box():
         ("PATH=/nowhere; seq 1", "seq is found although PATH"),
         ("PATH=/nowhere; command -v seq", "although PATH"),
         ("env PATH=/nowhere seq 1", "although PATH"),
-        ("export LC_ALL=en_US.UTF-8", 'LC_ALL: there is no locale "en_US.UTF-8"'),
+        ("export LC_ALL=en_US.UTF-8; ls", 'there is no locale "en_US.UTF-8"'),
+        ("touch a B; LANG=en_US.UTF-8; echo *", "no locale"),
+        ("LANG=en_US.UTF-8; [[ B < a ]]", "no locale"),
+        ("LANG=en_US.UTF-8 date", "no locale"),
+        ("LC_TIME=de_DE.UTF-8; printf '%(%B)T'", "no locale"),
+        ("LC_NUMERIC=de_DE.UTF-8; printf %.1f 1", "no locale"),
+        ('LANG=en_US.UTF-8; printf "%\'d" 1000', "no locale"),
+        ("LANG=de_DE; x=é; echo ${#x}", "no locale"),
+        ("echo é | LANG=de_DE wc -m", "no locale"),
+        ("mkdir d; chmod 0 d; cd d", "mode 000"),
+        ("mkdir d; chmod 0 d; env -C d true", "mode 000"),
+        ("chmod 700 /workspace", "mode for this run only"),
+        ("touch /tmp", "time for this run only"),
+        ("timeout 0.2 node -e 'for (let i = 0; i < 3e7; i++);'; true", "node ran past its timeout"),
+        ("echo xa | grep -oE '(x|xa?)\\1?' > /dev/null", "first alternative"),
         ("LANG=de_DE sort < /dev/null", "no locale"),
         ("env LC_COLLATE=de_DE sort < /dev/null", "no locale"),
         ("trap : CHLD", "CHLD"),
@@ -68,6 +82,19 @@ def test_a_warning_is_given_once_in_each_run_and_cannot_be_silenced(script, caus
         "timeout 0.1 bash -c 'bash -c \"sleep 99; :\"; :'; true",
         "(sleep 999; echo never) & sleep 0.1; kill $!",
         "echo abab | grep -E '(a|ab)\\1'",
+        r"""echo "a 'b' c" | grep -oE "('|\").*\1" """,
+        "PATH=/x; type -t echo; command -v printf",
+        "for LANG in python rust; do echo $LANG | sort; done",
+        "export LC_ALL=C LANG=en_US.UTF-8; ls; date",
+        "export LANG=en_US.UTF-8; seq 3 | grep 1 | wc -m; printf '%.1f %(%F)T' 1; date +%s; [ B '<' a ]",
+        "umask 222; seq 3 | tee g; awk 'BEGIN { print > \"h\" }'; seq 3 | sed -n 'w i'; sort -o j g",
+        "mkdir d; chmod 0 d; [ -d d/ ]; ls -ld d; stat -c %h d; chmod 755 d/",
+        "export SECONDS EPOCHSECONDS; ls",
+        "mkdir -p s/d; touch s/f; cp -a s/. .; cp -rp s/. /tmp/; chmod -R u+w . /tmp",
+        "while :; do date > f; ls | wc -l > g; /bin/sleep 0.01; done & sleep 0.1; kill $!",
+        "{ bash -c 'sleep 0.2; :'; :; } & sleep 0.1; kill $!; sleep 0.6",
+        "s=/bin/sleep; for c in '$s 999' 'env sleep 999' 'x=$($s 999)' '($s 999)' '$s 999 | cat'\n"
+        'do eval "{ $c; echo never; } &"; sleep 0.1; kill $!; done',
     ],
 )
 def test_what_a_real_system_allows_gets_no_warning(box, script):
@@ -91,6 +118,61 @@ def test_many_readings_of_the_clock_take_few_steps_and_replay(tmp_path):
     milliseconds = (times[-1] - times[0]) // 1000
     assert 1000 < len(times) < 1000 + 200000 // 500 + 3 * milliseconds
     assert replay(tmp_path / "r") == [result]
+
+
+def test_a_busy_process_beside_a_timer_takes_few_steps_and_replays(tmp_path):
+    script = "timeout 0.3 yes > /dev/null; timeout 0.3 bash -c 'while :; do cat /dev/null; ((n++)); done'; echo $?"
+    with Sandbox(capabilities=[], record=tmp_path / "r") as box:
+        result = box.execute(script, "shell")
+    with open(tmp_path / "r", "rb") as file:
+        times = [event[1] for event in stream.read(file, "recording", recording.SHAPES) if event[0] == "step"]
+    assert result.stdout == "124\n"
+    assert len(times) < 300 + 10 * (times[-1] - times[0]) // 1000
+    assert replay(tmp_path / "r") == [result]
+
+
+def test_only_the_owner_s_permission_lets_a_file_run(box):
+    script = "echo true > s; chmod 655 s; ./s; echo $?; PATH=.:$PATH s; echo $?; find s -executable"
+    assert box.execute(script, "shell").stdout == "126\n126\n"
+
+
+def test_the_read_only_part_keeps_its_modes_and_times(tmp_path):
+    with Sandbox(capabilities=[], mounts={"/mnt/data": tmp_path}) as box:
+        script = "for d in / /mnt /mnt/data; do chmod u+w $d; echo $?; touch $d; echo $?; done"
+        assert box.execute(script, "shell").stdout.split() == ["1", "1", "1", "1", "0", "0"]
+
+
+def test_the_first_folder_keeps_a_time_that_comes_with_its_entries(box):
+    box.execute("mkdir s; touch s/f; touch -d 2001-01-01 s; cp -a s/. .", "shell")
+    assert box.execute("date -r . +%Y", "shell").stdout == "2001\n"
+
+
+def test_a_locale_warns_in_the_run_that_uses_it(box):
+    assert box.execute("export LANG=en_US.UTF-8", "shell").stderr == ""
+    assert "no locale" in box.execute("ls", "shell").stderr
+
+
+def test_the_umask_reaches_the_other_languages(box):
+    box.execute("umask 077", "shell")
+    script = "fs.writeFileSync('j', ''); fs.mkdirSync('k', {mode: 0o777}); return (await shell('umask')).stdout"
+    assert box.execute(script, "js").value == "0077\n"
+    assert box.execute("open('p', 'w').close()", "python").ok
+    assert box.execute("stat -c %a j k p", "shell").stdout == "600\n700\n600\n"
+
+
+def test_a_saved_process_id_names_no_job_of_a_fork(box):
+    box.execute("true & echo $! > pid", "shell")
+    with box.fork() as fork:
+        assert fork.execute("sleep 0.05 & kill $(< pid); wait $!", "shell").ok
+
+
+@pytest.mark.parametrize("runs", [["cd l", "ln -sfn b /workspace/l"], ["cd l; ln -sfn b /workspace/l"]])
+def test_a_folder_that_was_reached_by_a_link_is_saved_as_itself(box, runs):
+    box.execute("mkdir a b; touch a/1 b/2; ln -s a l", "shell")
+    for script in runs:
+        box.execute(script, "shell")
+        with Sandbox(capabilities=[], snapshot=box.snapshot()) as restored:
+            assert restored.execute("ln -sfn b /workspace/l; ls", "shell").stdout == "1\n"
 
 
 def test_javascript_can_ask_date_without_waiting(box):

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use sys::ending::Ending;
 use sys::executor::Task;
 use sys::host::{self, Frame};
-use sys::{calls, clock, random, vfs};
+use sys::{calls, clock, random, signals, vfs};
 
 const RUN: u8 = 1;
 const RESULT: u8 = 2;
@@ -15,9 +15,9 @@ const MAX_MESSAGE: usize = 64 * 1024;
 
 /// Each language's way to run a script. A `run` frame's id is an index here.
 const LANGUAGES: [fn(String) -> Task<'static, Ending>; 3] = [
-    |script| Task::new(js::run(script)),
+    |script| Task::new(vfs::under_umask(shell::umask(), js::run(script))),
     |script| Task::new(run_shell(script)),
-    |script| Task::new(python::run(script, shell::surroundings())),
+    |script| Task::new(vfs::under_umask(shell::umask(), python::run(script, shell::surroundings()))),
 ];
 
 thread_local! {
@@ -69,6 +69,7 @@ fn begin(now: i64, language: u32, mut payload: Cursor<'_>) {
     vfs::begin_run(i64::from_le_bytes(payload.array()), i64::from_le_bytes(payload.array()));
     clock::begin_run(now);
     calls::begin_run();
+    signals::begin_run(now);
     let script = String::from_utf8_lossy(payload.0).into_owned();
     let start = LANGUAGES.get(language as usize).unwrap_or_else(|| host::stop("crash", "the host named no language"));
     RUNNING.set(Some(start(script)));

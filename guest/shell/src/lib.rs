@@ -96,6 +96,10 @@ pub fn surroundings() -> (Env, String) {
     (env, cwd)
 }
 
+pub fn umask() -> u32 {
+    SESSION.with_borrow(|session| session.as_ref().map_or(USUAL_UMASK, |session| session.shell.umask))
+}
+
 /// The run ends when the script and all of its background jobs have.
 pub async fn run(script: String) -> Ending {
     let mut session = take_session();
@@ -108,7 +112,7 @@ pub async fn run(script: String) -> Ending {
     })
     .await;
     let Session { shell, initial, saved } = &mut *session;
-    // Only one path is saved, so it must be one that still leads to the folder.
+    // A later run's `$PWD` is to be a path that still leads to the folder.
     let end = shell.place.path();
     if end != shell.cwd && end != start && !vfs::real_path(&shell.cwd).is_ok_and(|real| *real == *end) {
         shell.cwd = end;
@@ -116,7 +120,8 @@ pub async fn run(script: String) -> Ending {
     let is_unchanged = shell.variables.is_same(&before.0)
         && Rc::ptr_eq(&shell.functions, &before.1)
         && Rc::ptr_eq(&shell.aliases, &before.2)
-        && Settings::of(shell) == before.3;
+        && Settings::of(shell) == before.3
+        && *saved.place() == *shell.place.path();
     if let Some(state) = (!is_unchanged).then(|| Saved::of(shell, initial)).filter(|state| state != saved) {
         host::frame(Frame::Shell, 0, &[&serde_json::to_vec(&state).unwrap_or_default()]);
         *saved = state;
@@ -128,6 +133,7 @@ pub async fn run(script: String) -> Ending {
 async fn run_script(shell: &mut Shell, script: String) -> Ending {
     let input = Stream::of_bytes(Vec::new());
     shell.first_input = input.address();
+    shell.identity.status.set(None);
     shell.descriptors = Descriptors::standard(input, Stream::host(Request::Stdout), Stream::host(Request::Stderr));
     if shell.epoch == 0 {
         shell.epoch = clock::now();
@@ -147,5 +153,7 @@ async fn run_script(shell: &mut Shell, script: String) -> Ending {
     // Files are forgotten between runs, and a coprocess must see the end of its input.
     shell.descriptors = Descriptors::default();
     shell.forget_run();
+    // To the jobs that go on, `$$` has ended, and so no signal of theirs is left for the next run.
+    shell.identity.end(status);
     Ending { status, error, value: None }
 }

@@ -117,7 +117,8 @@ macro_rules! flags {
 
 flags! {
     ALLEXPORT "allexport" BRACEEXPAND "braceexpand" ERREXIT "errexit" ERRTRACE "errtrace" FUNCTRACE "functrace"
-    HASHALL "hashall" KEYWORD "keyword" NOCLOBBER "noclobber" NOEXEC "noexec" NOGLOB "noglob" NOUNSET "nounset" PHYSICAL "physical"
+    HASHALL "hashall" KEYWORD "keyword" MONITOR "monitor"
+    NOCLOBBER "noclobber" NOEXEC "noexec" NOGLOB "noglob" NOUNSET "nounset" PHYSICAL "physical"
     PIPEFAIL "pipefail" POSIX "posix" VERBOSE "verbose" XTRACE "xtrace" ASSOC_EXPAND_ONCE "assoc_expand_once"
     CDABLE_VARS "cdable_vars" DOTGLOB "dotglob" EXECFAIL "execfail" EXPAND_ALIASES "expand_aliases" EXTDEBUG "extdebug"
     EXTGLOB "extglob" FAILGLOB "failglob" GLOBSKIPDOTS "globskipdots" GLOBSTAR "globstar"

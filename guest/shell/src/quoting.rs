@@ -1,4 +1,6 @@
 //! Backslash escapes, and the ways in which bash quotes a value so that it can be read back.
+//!
+//! With `by_bytes`, as in the C locale, only ASCII has characters.
 
 use crate::text::{Bytes, characters};
 use sys::common::escape;
@@ -16,7 +18,7 @@ pub enum Escapes {
 }
 
 /// Also says whether `\c` has ended the output.
-pub fn unescape(mut text: &[u8], dialect: Escapes) -> (Bytes, bool) {
+pub fn unescape(mut text: &[u8], dialect: Escapes, by_bytes: bool) -> (Bytes, bool) {
     let mut out = Vec::with_capacity(text.len());
     while let Some(at) = memchr::memchr(b'\\', text) {
         out.extend_from_slice(&text[..at]);
@@ -24,14 +26,14 @@ pub fn unescape(mut text: &[u8], dialect: Escapes) -> (Bytes, bool) {
         if matches!(dialect, Escapes::Echo | Escapes::Argument) && text.starts_with(b"c") {
             return (out, true);
         }
-        text = &text[push_escape(&mut out, text, dialect)..];
+        text = &text[push_escape(&mut out, text, dialect, by_bytes)..];
     }
     out.extend_from_slice(text);
     (out, false)
 }
 
 /// Reads what follows a backslash, and says how long it was.
-pub fn push_escape(out: &mut Bytes, text: &[u8], dialect: Escapes) -> usize {
+pub fn push_escape(out: &mut Bytes, text: &[u8], dialect: Escapes, by_bytes: bool) -> usize {
     let is_like_c = matches!(dialect, Escapes::Quotation | Escapes::Format);
     let after = |skip: usize, radix, most| escape::digits(&text[skip..], radix, most).map(|(n, size)| (n, skip + size));
     let found = match text {
@@ -46,7 +48,11 @@ pub fn push_escape(out: &mut Bytes, text: &[u8], dialect: Escapes) -> usize {
         [b'x', ..] => after(1, 16, 2),
         [kind @ (b'u' | b'U'), ..] => {
             if let Some((code, length)) = after(1, 16, if *kind == b'u' { 4 } else { 8 }) {
-                push_code_point(out, code);
+                match code {
+                    0x80..=0xffff if by_bytes => out.extend(format!("\\u{code:04X}").bytes()),
+                    0x1_0000.. if by_bytes => out.extend(format!("\\U{code:08X}").bytes()),
+                    _ => push_code_point(out, code),
+                }
                 return length;
             }
             None
@@ -79,12 +85,12 @@ fn is_printable(character: &[u8]) -> bool {
 }
 
 /// `$'...'`, if the text has a character that cannot be shown.
-fn escaped(text: &[u8]) -> Option<Bytes> {
-    if characters(text, false).all(is_printable) {
+fn escaped(text: &[u8], by_bytes: bool) -> Option<Bytes> {
+    if characters(text, by_bytes).all(is_printable) {
         return None;
     }
     let mut out = b"$'".to_vec();
-    for character in characters(text, false) {
+    for character in characters(text, by_bytes) {
         match b"abfnrtv\\".iter().find(|letter| escape::letter(**letter) == Some(character[0])) {
             Some(letter) => out.extend([b'\\', *letter]),
             None if character == b"\x1b" => out.extend(b"\\E"),
@@ -99,7 +105,7 @@ fn escaped(text: &[u8]) -> Option<Bytes> {
 
 /// For a message, in which a control character would not show.
 pub fn visible(text: &[u8]) -> Bytes {
-    escaped(text).unwrap_or_else(|| text.to_vec())
+    escaped(text, false).unwrap_or_else(|| text.to_vec())
 }
 
 pub fn single(text: &[u8]) -> Bytes {
@@ -110,8 +116,8 @@ pub fn single(text: &[u8]) -> Bytes {
 }
 
 /// `${name@Q}`.
-pub fn always(text: &[u8]) -> Bytes {
-    escaped(text).unwrap_or_else(|| single(text))
+pub fn always(text: &[u8], by_bytes: bool) -> Bytes {
+    escaped(text, by_bytes).unwrap_or_else(|| single(text))
 }
 
 /// Appends `text` with a backslash before each byte of `special`.
@@ -128,8 +134,8 @@ pub fn push_guarded(out: &mut Bytes, text: &[u8], special: &[u8]) {
 }
 
 /// `declare -p`.
-pub fn double(text: &[u8]) -> Bytes {
-    escaped(text).unwrap_or_else(|| {
+pub fn double(text: &[u8], by_bytes: bool) -> Bytes {
+    escaped(text, by_bytes).unwrap_or_else(|| {
         let mut out = b"\"".to_vec();
         push_guarded(&mut out, text, b"\"\\$`");
         out.push(b'"');
@@ -145,25 +151,30 @@ fn is_special_at(text: &[u8], at: usize) -> bool {
     }
 }
 
-pub fn needs_quotes(text: &[u8]) -> bool {
-    (0..text.len()).any(|at| is_special_at(text, at)) || !characters(text, false).all(is_printable)
+pub fn needs_quotes(text: &[u8], by_bytes: bool) -> bool {
+    (0..text.len()).any(|at| is_special_at(text, at)) || !characters(text, by_bytes).all(is_printable)
 }
 
 /// `set`.
-pub fn if_needed(text: &[u8]) -> Bytes {
-    if needs_quotes(text) { always(text) } else { text.to_vec() }
+pub fn if_needed(text: &[u8], by_bytes: bool) -> Bytes {
+    if needs_quotes(text, by_bytes) { always(text, by_bytes) } else { text.to_vec() }
 }
 
 /// `set -x`.
 pub fn traced(text: &[u8]) -> Bytes {
-    if text.is_empty() || (0..text.len()).any(|at| is_special_at(text, at)) { single(text) } else { if_needed(text) }
+    if text.is_empty() || (0..text.len()).any(|at| is_special_at(text, at)) {
+        single(text)
+    } else {
+        if_needed(text, false)
+    }
 }
 
 /// `printf %q`.
-pub fn backslashed(text: &[u8]) -> Bytes {
+pub fn backslashed(text: &[u8], by_bytes: bool) -> Bytes {
     if text.is_empty() {
         return single(text);
     }
     let guard = |at: usize| (is_special_at(text, at) || text[at] == b',').then_some(b'\\');
-    escaped(text).unwrap_or_else(|| (0..text.len()).flat_map(|at| guard(at).into_iter().chain([text[at]])).collect())
+    escaped(text, by_bytes)
+        .unwrap_or_else(|| (0..text.len()).flat_map(|at| guard(at).into_iter().chain([text[at]])).collect())
 }

@@ -1,5 +1,6 @@
 //! The shell's lasting state, as specs/snapshot.md gives it.
 
+use crate::HOME;
 use crate::options::{Flag, Options};
 use crate::state::{Defined, Shell};
 use crate::syntax::{Kind, Parser, print};
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use sys::vfs::{Place, USUAL_UMASK};
+use sys::vfs::{self, Place, USUAL_UMASK};
 
 /// What differs from a new shell.
 #[derive(Default, Deserialize, PartialEq, Serialize)]
@@ -29,7 +30,7 @@ pub struct Saved {
     folders: Vec<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     settings: BTreeMap<String, String>,
-    /// Some value is not UTF-8, so in all of the texts but `cwd` each character stands for one byte.
+    /// Some value is not UTF-8, so in all of the texts but `cwd` and `place` each character stands for one byte.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     bytes: bool,
 }
@@ -152,6 +153,7 @@ impl Saved {
         saved.folders = folders.iter().map(|folder| spell(folder)).collect();
         let mut keep = |key: &str, value: Option<String>| value.map(|value| saved.settings.insert(key.into(), value));
         keep("name", (*name != b"bash").then(|| spell(&name)));
+        keep("place", Some(shell.place.path().to_string()).filter(|place| *place != *shell.cwd));
         keep("umask", (umask != USUAL_UMASK).then(|| format!("{umask:03o}")));
         keep("epoch", epoch.map(|epoch| epoch.to_string()));
         keep("random", random.map(|(state, last)| (i64::from(last) << 32 | i64::from(state)).to_string()));
@@ -161,13 +163,20 @@ impl Saved {
         saved
     }
 
+    /// Where the current folder really is.
+    pub fn place(&self) -> &str {
+        self.settings.get("place").unwrap_or(&self.cwd)
+    }
+
     /// Runs nothing.
     pub fn apply(&self, shell: &mut Shell) {
         let read = |text: &str| -> Bytes {
             if self.bytes { text.chars().map(|code| code as u8).collect() } else { text.into() }
         };
         shell.cwd = self.cwd.as_str().into();
-        shell.place = Place::new(&self.cwd);
+        // An earlier release saved no place, so this one may still hold links.
+        let real = Some(self.place()).filter(|place| *place != HOME).and_then(|place| vfs::real_path(place).ok());
+        shell.place = Place::new(real.as_deref().unwrap_or(self.place()));
         shell.arguments = Rc::new(self.arguments.iter().map(|argument| Text::new(read(argument))).collect());
         shell.folders = self.folders.iter().map(|folder| read(folder)).collect();
         for (key, value) in &self.settings {

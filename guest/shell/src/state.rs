@@ -12,6 +12,7 @@ use std::fmt::Display;
 use std::rc::Rc;
 use sys::clock;
 use sys::common::glob::Dialect;
+use sys::locale::{self, Aspect};
 use sys::scheduler::Spawner;
 use sys::signals::{self, Identity};
 use sys::stream::Descriptors;
@@ -111,6 +112,10 @@ pub struct Shell {
     pub deaf_to: u64,
     /// Other processes run beside this one, and must get their turns.
     pub has_company: bool,
+    /// `set -m` was on as this subshell began, and so does not count in it.
+    pub inherits_monitor: bool,
+    /// Its locale made each byte a character when it started. A name that is no locale's leaves that so.
+    pub started_by_bytes: bool,
     pub subshells: u32,
     /// `c` or `s`, if that option started the shell.
     pub started_with: Option<u8>,
@@ -266,10 +271,30 @@ impl Shell {
         str::from_utf8(name).map(|name| vfs::join(&self.place.path(), name)).map_err(|_| Errno::Invalid)
     }
 
+    fn locale(&self, aspect: Aspect) -> Text {
+        let name = aspect.variables().into_iter().filter_map(|name| self.text(name)).find(|name| !name.is_empty());
+        name.unwrap_or_default()
+    }
+
+    pub fn note_locale_use(&self, aspect: Aspect) {
+        aspect.note_use(&self.locale(aspect));
+    }
+
     /// Whether the locale makes each byte a character.
     pub fn by_bytes(&self) -> bool {
-        let locale = ["LC_ALL", "LC_CTYPE", "LANG"].iter().filter_map(|name| self.text(name)).find(|l| !l.is_empty());
-        locale.is_some_and(|name| matches!(&name[..], b"C" | b"POSIX"))
+        let name = self.locale(Aspect::Characters);
+        Aspect::Characters.note_use(&name);
+        locale::counts_bytes(&name).unwrap_or(self.started_by_bytes)
+    }
+
+    /// The same with no warning, for where it is not yet known whether anything will depend on it.
+    pub fn would_count_bytes(&self) -> bool {
+        locale::counts_bytes(&self.locale(Aspect::Characters)).unwrap_or(self.started_by_bytes)
+    }
+
+    /// Whether each command that this shell starts gets a process group of its own.
+    pub fn controls_jobs(&self) -> bool {
+        self.has(options::MONITOR) && !self.inherits_monitor
     }
 
     pub fn dialect(&self, ignore_case: bool) -> Dialect {
@@ -278,6 +303,7 @@ impl Shell {
 
     pub fn configure(&self, parser: &mut Parser) {
         (parser.extglob, parser.posix) = (self.has(options::EXTGLOB), self.has(options::POSIX));
+        parser.by_bytes = self.would_count_bytes();
         parser.aliases = (self.has(options::EXPAND_ALIASES) && !self.aliases.is_empty()).then(|| self.aliases.clone());
     }
 

@@ -16,12 +16,12 @@ fn on_new_shell(test: fn()) {
     assert!(thread.is_ok_and(|thread| thread.join().is_ok()));
 }
 
-/// The status, stdout, and stderr with any error's message. Time passes as soon as everything waits.
+/// The status, stdout, and stderr with any error's message. Time passes as soon as everything waits, and a step takes 100 µs.
 fn run(script: &str) -> (i32, String, String) {
     let mut task = Task::new(amla_shell::run(script.to_owned()));
     let mut ending = task.settle();
     while let Some(delay) = clock::next_delay().filter(|_| ending.is_none()) {
-        clock::pass(clock::now() + delay.cast_signed(), delay, || {
+        clock::pass(clock::now() + 100 + delay.cast_signed(), delay, || {
             ending = task.settle();
             ending.is_some()
         });

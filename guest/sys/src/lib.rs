@@ -11,6 +11,7 @@ pub mod executor;
 #[cfg(target_arch = "wasm32")]
 pub mod heap;
 pub mod host;
+pub mod locale;
 pub mod notice;
 pub mod process;
 pub mod random;

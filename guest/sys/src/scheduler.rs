@@ -19,16 +19,21 @@ thread_local! {
     static NESTING: Cell<u32> = const { Cell::new(0) };
 }
 
-type Arrivals = RefCell<Vec<LocalBoxFuture<'static, ()>>>;
+#[derive(Default)]
+struct Shared {
+    arrivals: RefCell<Vec<LocalBoxFuture<'static, ()>>>,
+    has_main_ended: Cell<bool>,
+    waiters: Waiters,
+}
 
 /// Starts tasks. The default one belongs to no scheduler, and its tasks never run.
 #[derive(Clone, Default)]
-pub struct Spawner(Weak<Arrivals>);
+pub struct Spawner(Weak<Shared>);
 
 /// Gives the output of the future that `start` makes, once every task that was spawned has ended as well.
 pub async fn run<F: Future>(start: impl FnOnce(Spawner) -> F) -> F::Output {
-    let arrivals = Rc::<Arrivals>::default();
-    let mut main = std::pin::pin!(start(Spawner(Rc::downgrade(&arrivals))));
+    let shared = Rc::<Shared>::default();
+    let mut main = std::pin::pin!(start(Spawner(Rc::downgrade(&shared))));
     let (mut tasks, mut output) = (None::<FuturesUnordered<_>>, None);
     poll_fn(|context| {
         NESTING.set(NESTING.get() + 1);
@@ -36,14 +41,16 @@ pub async fn run<F: Future>(start: impl FnOnce(Spawner) -> F) -> F::Output {
             && let Poll::Ready(done) = main.as_mut().poll(context)
         {
             output = Some(done);
+            shared.has_main_ended.set(true);
+            shared.waiters.wake();
         }
         let is_empty = loop {
-            for task in arrivals.take() {
+            for task in shared.arrivals.take() {
                 tasks.get_or_insert_default().push(task);
             }
             match tasks.as_mut().map_or(Poll::Ready(None), |tasks| tasks.poll_next_unpin(context)) {
                 Poll::Ready(Some(())) => {}
-                _ if !arrivals.borrow().is_empty() => {}
+                _ if !shared.arrivals.borrow().is_empty() => {}
                 polled => break polled.is_ready(),
             }
         };
@@ -71,9 +78,21 @@ pub struct Child<T>(Rc<Link<T>>);
 impl Spawner {
     /// The task runs to its end, whether or not anything waits for it.
     pub fn detach(&self, task: impl Future<Output = ()> + 'static) {
-        if let Some(arrivals) = self.0.upgrade() {
-            arrivals.borrow_mut().push(Box::pin(task));
+        if let Some(shared) = self.0.upgrade() {
+            shared.arrivals.borrow_mut().push(Box::pin(task));
         }
+    }
+
+    /// Waits until only tasks keep the scheduler running.
+    pub async fn end_of_main(&self) {
+        poll_fn(|context| match self.0.upgrade().filter(|shared| !shared.has_main_ended.get()) {
+            Some(shared) => {
+                shared.waiters.add(context);
+                Poll::Pending
+            }
+            None => Poll::Ready(()),
+        })
+        .await;
     }
 
     pub fn spawn<T: 'static>(&self, mut task: LocalBoxFuture<'static, T>) -> Child<T> {

@@ -17,10 +17,29 @@ const NAMES: &str = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE
     TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS";
 /// CHLD, CONT, URG and WINCH end no process.
 const HARMLESS: u64 = bit(CHILD) | bit(18) | bit(23) | bit(28);
+/// About as many as Linux has.
+const IDS: i64 = 4_000_000;
 
 thread_local! {
     static LAST_ID: Cell<u32> = const { Cell::new(0) };
     static LIVING: RefCell<BTreeMap<u32, Weak<Identity>>> = const { RefCell::new(BTreeMap::new()) };
+    /// Every process, and some that have ended.
+    static ALL: RefCell<Vec<Weak<Identity>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// A new instance may stand in for an earlier one, whose ids scripts have kept. So the clock picks where its own start.
+pub fn begin_run(now: i64) {
+    if LAST_ID.get() == 1 {
+        LAST_ID.set(2 + now.rem_euclid(IDS) as u32);
+    }
+}
+
+/// False if the group has no process.
+pub fn send_to_group(group: u32, signal: u8) -> bool {
+    let is_member = |process: &Rc<Identity>| process.group.get() == group && process.status.get().is_none();
+    let members: Vec<_> = ALL.with_borrow(|all| all.iter().filter_map(Weak::upgrade).filter(is_member).collect());
+    members.iter().for_each(|member| member.send(signal));
+    !members.is_empty()
 }
 
 pub const fn bit(signal: u8) -> u64 {
@@ -59,8 +78,9 @@ pub struct Identity {
     pub waiters: Waiters,
     /// The process itself, while it waits for something that a signal can cut short.
     sleeper: Cell<Option<Waker>>,
-    /// The processes that are signalled together with it. Only `timeout` makes such a group.
-    group: Option<Rc<RefCell<Vec<Weak<Self>>>>>,
+    /// The id of the process that has made its group. Zero for none.
+    pub group: Cell<u32>,
+    is_orphan: Cell<bool>,
 }
 
 impl Identity {
@@ -69,26 +89,26 @@ impl Identity {
         LAST_ID.set(LAST_ID.get().wrapping_add(1).max(1));
         let mut child = Self::default();
         (child.id, child.ignored) = (LAST_ID.get(), self.ignored.clone());
-        child.group = if leads { Some(Rc::default()) } else { self.group.clone() };
+        child.group.set(if leads || self.id == 0 { child.id } else { self.group.get() });
         let child = Rc::new(child);
-        if let Some(mut members) = child.group.as_ref().map(|group| group.borrow_mut()) {
-            if members.len() == members.capacity() {
-                members.retain(|member| member.strong_count() > 0);
-                let count = members.len();
-                members.reserve(count);
+        ALL.with_borrow_mut(|all| {
+            if all.len() == all.capacity() {
+                all.retain(|process| process.strong_count() > 0);
+                all.reserve(all.len());
             }
-            members.push(Rc::downgrade(&child));
-        }
+            all.push(Rc::downgrade(&child));
+        });
         child
     }
 
-    pub fn is_in_group(&self) -> bool {
-        self.group.is_some()
+    /// Tells it that the parent which waited for it has been killed.
+    pub fn orphan(&self) {
+        self.is_orphan.set(true);
+        self.sleeper.take().into_iter().for_each(Waker::wake);
     }
 
-    pub fn send_to_group(&self, signal: u8) {
-        let members = self.group.as_ref().map(|group| group.borrow().clone()).unwrap_or_default();
-        members.iter().filter_map(Weak::upgrade).for_each(|member| member.send(signal));
+    pub fn is_orphan(&self) -> bool {
+        self.is_orphan.get()
     }
 
     /// Gives up `work` at a signal that ends the process or, with `any`, at one that it catches as well.

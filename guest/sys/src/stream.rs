@@ -322,11 +322,11 @@ impl Descriptors {
 
     /// The stream that a path such as `/dev/stderr` or `/dev/fd/63` stands for, if it is such a path.
     pub fn named(&self, path: &str) -> Option<Result<Stream, Errno>> {
-        let number = match path.strip_prefix("/dev/")? {
-            "stdin" => 0,
-            "stdout" => 1,
-            "stderr" => 2,
-            other => other.strip_prefix("fd/")?.parse().ok()?,
+        let number = match path {
+            "/dev/stdin" => 0,
+            "/dev/stdout" => 1,
+            "/dev/stderr" => 2,
+            _ => path.strip_prefix("/dev/fd/").or_else(|| path.strip_prefix("/proc/self/fd/"))?.parse().ok()?,
         };
         Some(self.get(number).cloned().ok_or(Errno::NoEntry))
     }

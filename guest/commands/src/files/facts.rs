@@ -40,8 +40,7 @@ pub fn disk_size(stat: &Stat) -> u64 {
 }
 
 pub fn link_count(path: &str, stat: &Stat) -> usize {
-    let folders = || vfs::list(path).unwrap_or_default().iter().filter(|(_, stat)| stat.kind == Kind::Dir).count();
-    if stat.kind == Kind::Dir { 2 + folders() } else { 1 }
+    if stat.kind == Kind::Dir { 2 + vfs::count_folders(path).unwrap_or(0) } else { 1 }
 }
 
 /// Rounded up, as in `4.0K` and `12M`.

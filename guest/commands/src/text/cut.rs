@@ -2,7 +2,8 @@
 
 use super::{chars, lines, ranges};
 use std::ops::Range;
-use sys::common::{Failure, Options, Outcome, Output, pattern};
+use sys::common::{Failure, Options, Outcome, Output};
+use sys::locale::is_c_locale;
 use sys::process::Process;
 
 const OPTIONS: &str = "b|bytes= c|characters= f|fields= F= d|delimiter= complement n|no-partial O|output-delimiter= \
@@ -21,7 +22,7 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
     let (Some((unit, Some(list))), None) = (lists.next(), lists.next()) else {
         return Err(Failure::new("give exactly one list of bytes (-b), characters (-c) or fields (-f)"));
     };
-    let unit = if *unit == "c" && pattern::is_c_locale(&process.env) { "b" } else { unit };
+    let unit = if *unit == "c" && is_c_locale(&process.env) { "b" } else { unit };
     let ranges = ranges::parse(list)?;
     let by_fields = matches!(unit, "f" | "F");
     let separator = separator(&options, by_fields)?;

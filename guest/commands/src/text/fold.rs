@@ -1,8 +1,8 @@
 //! `fold`: breaks long lines.
 
 use super::{chars, lines};
-use sys::common::pattern::is_c_locale;
 use sys::common::{Failure, Outcome, Output};
+use sys::locale::is_c_locale;
 use sys::process::Process;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,8 +1,8 @@
 //! `rev`: each line's characters backwards.
 
 use super::{chars, lines};
-use sys::common::pattern::is_c_locale;
 use sys::common::{Options, Outcome, Output};
+use sys::locale::is_c_locale;
 use sys::process::Process;
 
 pub async fn run(process: &Process, out: &mut Output) -> Outcome {

@@ -1,8 +1,8 @@
 //! `expand` and `unexpand`: tabs to spaces, and back.
 
 use super::{chars, lines};
-use sys::common::pattern::is_c_locale;
 use sys::common::{Failure, Options, Outcome, Output};
+use sys::locale::is_c_locale;
 use sys::process::Process;
 
 struct Stops {

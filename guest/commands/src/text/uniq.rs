@@ -1,8 +1,8 @@
 //! `uniq`: drops, counts or shows repeated neighbours.
 
 use super::{chars, lines};
-use sys::common::pattern::is_c_locale;
 use sys::common::{Failure, Input, Options, Outcome, Output};
+use sys::locale::is_c_locale;
 use sys::process::Process;
 
 const OPTIONS: &str = "c|count d|repeated D all-repeated=? f|skip-fields= group=? i|ignore-case s|skip-chars= u|unique \

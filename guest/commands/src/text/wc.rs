@@ -1,7 +1,8 @@
 //! `wc`: counts lines, words, characters and bytes.
 
 use super::{chars, lines};
-use sys::common::{Failure, Input, Options, Outcome, Output, pattern};
+use sys::common::{Failure, Input, Options, Outcome, Output};
+use sys::locale::is_c_locale;
 use sys::process::Process;
 use sys::vfs::{self, Errno, Kind};
 
@@ -41,7 +42,7 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
         let mut counts = match Input::try_open(process, name) {
             Ok(mut input) => match lines::file_size(process, name) {
                 Some(bytes) if shown == COLUMNS.map(|column| column == "c") => Counts { bytes, ..Counts::default() },
-                _ => count(&mut input, shown, pattern::is_c_locale(&process.env)).await?,
+                _ => count(&mut input, shown, is_c_locale(&process.env)).await?,
             },
             Err(errno) => {
                 out.flush().await?;
@@ -52,7 +53,7 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
                 Counts::default()
             }
         };
-        if pattern::is_c_locale(&process.env) {
+        if is_c_locale(&process.env) {
             counts.chars = counts.bytes;
         }
         total.add(&counts);

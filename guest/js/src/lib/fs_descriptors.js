@@ -41,7 +41,7 @@ function openSync(path, flags, mode) {
     if (found && file.exclusive) throw failure("EEXIST", "open", name);
     if (!found || file.truncates) native.writeFile(name, "");
     else if (file.writes && found.kind === "dir") throw failure("EISDIR", "open", name);
-    if (!found && mode !== undefined) native.chmod(name, modeOf(mode) & ~0o022);
+    if (!found && mode !== undefined) native.chmod(name, modeOf(mode) & ~native.umask());
     beforeNextRun(closeAll);
     files.set(++lastFd, Object.assign(file, { path: native.realPath(name) }));
     return lastFd;

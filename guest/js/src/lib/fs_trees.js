@@ -38,7 +38,7 @@ function mkdirSync(path, options) {
       // A step such as `a/..` exists once `a` does.
       if (recursive && probe(folder)?.kind === "dir") continue;
       native.mkdir(folder);
-      if (mode !== undefined) native.chmod(folder, modeOf(mode) & ~0o022);
+      if (mode !== undefined) native.chmod(folder, modeOf(mode) & ~native.umask());
     }
     return recursive ? missing[0] : undefined;
   });

@@ -59,6 +59,7 @@ fn folder(path: &str) -> std::result::Result<String, Errno> {
 }
 
 pub fn install<'js>(native: &Object<'js>, realm: &Rc<Realm>) -> Result<()> {
+    define!(native, realm, "umask", |ctx| Ok(vfs::umask()));
     define!(native, realm, "cwd", |ctx| Ok(realm.surroundings().1.clone()));
     define!(native, realm, "chdir", |ctx, path: Text| on(&ctx, &realm, &path, folder)
         .map(|to| realm.surroundings().1 = to));

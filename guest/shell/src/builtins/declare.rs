@@ -50,7 +50,8 @@ fn flags(given: &Given<'_>, after_plus: bool) -> u16 {
 
 fn push_declaration(shell: &Shell, name: &[u8], variable: &Variable, out: &mut Bytes) {
     let letters = Some(letters_of(variable.flags)).filter(|letters| !letters.is_empty()).unwrap_or(b"-".to_vec());
-    let value = shell.value_of(variable).spelled(quoting::double).map(|value| [b"=", &value[..]].concat());
+    let value =
+        shell.value_of(variable).spelled(quoting::double, shell.by_bytes()).map(|value| [b"=", &value[..]].concat());
     if shell.has(POSIX) && matches!(shell.builtin, "export" | "readonly") {
         let kind: &[u8] = if variable.is(INDEXED) {
             b" -a "
@@ -78,7 +79,7 @@ pub fn list_everything(shell: &Shell) -> Flow<i32> {
     for (name, variable) in shell.variables.sorted() {
         shell
             .value_of(variable)
-            .spelled(quoting::if_needed)
+            .spelled(quoting::if_needed, shell.by_bytes())
             .iter()
             .for_each(|value| push_line(&mut out, &[name, b"=", value]));
     }

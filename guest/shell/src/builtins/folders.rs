@@ -52,7 +52,7 @@ impl Shell {
         let physical = || check_folder(&path).and_then(|()| vfs::real_path(&path));
         let by_name = || logical(&vfs::join(&self.cwd, if name.is_empty() { "." } else { &text }), &self.cwd);
         self.cwd = if is_physical { physical() } else { by_name().or_else(|_| physical()) }?.into();
-        self.place = Place::new(&vfs::real_path(&self.cwd)?);
+        self.place = Place::new(&vfs::enter(&self.cwd)?);
         let (old, new) = (self.text("PWD").unwrap_or_default(), self.cwd.as_bytes().to_vec());
         Ok(self.set(b"OLDPWD", Text::unwrap_or_clone(old)).and(self.set(b"PWD", new)))
     }

@@ -124,25 +124,18 @@ pub fn kill(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
         return Err(shell.fail("a process cannot be stopped here"));
     }
     each(shell, targets, &mut |shell, word| {
-        let id = match number(word) {
-            Some(0) => {
-                shell.jobs.iter().flat_map(Job::processes).for_each(|process| process.send(signal));
-                Identity::find(shell.root_id).into_iter().for_each(|root| root.send(signal));
-                shell.identity.publish()
-            }
-            Some(id) => u32::try_from(id.unsigned_abs()).unwrap_or(0),
-            None if word.starts_with(b"%") => {
-                let job = shell.job(word)?;
-                let mut living = job.processes().iter().filter(|process| process.status.get().is_none());
-                let id = living.next().map_or(job.id(), |first| first.id);
-                living.for_each(|process| process.send(signal));
-                id
-            }
+        let reach = |id: u32| Identity::find(id).map(|found| found.send(signal)).is_some();
+        let is_reached = match number(word).map(|id| (id, u32::try_from(id.unsigned_abs()).unwrap_or(u32::MAX))) {
+            Some((0, _)) => signals::send_to_group(shell.identity.group.get(), signal),
+            Some((..0, group)) => signals::send_to_group(group, signal),
+            Some((_, id)) => reach(id),
+            None if word.starts_with(b"%") => match shell.job(word)?.processes() {
+                [first, ..] if first.group.get() == first.id => signals::send_to_group(first.id, signal),
+                processes => processes.iter().filter(|process| reach(process.id)).count() > 0,
+            },
             None => return Err(shell.fail_on(word, "arguments must be process or job IDs")),
         };
-        Identity::find(id)
-            .map(|found| found.send(signal))
-            .ok_or_else(|| shell.fail(format_args!("({id}) - No such process")))
+        if is_reached { Ok(()) } else { Err(shell.fail(format_args!("({}) - No such process", show(word)))) }
     })
 }
 
@@ -181,7 +174,7 @@ pub async fn wait(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
         }
         let (id, ended) = match shell.identity.unless_signalled(true, first_to_end(&jobs)).await {
             Ok(ended) => ended,
-            Err(signal) => return Ok(128 + i32::from(signal)),
+            Err(signal) => return shell.check_killed().map(|()| 128 + i32::from(signal)),
         };
         if !waits_for_all {
             status = ended;

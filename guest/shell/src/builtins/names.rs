@@ -21,8 +21,8 @@ fn alias_line(name: &[u8], text: &[u8]) -> Bytes {
     [if name.starts_with(b"-") { b"alias -- " } else { &b"alias "[..] }, name, b"=", &quoting::single(text)].concat()
 }
 
-/// In the order in which the shell looks.
-fn meanings(shell: &Shell, name: &[u8], wants_all: bool) -> Vec<Meaning> {
+/// In the order in which the shell looks. `PATH` is searched only if there is no other, or the caller `wants_file`.
+fn meanings(shell: &Shell, name: &[u8], wants_all: bool, wants_file: bool) -> Vec<Meaning> {
     let mut found = Vec::new();
     if let Some(text) = shell.aliases.get(name).filter(|_| shell.has(EXPAND_ALIASES)) {
         found.push(("alias", alias_line(name, text), [b"aliased to `", &text[..], b"'"].concat()));
@@ -41,7 +41,14 @@ fn meanings(shell: &Shell, name: &[u8], wants_all: bool) -> Vec<Meaning> {
             if is_special { "a special shell builtin" } else { "a shell builtin" }.into(),
         ));
     }
-    let on_path = shell.executables(name);
+    if !found.is_empty() && !wants_file {
+        return found;
+    }
+    let on_path = if wants_all || name.contains(&b'/') || shell.has(POSIX) {
+        shell.executables(name)
+    } else {
+        Vec::from_iter(shell.search(name))
+    };
     let is_current = |hashed: &&Hashed| hashed.is_pinned || on_path.first() == Some(&hashed.path);
     if let Some(Hashed { path, .. }) = shell.hashed.get(name).filter(is_current).filter(|_| !wants_all) {
         found.push(("file", path.clone(), [b"hashed (", &path[..], b")"].concat()));
@@ -53,7 +60,7 @@ fn meanings(shell: &Shell, name: &[u8], wants_all: bool) -> Vec<Meaning> {
 pub fn kind(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let given = Given::parse(shell, words, "afptP")?;
     each(shell, given.operands, &mut |shell, name| {
-        let mut found = meanings(shell, name, given.has(b'a'));
+        let mut found = meanings(shell, name, given.has(b'a'), given.last_of(b"afP").is_some());
         found.retain(|(kind, ..)| *kind == "file" || !(given.has(b'P') || (given.has(b'f') && *kind == "function")));
         found.truncate(if given.has(b'a') { usize::MAX } else { 1 });
         let (form, mut out) = (given.last_of(b"tpP"), Vec::new());
@@ -91,7 +98,7 @@ pub async fn command(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     };
     let mut out = Vec::new();
     for name in given.operands {
-        match meanings(shell, name, false).first() {
+        match meanings(shell, name, false, false).first() {
             Some((_, short, _)) if form == b'v' => push_line(&mut out, &[short]),
             Some((.., long)) => push_line(&mut out, &[name, b" is ", long]),
             None if form == b'V' => _ = shell.fail_on(name, "not found"),

@@ -9,6 +9,7 @@ use crate::text::{Bytes, digits, show};
 use sys::clock;
 use sys::common::float::{self, Float, Magnitude};
 use sys::common::format::Spec;
+use sys::locale::Aspect;
 
 pub fn echo(shell: &mut Shell, mut words: &[Bytes]) -> Flow<i32> {
     let (mut ends_line, mut has_escapes) = (true, shell.has(XPG_ECHO));
@@ -24,7 +25,7 @@ pub fn echo(shell: &mut Shell, mut words: &[Bytes]) -> Flow<i32> {
     for (index, word) in words.iter().enumerate() {
         out.extend((index > 0).then_some(b' '));
         if has_escapes {
-            let (text, is_cut) = unescape(word, Escapes::Echo);
+            let (text, is_cut) = unescape(word, Escapes::Echo, shell.by_bytes());
             out.extend(text);
             if is_cut {
                 return shell.print(&out);
@@ -137,7 +138,8 @@ impl<'a> Printer<'a> {
         let start = self.out.len();
         while let Some(&byte) = format.split_off_first() {
             if byte == b'\\' {
-                format = &format[push_escape(&mut self.out, format, Escapes::Format)..];
+                let by_bytes = matches!(format, [b'u' | b'U', ..]) && self.shell.by_bytes();
+                format = &format[push_escape(&mut self.out, format, Escapes::Format, by_bytes)..];
                 continue;
             } else if byte != b'%' || format.starts_with(b"%") {
                 format = &format[usize::from(byte == b'%')..];
@@ -162,6 +164,9 @@ impl<'a> Printer<'a> {
     }
 
     fn convert(&mut self, mut spec: Spec, format: &mut &[u8], start: usize) -> Flow<bool> {
+        if spec.grouped {
+            self.shell.note_locale_use(Aspect::Thousands);
+        }
         let mut goes_on = true;
         let text = match spec.conversion {
             b's' => self.next().to_vec(),
@@ -170,14 +175,17 @@ impl<'a> Printer<'a> {
                 vec![self.next().first().copied().unwrap_or(0)]
             }
             b'b' => {
-                let (text, is_cut) = unescape(self.next(), Escapes::Argument);
+                let (text, is_cut) = unescape(self.next(), Escapes::Argument, self.shell.by_bytes());
                 goes_on = !is_cut;
                 text
             }
-            b'q' => quoting::backslashed(self.next()),
+            b'q' => quoting::backslashed(self.next(), self.shell.by_bytes()),
             b'Q' => {
                 let text = self.next();
-                quoting::backslashed(&text[..text.len().min(spec.precision.take().unwrap_or(usize::MAX))])
+                quoting::backslashed(
+                    &text[..text.len().min(spec.precision.take().unwrap_or(usize::MAX))],
+                    self.shell.by_bytes(),
+                )
             }
             b'(' if let Some(end) = memchr::memmem::find(format, b")T") => {
                 let seconds = match if self.arguments.is_empty() { -1 } else { self.integer(true) as i64 } {
@@ -203,6 +211,7 @@ impl<'a> Printer<'a> {
                 return Ok(true);
             }
             b'f' | b'F' | b'e' | b'E' | b'g' | b'G' | b'a' | b'A' => {
+                self.shell.note_locale_use(Aspect::DecimalPoint);
                 let value = self.float();
                 long_double::format(&mut self.out, &spec, &value);
                 return Ok(true);

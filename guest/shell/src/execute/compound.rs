@@ -9,13 +9,11 @@ use crate::text::{Bytes, number};
 use crate::variables::{READONLY, REFERENCE, Target};
 use futures_util::future::LocalBoxFuture;
 use std::rc::Rc;
+use sys::clock::{self, Work};
 use sys::common::glob::Glob;
-use sys::{calls, clock, executor};
 
 /// A loop that never waits gives way after this many turns.
 const TURNS: u32 = 1024;
-/// How long it then stands still if another process waits for the clock or for a tool, in microseconds.
-const PAUSE: u64 = 1000;
 
 /// For a command whose failure is only a status.
 pub(super) fn status_of(outcome: Flow<i32>) -> Flow<i32> {
@@ -159,13 +157,7 @@ impl Shell {
         self.turns = self.turns.wrapping_add(1);
         if self.turns.is_multiple_of(TURNS) {
             clock::note_work();
-        }
-        if self.turns.is_multiple_of(TURNS) && self.has_company {
-            executor::yield_now().await;
-            // Time passes and tools answer only while every process waits.
-            if clock::next_delay().is_some() || calls::are_waiting() {
-                clock::sleep(PAUSE).await;
-            }
+            Box::pin(self.unless_killed(clock::give_way(Work::Turns))).await?;
         }
         match if is_test { self.succeeds(node).await.map(drop) } else { self.execute(node).await } {
             Ok(()) | Err(Stop::Continue(1)) => Ok(true),

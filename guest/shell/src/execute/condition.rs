@@ -14,6 +14,7 @@ use std::rc::Rc;
 use sys::common::Failure;
 use sys::common::glob::{Dialect, Glob};
 use sys::common::pattern::{Flags, Groups, Pattern, Syntax};
+use sys::locale::Aspect;
 use sys::notice;
 use sys::vfs::{self, Kind, Stat};
 
@@ -110,6 +111,10 @@ impl Shell {
         let real = |name| {
             self.path(name).and_then(|path| vfs::real_path(&path)).ok().or(self.stat(name).map(|_| show(name).into()))
         };
+        if matches!(operator, b"<" | b">") && self.builtin.is_empty() {
+            // `test` compares bytes in any locale, and `[[` does not.
+            self.note_locale_use(Aspect::Order);
+        }
         match operator {
             b"<" => left < right,
             b">" => left > right,

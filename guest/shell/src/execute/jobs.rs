@@ -37,6 +37,13 @@ impl Shell {
     pub(super) fn start(&mut self, mut child: Box<Self>, command: &Node, is_job: bool) -> Rc<Identity> {
         (child.jobs, child.loops) = (Rc::default(), 0);
         let (identity, stages) = (child.identity.clone(), child.stages.clone());
+        if is_job && self.controls_jobs() {
+            let leader = stages.first().unwrap_or(&identity).id;
+            stages.iter().chain([&identity]).for_each(|process| process.group.set(leader));
+        }
+        if !stages.is_empty() {
+            identity.group.set(0);
+        }
         let running = child.run_alone(command.clone());
         let parent = Rc::downgrade(&self.identity);
         self.spawner.detach(async move {
@@ -64,13 +71,19 @@ impl Shell {
         identity
     }
 
-    pub(super) fn start_job(&mut self, command: &Node) {
+    pub(super) fn start_job(&mut self, mut command: &Node) {
+        // bash applies `!` to the starting of the job, and then forgets that status.
+        while let Kind::Not(body) = &command.kind {
+            command = body;
+        }
         self.has_company = true;
         let mut child = self.fork_beside();
         // With no job control, a job ignores INT and QUIT, and leaves the script's own input alone.
-        child.identity.ignored.set(child.identity.ignored.get() | bit(2) | bit(3));
-        if self.descriptors.get(0).is_some_and(|input| input.address() == self.first_input) {
-            child.descriptors.set(0, Some(Stream::of_bytes(Vec::new())));
+        if !self.controls_jobs() {
+            child.identity.ignored.set(child.identity.ignored.get() | bit(2) | bit(3));
+            if self.descriptors.get(0).is_some_and(|input| input.address() == self.first_input) {
+                child.descriptors.set(0, Some(Stream::of_bytes(Vec::new())));
+            }
         }
         if let Kind::Pipeline(stages) = &command.kind {
             child.stages = stages.iter().map(|_| child.identity.child(false)).collect();

@@ -166,13 +166,14 @@ impl Shell {
 
     /// The status with which a process ends, after its `EXIT` trap has had its say.
     pub async fn finish(&mut self, flow: Flow) -> i32 {
+        let last_status = self.status;
         self.status = match flow {
             Ok(()) | Err(Stop::Break(_) | Stop::Continue(_)) => self.status,
             Err(Stop::Exit(status) | Stop::Return(status) | Stop::Fail(status)) => status,
             Err(Stop::Fatal) if self.started_with == Some(b'c') && !self.is_subshell() && !self.has(ERREXIT) => 127,
             Err(Stop::Abort | Stop::Unwind | Stop::Fatal) => 1,
         };
-        self.run_exit_trap().await;
+        self.run_exit_trap(last_status).await;
         self.status
     }
 }

@@ -2,26 +2,33 @@
 
 use crate::state::{Flow, Shell};
 use crate::syntax::{Kind, Node};
-use futures_util::future::LocalBoxFuture;
-use std::pin::Pin;
+use futures_util::future::{Either, LocalBoxFuture, select};
+use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::task::{Context, Poll};
-use sys::notice;
 use sys::scheduler::Spawner;
 use sys::signals::Identity;
+use sys::{clock, notice};
+
+/// An orphan that holds up the run for longer than this after the script has ended gets a warning, in microseconds.
+const PATIENCE: u64 = 100_000;
 
 /// A child's status. If this is dropped because a signal has ended the parent, the child becomes a task of its own.
 pub struct Awaited {
     child: Option<LocalBoxFuture<'static, i32>>,
+    identity: Rc<Identity>,
     parent: Rc<Identity>,
     spawner: Spawner,
-    may_outlive: bool,
 }
 
 impl Awaited {
-    /// An orphaned `sleep` could do nothing but keep the run from ending, so that `program` ends with its parent.
-    pub fn new(child: LocalBoxFuture<'static, i32>, program: &[u8], parent: &Rc<Identity>, spawner: &Spawner) -> Self {
-        Self { child: Some(child), parent: parent.clone(), spawner: spawner.clone(), may_outlive: program != b"sleep" }
+    pub fn new(
+        child: LocalBoxFuture<'static, i32>,
+        identity: Rc<Identity>,
+        parent: &Rc<Identity>,
+        spawner: &Spawner,
+    ) -> Self {
+        Self { child: Some(child), identity, parent: parent.clone(), spawner: spawner.clone() }
     }
 }
 
@@ -37,20 +44,22 @@ impl Future for Awaited {
 
 impl Drop for Awaited {
     fn drop(&mut self) {
-        if let Some(child) = self.child.take().filter(|_| self.may_outlive && self.parent.fatal().is_some()) {
-            // `timeout` has signalled the child as well.
-            if !self.parent.is_in_group() {
-                notice::give(format_args!("a killed process's children go on, as in bash, and the run waits for them"));
-            }
-            self.spawner.detach(async move { _ = child.await });
+        if let Some(child) = self.child.take().filter(|_| self.parent.fatal().is_some()) {
+            self.identity.orphan();
+            self.spawner.detach(outlive(child, self.spawner.clone()));
         }
     }
 }
 
-/// The name with which a simple command starts, as it is written.
-pub(super) fn program_of(node: &Node) -> &[u8] {
-    let Kind::Simple { words, .. } = &node.kind else { return b"" };
-    words.first().map_or(b"", |word| &word.raw)
+async fn outlive(child: LocalBoxFuture<'static, i32>, spawner: Spawner) {
+    let patience = pin!(async {
+        spawner.end_of_main().await;
+        clock::sleep(PATIENCE).await;
+    });
+    if let Either::Right((_, child)) = select(child, patience).await {
+        notice::give(format_args!("a killed process's children go on, as in bash, and the run waits for them"));
+        child.await;
+    }
 }
 
 /// The command that bash runs in place of the shell whose whole script this is, so that it gets that shell's signals.
@@ -65,8 +74,8 @@ pub(super) fn last_command(script: &Node) -> Option<Node> {
 }
 
 impl Shell {
-    pub async fn wait_for(&self, child: LocalBoxFuture<'static, i32>, program: &[u8]) -> Flow<i32> {
-        self.unless_killed(Awaited::new(child, program, &self.identity, &self.spawner)).await
+    pub async fn wait_for(&self, child: LocalBoxFuture<'static, i32>, identity: Rc<Identity>) -> Flow<i32> {
+        self.unless_killed(Awaited::new(child, identity, &self.identity, &self.spawner)).await
     }
 
     pub(super) fn ends_with(&self, node: &Node) -> bool {

@@ -1,14 +1,14 @@
 //! What runs in a copy of the shell: subshells, pipelines and substitutions.
 
-use super::orphans::{Awaited, last_command, program_of};
-use crate::options::{ERREXIT, INHERIT_ERREXIT, LASTPIPE, PIPEFAIL};
+use super::orphans::{Awaited, last_command};
+use crate::options::{ERREXIT, INHERIT_ERREXIT, LASTPIPE, MONITOR, PIPEFAIL};
 use crate::state::{Flow, Shell, Stop};
 use crate::syntax::{Kind, Node, Part, Redirect, Subject};
 use crate::text::Bytes;
 use futures_util::future::LocalBoxFuture;
 use std::rc::Rc;
-use sys::executor;
 use sys::stream::Stream;
+use sys::{clock, executor};
 
 /// bash gives a process substitution the highest free descriptor from here down.
 const HIGHEST_SUBSTITUTION: i32 = 63;
@@ -20,6 +20,7 @@ impl Shell {
         let mut child = Box::new(self.clone());
         child.identity = self.identity.child(false);
         (child.subshells, child.builtin) = (self.subshells + 1, "");
+        child.inherits_monitor = self.has(MONITOR);
         child.random.take();
         child.last_command = None;
         child.stages.clear();
@@ -50,6 +51,14 @@ impl Shell {
         })
     }
 
+    /// Starting a real process takes long enough for the others to get ahead.
+    pub async fn let_others_ahead(&self) -> Flow {
+        if self.has_company {
+            executor::yield_now().await;
+        }
+        self.check_killed()
+    }
+
     /// For a process that is polled by the scheduler itself.
     pub fn fork_beside(&mut self) -> Box<Self> {
         let mut child = self.fork();
@@ -64,12 +73,15 @@ impl Shell {
         let (replaces, script) = (self.ends_with(node), body.clone());
         if replaces {
             child.identity = self.identity.clone();
+        } else if self.controls_jobs() {
+            child.identity.group.set(child.identity.id);
         }
+        let identity = child.identity.clone();
         let running = Box::pin(async move {
             let flow = child.execute(&script).await;
             child.finish(flow).await
         });
-        let status = if replaces { running.await } else { self.wait_for(running, program_of(body)).await? };
+        let status = if replaces { running.await } else { self.wait_for(running, identity).await? };
         self.set_status(status);
         if self.traps.status.is_none() {
             self.current = Some(node.clone());
@@ -79,10 +91,10 @@ impl Shell {
 
     pub(super) async fn pipeline(&mut self, stages: &[Node]) -> Flow {
         let (mut children, mut input, mut own_status) = (Vec::new(), None, None);
-        let identities = std::mem::take(&mut self.stages);
+        let (identities, mut leader) = (std::mem::take(&mut self.stages), None);
         for (index, stage) in stages.iter().enumerate() {
             let is_last = index + 1 == stages.len();
-            if is_last && self.has(LASTPIPE) && identities.is_empty() {
+            if is_last && self.has(LASTPIPE) && !self.controls_jobs() && identities.is_empty() {
                 let outer = self.descriptors.set(0, input.take());
                 let flow = self.execute(stage).await;
                 self.descriptors.set(0, outer);
@@ -97,6 +109,8 @@ impl Shell {
             child.has_company = true;
             if let Some(identity) = identities.get(index) {
                 child.identity = identity.clone();
+            } else if self.controls_jobs() {
+                child.identity.group.set(*leader.get_or_insert(child.identity.id));
             }
             if is_simple {
                 child.subshells -= 1
@@ -111,8 +125,9 @@ impl Shell {
                 child.descriptors.set(1, Some(writing));
                 input = Some(reading);
             }
+            let identity = child.identity.clone();
             let running = Box::pin(self.spawner.spawn(child.run_alone(stage.clone())));
-            children.push(Awaited::new(running, program_of(stage), &self.identity, &self.spawner));
+            children.push(Awaited::new(running, identity, &self.identity, &self.spawner));
         }
         let mut statuses = Vec::new();
         for child in children {
@@ -126,20 +141,22 @@ impl Shell {
 
     /// `$(...)` or backquotes.
     pub async fn substitute(&mut self, part: &Part) -> Flow<Bytes> {
+        self.let_others_ahead().await?;
         let (reading, writing) = Stream::collector();
         let mut child = self.fork();
         child.descriptors.set(1, Some(writing));
         child.options.set(ERREXIT, self.has(ERREXIT) && self.has(INHERIT_ERREXIT));
-        let (own, program) = match part {
-            Part::Command(body) => (Part::Command(body.clone()), program_of(body)),
-            Part::Backquoted(text) => (Part::Backquoted(text.clone()), &b""[..]),
+        let identity = child.identity.clone();
+        let own = match part {
+            Part::Command(body) => Part::Command(body.clone()),
+            Part::Backquoted(text) => Part::Backquoted(text.clone()),
             _ => return Ok(Vec::new()),
         };
         let running = Box::pin(async move {
             let flow = child.run_substituted(&own).await;
             child.finish(flow).await
         });
-        let status = self.wait_for(running, program).await?;
+        let status = self.wait_for(running, identity).await?;
         let mut output = self.unless_killed(reading.read_all()).await?.unwrap_or_default();
         if self.is_timed {
             self.refresh_clock().await;
@@ -166,6 +183,7 @@ impl Shell {
             _ => return Ok(()),
         };
         self.indirections += 1;
+        self.last_command = last_command(&body);
         match (&body.kind, &body.redirects[..]) {
             (Kind::List(items), _) if items.is_empty() => self.status = 0,
             (
@@ -210,7 +228,7 @@ impl Shell {
         ended.iter().for_each(|(number, _)| drop(self.descriptors.set(*number, None)));
         for _ in 0..GRACE {
             if ended.iter().flat_map(|(_, reader)| reader).any(|reader| reader.status.get().is_none()) {
-                executor::yield_now().await;
+                if clock::is_pausing() { clock::pause().await } else { executor::yield_now().await }
             }
         }
     }

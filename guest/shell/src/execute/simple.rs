@@ -10,7 +10,7 @@ use crate::quoting;
 use crate::state::{Defined, Flow, Frame, Shell, Stop, abort};
 use crate::syntax::{Assignment, Kind, Node, Parser, Word, name_length, print};
 use crate::text::{Bytes, Text, is_one_of, number};
-use crate::variables::{ASSOCIATIVE, EXPORTED, READONLY, TRACED, Target, Value, check_locale};
+use crate::variables::{ASSOCIATIVE, EXPORTED, READONLY, TRACED, Target, Value};
 use futures_util::future::LocalBoxFuture;
 use std::rc::Rc;
 
@@ -244,7 +244,6 @@ impl Shell {
     }
 
     fn bind(&mut self, name: &[u8], value: Text) {
-        check_locale(name, &value);
         if name == b"PATH" {
             self.hashed = Rc::default();
         }

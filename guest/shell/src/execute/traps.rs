@@ -112,18 +112,22 @@ impl Shell {
         Ok(!self.traps.has(DEBUG) || self.run_trap(DEBUG).await? == 0 || !self.has(EXTDEBUG))
     }
 
-    pub async fn run_exit_trap(&mut self) {
+    /// If a signal has ended the shell, the trap finds `last_status`, which is that of the last command, in `$?`.
+    pub async fn run_exit_trap(&mut self, last_status: i32) {
+        let killed_with = self.identity.fatal().map(|_| self.status);
         let (pending, was_running) = (self.identity.pending.take(), self.traps.running & (1 << EXIT) != 0);
         if !self.traps.has(EXIT) || was_running {
             return;
         } else if pending & bit(KILL) == 0 {
             let (loops, testing) = (std::mem::take(&mut self.loops), std::mem::take(&mut self.testing));
+            self.status = killed_with.map_or(self.status, |_| last_status);
             self.traps.exit_status = Some(self.status);
             match self.run_trap(EXIT).await {
                 Err(Stop::Exit(status)) if pending == 0 => self.status = status,
                 Err(Stop::Fatal) => self.status = 1,
                 _ => {}
             }
+            self.status = killed_with.unwrap_or(self.status);
             (self.loops, self.testing, self.traps.exit_status) = (loops, testing, None);
         }
         self.set_trap(EXIT, None);

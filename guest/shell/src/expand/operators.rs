@@ -193,7 +193,7 @@ impl Shell {
             }
             (b'a', _) if found.is_absent() && flags != 0 => one(letters_of(flags)),
             (b'a', _) => found.map(|_| letters_of(flags)),
-            (b'A', Source::Special(_)) => match found.map(quoting::always) {
+            (b'A', Source::Special(_)) => match found.map(|text| quoting::always(text, by_bytes)) {
                 Found::Many { mut items, star } if !items.is_empty() => {
                     items[0] = Text::new([b"set -- ", &items[0][..]].concat());
                     Found::Many { items, star }
@@ -203,8 +203,8 @@ impl Shell {
             },
             (b'A', Source::Item(target, _) | Source::All { target, .. }) => {
                 let value = match &found {
-                    Found::One(text) => text.as_ref().map(|text| quoting::always(text)),
-                    Found::Many { .. } => self.value(target).spelled(quoting::always),
+                    Found::One(text) => text.as_ref().map(|text| quoting::always(text, by_bytes)),
+                    Found::Many { .. } => self.value(target).spelled(quoting::always, by_bytes),
                 };
                 let assignment = value.map(|value| [&target.name, &b"="[..], &value].concat());
                 let words = match assignment {
@@ -226,13 +226,15 @@ impl Shell {
             }
             (b'K', Source::All { target, .. }) if flags & ARRAY != 0 && !found.is_absent() => {
                 let value = self.value(target);
-                let pairs =
-                    value.pairs().into_iter().flat_map(|(key, item)| [spelled_key(key), quoting::double(&item)]);
+                let pairs = value
+                    .pairs()
+                    .into_iter()
+                    .flat_map(|(key, item)| [spelled_key(key, by_bytes), quoting::double(&item, by_bytes)]);
                 let end = matches!(value, Value::Associative(_)).then(Vec::new);
                 one(pairs.chain(end).collect::<Vec<_>>().join(&b' '))
             }
             (b'E', _) => found.map(|text| {
-                let text = quoting::unescape(text, Escapes::Quotation).0;
+                let text = quoting::unescape(text, Escapes::Quotation, by_bytes).0;
                 text.split(|byte| *byte == 0).next().unwrap_or_default().to_vec()
             }),
             (b'P', _) => found.map(|text| self.prompt(text)),
@@ -242,7 +244,7 @@ impl Shell {
                 let first = characters(text, by_bytes).next().unwrap_or_default();
                 [&in_case(first, b'^', by_bytes), &text[first.len()..]].concat()
             }),
-            _ => found.map(quoting::always),
+            _ => found.map(|text| quoting::always(text, by_bytes)),
         })
     }
 }

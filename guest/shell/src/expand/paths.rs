@@ -5,6 +5,7 @@ use crate::options::{DOTGLOB, FAILGLOB, GLOBSKIPDOTS, GLOBSTAR, NOCASEGLOB, NULL
 use crate::state::{Flow, Shell, abort};
 use crate::text::{Bytes, show};
 use sys::common::glob::Glob;
+use sys::locale::Aspect;
 use sys::vfs::{self, Kind, Stat};
 
 fn unescaped(pattern: &[u8]) -> Bytes {
@@ -38,6 +39,9 @@ impl Shell {
             return Err(abort(self.fail(format_args!("no match: {}", show(&field.text)))));
         } else if paths.is_empty() && !self.has(NULLGLOB) {
             paths.push(field.text);
+        }
+        if paths.len() > 1 {
+            self.note_locale_use(Aspect::Order);
         }
         paths.sort_unstable();
         fields.append(&mut paths);

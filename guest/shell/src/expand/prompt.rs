@@ -7,6 +7,7 @@ use crate::syntax::mentions_clock;
 use crate::text::{Bytes, digits, show};
 use sys::clock;
 use sys::common::escape;
+use sys::locale::{self, Aspect};
 use sys::time::{self, Dialect, Moment};
 
 impl Shell {
@@ -14,7 +15,11 @@ impl Shell {
     pub fn format_time(&self, format: &[u8], seconds: i64) -> Result<Bytes, String> {
         let zone = time::zone(&show(&self.environment().remove(&b"TZ"[..]).unwrap_or_default()))?;
         let moment = Moment::new(seconds, 0, &zone).ok_or("the time is out of range")?;
-        Ok(time::format(&show(if format.is_empty() { b"%X" } else { format }), &moment, Dialect::C).into())
+        let format = if format.is_empty() { b"%X" } else { format };
+        if locale::shapes_time(format) {
+            self.note_locale_use(Aspect::Time);
+        }
+        Ok(time::format(&show(format), &moment, Dialect::C).into())
     }
 
     /// What follows a backslash, and how long that was.

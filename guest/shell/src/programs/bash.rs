@@ -49,6 +49,9 @@ pub fn start(launch: Launch) -> Box<Shell> {
     }
     shell.deaf_to = ignored;
     environment.into_iter().for_each(|(name, value)| import(&mut shell, &name, value));
+    // A shell starts in the C locale, and stays there if its environment names no other.
+    shell.started_by_bytes = true;
+    shell.started_by_bytes = shell.would_count_bytes();
     let level = shell
         .variables
         .get(b"SHLVL")

@@ -1,10 +1,11 @@
 //! Finds a program and runs it: one of the guest's commands, a script, or a new shell.
 
 mod bash;
+mod timeout;
 mod wrappers;
 
 use crate::execute::orphans::Awaited;
-use crate::options::HASHALL;
+use crate::options::{HASHALL, PHYSICAL};
 use crate::state::{Flow, Hashed, Shell, Stop};
 use crate::text::{Bytes, Text, is_one_of, show};
 use crate::{builtins, quoting};
@@ -14,13 +15,15 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::future::poll_fn;
 use std::rc::Rc;
+use std::task::Poll;
+use sys::clock::{self, Work};
 use sys::common::Command;
+use sys::notice;
 use sys::process::{Env, Process};
 use sys::scheduler::{self, Spawner};
 use sys::signals::{Identity, PIPE, bit};
 use sys::stream::Descriptors;
 use sys::vfs::{self, Errno, Kind};
-use sys::{clock, executor, notice};
 
 /// The programs that this crate has itself, and the builtins that are programs as well.
 const OWN: &str = "bash env nice nohup sh timeout which [ echo false kill printf pwd test true";
@@ -28,6 +31,8 @@ const OWN: &str = "bash env nice nohup sh timeout which [ echo false kill printf
 const FOLDERS: [&str; 2] = ["/usr/bin/", "/bin/"];
 /// A program that starts another, as `env` does, takes native stack.
 const MAX_WRAPPERS: u32 = 16;
+/// The owner's permission, which is the one that counts.
+const RUN: u32 = 0o100;
 
 thread_local! {
     static COMMANDS: RefCell<BTreeMap<&'static str, &'static Command>> = const { RefCell::new(BTreeMap::new()) };
@@ -83,12 +88,20 @@ fn candidates(search_path: &[u8], name: &[u8]) -> Vec<Bytes> {
     search_path.split(|byte| *byte == b':').map(path).collect()
 }
 
+fn file_mode(cwd: &str, path: &str) -> Option<u32> {
+    vfs::stat(&vfs::join(cwd, path)).ok().filter(|stat| stat.kind == Kind::File).map(|stat| stat.mode)
+}
+
+/// The best program of this name, or else a file that has the name but cannot be run.
+fn search(search_path: &[u8], cwd: &str, name: &[u8]) -> Option<Bytes> {
+    let any_file = || candidates(search_path, name).into_iter().find(|path| file_mode(cwd, &show(path)).is_some());
+    executables(search_path, cwd, name, 1).pop().or_else(any_file)
+}
+
 /// What a name can run, best first. The guest's own programs are found, with a warning, even if the path lacks them.
 fn executables(search_path: &[u8], cwd: &str, name: &[u8], most: usize) -> Vec<Bytes> {
     let mut paths = candidates(search_path, name);
-    let is_runnable = |path: &str| {
-        vfs::stat(&vfs::join(cwd, path)).is_ok_and(|stat| stat.kind == Kind::File && stat.mode & 0o111 != 0)
-    };
+    let is_runnable = |path: &str| file_mode(cwd, path).is_some_and(|mode| mode & RUN != 0);
     let mut wanted = most;
     paths.retain(|path| {
         let fits = wanted > 0 && str::from_utf8(path).is_ok_and(|path| at(path).is_some() || is_runnable(path));
@@ -138,11 +151,15 @@ impl Shell {
         executables(&self.text("PATH").unwrap_or_default(), &self.place.path(), name, usize::MAX)
     }
 
+    pub fn search(&self, name: &[u8]) -> Option<Bytes> {
+        search(&self.text("PATH").unwrap_or_default(), &self.place.path(), name)
+    }
+
     /// A name with a slash stands for itself, whether or not it can be run.
     pub fn find_program(&self, name: &[u8]) -> Option<Bytes> {
         let pinned = || self.hashed.get(name).filter(|hashed| hashed.is_pinned).map(|hashed| hashed.path.clone());
         let known = if name.contains(&b'/') { Some(name.to_vec()) } else { pinned() };
-        known.or_else(|| executables(&self.text("PATH").unwrap_or_default(), &self.place.path(), name, 1).pop())
+        known.or_else(|| self.search(name))
     }
 
     fn count_hit(&mut self, name: &[u8], path: Bytes) {
@@ -163,7 +180,7 @@ impl Shell {
             cwd: self.place.path(),
             descriptors: if replaces { std::mem::take(&mut self.descriptors) } else { self.descriptors.clone() },
             umask: self.umask,
-            identity: if replaces { self.identity.clone() } else { self.identity.child(false) },
+            identity: if replaces { self.identity.clone() } else { self.identity.child(self.controls_jobs()) },
             spawner: self.spawner.clone(),
             parent: self.root_id,
             speaker: format!("{}: line {}", show(&self.origin()), self.line),
@@ -185,15 +202,25 @@ impl Shell {
             self.fail_on(&quoting::visible(&words[0]), format_args!("command not found{}", hint(&words[0])));
             return Ok(127);
         };
+        if !replaces {
+            self.let_others_ahead().await?;
+        }
+        // A `sleep` is no work, and a pause around it could only upset the order of the timers.
+        let is_work = at(&show(&path)) != Some("sleep");
+        if is_work {
+            self.unless_killed(clock::give_way(Work::Program)).await?;
+        }
         if replaces {
             return Ok(self.launch(words, true).run().await);
-        } else if self.has_company {
-            // Starting a real program takes long enough for the other processes to get ahead.
-            executor::yield_now().await;
         }
         self.count_hit(&words[0], path);
-        let running = self.launch(words, false).run();
-        self.wait_for(running, &words[0]).await
+        let launch = self.launch(words, false);
+        let identity = launch.identity.clone();
+        let status = self.wait_for(launch.run(), identity).await?;
+        if is_work {
+            self.unless_killed(clock::give_way(Work::Program)).await?;
+        }
+        Ok(status)
     }
 }
 
@@ -215,12 +242,13 @@ async fn launch_process(process: Process) -> i32 {
     if !scheduler::can_nest() {
         return launch.refuse(126, "commands that start other commands are nested too deep");
     }
-    let program = launch.words[0].clone();
+    clock::give_way(Work::Program).await;
+    let identity = launch.identity.clone();
     let running = scheduler::run(|spawner| {
         launch.spawner = spawner;
         launch.run()
     });
-    Awaited::new(Box::pin(running), &program, &parent, &outer).await
+    Awaited::new(Box::pin(running), identity, &parent, &outer).await
 }
 
 impl Launch {
@@ -245,7 +273,7 @@ impl Launch {
         Box::pin(async move {
             let name = &self.words[0];
             let found = self.path.take().or_else(|| name.contains(&b'/').then(|| name.clone()));
-            let Some(path) = found.or_else(|| executables(self.search_path(), &self.cwd, name, 1).pop()) else {
+            let Some(path) = found.or_else(|| search(self.search_path(), &self.cwd, name)) else {
                 return self.refuse(127, format_args!("command not found{}", hint(name)));
             };
             let path = show(&path);
@@ -257,6 +285,8 @@ impl Launch {
                     (Some(command), _) => self.run_command(command).await,
                     (_, Some((name, run))) => {
                         let (words, mut shell) = (self.words.split_off(1), bash::start(self));
+                        // Unlike the builtin, the program `pwd` gives the physical path unless it is told otherwise.
+                        shell.options.set(PHYSICAL, true);
                         let outcome = shell.run_builtin(name, run, &words).await;
                         shell.finish(outcome.and_then(|status| Err(Stop::Exit(status)))).await
                     }
@@ -291,6 +321,10 @@ impl Launch {
             Ok(process) => {
                 let mut running = std::pin::pin!(command.execute(&process));
                 let polled = poll_fn(|context| {
+                    // An orphaned `sleep` could do nothing but keep the run from ending.
+                    if self.identity.is_orphan() && command.name == "sleep" {
+                        return Poll::Ready(0);
+                    }
                     let outer = CALLER.replace(Some((self.identity.clone(), self.spawner.clone())));
                     let polled = vfs::with_umask(self.umask, || running.as_mut().poll(context));
                     CALLER.set(outer);
@@ -318,7 +352,7 @@ impl Launch {
         }
         let opened = vfs::stat(&path).and_then(|stat| match stat.kind {
             Kind::Dir => Err(Errno::IsDir),
-            _ if stat.mode & 0o111 == 0 => Err(Errno::Access),
+            _ if stat.mode & RUN == 0 => Err(Errno::Access),
             _ => vfs::open(&path)?.read(&mut start),
         });
         if let Err(errno) = opened {

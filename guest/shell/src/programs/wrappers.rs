@@ -2,16 +2,13 @@
 
 use super::{Launch, executables};
 use crate::text::{Bytes, Text};
-use crate::variables::check_locale;
-use futures_util::future::{Either, select};
 use sys::common::{Failure, Options, Outcome};
 use sys::process::Process;
-use sys::signals::{self, HANGUP, KILL, TERM, bit};
-use sys::{clock, vfs};
+use sys::signals::{HANGUP, bit};
+use sys::vfs;
 
 /// The status for a fault of the wrapper itself.
 const TROUBLE: i32 = 125;
-const TIMED_OUT: i32 = 124;
 
 pub async fn run(name: &str, launch: Launch) -> i32 {
     // Only the options are read as text. The command's words and the environment go on as the bytes that they are.
@@ -20,7 +17,7 @@ pub async fn run(name: &str, launch: Launch) -> i32 {
         Process::new(name.to_owned(), args, Default::default(), launch.cwd.to_string(), launch.descriptors.clone());
     let outcome = match name {
         "env" => env(&process, launch).await,
-        "timeout" => timeout(&process, launch).await,
+        "timeout" => super::timeout::run(&process, launch).await,
         "which" => which(&process, &launch).await,
         _ => unchanged(&process, launch).await,
     };
@@ -30,7 +27,7 @@ pub async fn run(name: &str, launch: Launch) -> i32 {
     }
 }
 
-fn last_words(launch: &Launch, count: usize) -> Vec<Bytes> {
+pub(super) fn last_words(launch: &Launch, count: usize) -> Vec<Bytes> {
     launch.words[launch.words.len() - count..].to_vec()
 }
 
@@ -59,10 +56,10 @@ async fn env(process: &Process, mut launch: Launch) -> Outcome {
     while let Some(word) = words.next_if(|word| word.contains(&b'=')) {
         let mut halves = word.splitn(2, |byte| *byte == b'=').map(<[u8]>::to_vec);
         let pair = halves.next().zip(halves.next().map(Text::new));
-        launch.environment.extend(pair.inspect(|(name, value)| check_locale(name, value)));
+        launch.environment.extend(pair);
     }
     if let Some(folder) = options.value("C") {
-        let real = vfs::real_path(&(process.path(folder) + "/"));
+        let real = vfs::enter(&process.path(folder));
         launch.cwd =
             real.map_err(|errno| Failure::new(format!("cannot change directory to '{folder}': {errno}")))?.into();
     }
@@ -89,41 +86,6 @@ async fn unchanged(process: &Process, launch: Launch) -> Outcome {
         _ if is_nice && process.args.is_empty() => print(process, b"0\n").await.map(|()| 0),
         _ => Err(Failure::new("missing operand")),
     }
-}
-
-async fn timeout(process: &Process, mut launch: Launch) -> Outcome {
-    let options = Options::parse(process, "+k|kill-after= s|signal= f|foreground p|preserve-status v|verbose")?;
-    let [length, _, ..] = &options.operands[..] else { return Err(Failure::new("missing operand")) };
-    let micros =
-        |text: &str| clock::seconds(text).ok_or_else(|| Failure::new(format!("invalid time interval '{text}'")));
-    let named =
-        |name: &str| signals::parse(name.as_bytes()).ok_or_else(|| Failure::new(format!("{name}: invalid signal")));
-    let signal = options.value("s").map_or(Ok(TERM), named)?;
-    let steps = [(micros(length)?, signal), (options.value("k").map_or(Ok(0), micros)?, KILL)];
-    let (own, words) = (launch.identity.clone(), last_words(&launch, options.operands.len() - 1));
-    (launch.identity, launch.has_company) = (own.child(true), true);
-    let group = launch.identity.clone();
-    // `timeout` catches the signal that it is to send, so its child does not inherit that it is ignored.
-    group.ignored.set(group.ignored.get() & !bit(signal.max(1)));
-    let (mut running, mut sent) = (launch.run_instead(words), None);
-    let mut steps = steps.into_iter().take_while(|(micros, _)| *micros > 0);
-    let status = loop {
-        let step = steps.next();
-        let timer =
-            step.map_or(Either::Left(std::future::pending()), |(micros, _)| Either::Right(clock::sleep(micros)));
-        match own.unless_signalled(false, select(&mut running, timer)).await {
-            Ok(Either::Left((status, _))) => break status,
-            Ok(Either::Right(_)) => {
-                sent = step.map(|(_, signal)| signal).inspect(|signal| group.send_to_group(*signal))
-            }
-            // A signal for `timeout` itself is passed on.
-            Err(signal) => {
-                own.pending.take();
-                group.send_to_group(signal);
-            }
-        }
-    };
-    Ok(if sent.is_none_or(|signal| signal == KILL) || options.has("p") { status } else { TIMED_OUT })
 }
 
 async fn which(process: &Process, launch: &Launch) -> Outcome {

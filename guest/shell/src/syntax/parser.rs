@@ -49,6 +49,8 @@ pub struct Parser {
     counted: (usize, u32),
     pub extglob: bool,
     pub posix: bool,
+    /// The locale, which decides what `$'\u00e9'` gives.
+    pub by_bytes: bool,
     pub aliases: Option<Aliases>,
     /// The aliases whose text is being read, and where each ends.
     active: Vec<(Bytes, usize)>,
@@ -97,7 +99,7 @@ impl Parser {
 
     pub(super) fn inner(&mut self, text: Bytes) -> Self {
         let (extglob, posix, aliases, depth) = (self.extglob, self.posix, self.aliases.clone(), self.depth);
-        Self { extglob, posix, aliases, depth, ..Self::new(text, self.line()) }
+        Self { extglob, posix, by_bytes: self.by_bytes, aliases, depth, ..Self::new(text, self.line()) }
     }
 
     pub(super) fn line(&mut self) -> u32 {

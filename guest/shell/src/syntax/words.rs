@@ -305,7 +305,7 @@ impl Parser {
         Ok(Some(match self.peek() {
             Some(b'\'') if takes_quotes => {
                 let length = escaped_until(&rest[1..], b'\'').ok_or_else(|| self.unclosed(b'\''))?;
-                let mut text = unescape(&self.rest()[1..=length], Escapes::Quotation).0;
+                let mut text = unescape(&self.rest()[1..=length], Escapes::Quotation, self.by_bytes).0;
                 text.truncate(memchr::memchr(0, &text).unwrap_or(text.len()));
                 self.at += length + 2;
                 Part::Quoted(text)

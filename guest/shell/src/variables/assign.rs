@@ -5,10 +5,9 @@ use super::{Value, Variable};
 use crate::options::{ALLEXPORT, ASSOC_EXPAND_ONCE, DOTGLOB, LOCALVAR_UNSET, POSIX};
 use crate::state::{Flow, Shell, Stop, unwind};
 use crate::syntax::{is_name, name_length, subscript_end};
-use crate::text::{Bytes, Text, characters, digits, in_case, is_one_of, show};
+use crate::text::{Bytes, Text, characters, digits, in_case, show};
 use std::borrow::Cow;
 use std::rc::Rc;
-use sys::notice;
 
 /// As in bash.
 const MAX_REFERENCES: usize = 8;
@@ -52,16 +51,6 @@ pub fn split_subscript(text: &[u8]) -> Option<(&[u8], Option<&[u8]>)> {
             subscript_end(rest).is_none_or(|end| end == rest.len()).then_some((name, Some(inner)))
         }
         _ => None,
-    }
-}
-
-/// Warns if this variable chooses a locale that there is not.
-pub fn check_locale(name: &[u8], value: &[u8]) {
-    if is_one_of(name, "LANG LC_ALL LC_COLLATE LC_CTYPE LC_NUMERIC LC_TIME")
-        && !value.is_empty()
-        && !is_one_of(value, "C POSIX C.UTF-8 C.utf8 C.utf-8")
-    {
-        notice::give(format_args!("{}: there is no locale {:?}, so C.UTF-8 is used", show(name), show(value)));
     }
 }
 
@@ -326,9 +315,6 @@ impl Shell {
             b"GLOBIGNORE" => self.options.set(DOTGLOB, self.text("GLOBIGNORE").is_some_and(|list| !list.is_empty())),
             b"BASH_COMPAT" if is_set => self.warn("warning: BASH_COMPAT is not supported: this behaves as bash 5.2"),
             b"POSIXLY_CORRECT" => drop(self.options.request(POSIX, is_set)),
-            [b'L', b'A' | b'C', ..] => {
-                self.item(&Target::new(name), None).iter().for_each(|value| check_locale(name, value))
-            }
             _ => {}
         }
     }

@@ -4,7 +4,7 @@ mod assign;
 mod special;
 mod table;
 
-pub use assign::{Item, Key, Target, check_locale, split_subscript};
+pub use assign::{Item, Key, Target, split_subscript};
 pub use special::Special;
 pub use table::Table;
 
@@ -103,20 +103,21 @@ impl Value {
     }
 
     /// What follows `=` in an assignment that gives this value. `quote` is for one that is no array.
-    pub fn spelled(&self, quote: fn(&[u8]) -> Bytes) -> Option<Bytes> {
+    pub fn spelled(&self, quote: fn(&[u8], bool) -> Bytes, by_bytes: bool) -> Option<Bytes> {
         if !matches!(self, Self::Indexed(_) | Self::Associative(_)) {
-            return self.scalar().map(|text| quote(&text));
+            return self.scalar().map(|text| quote(&text, by_bytes));
         }
-        let spell =
-            |(key, value): (Bytes, Text)| [b"[", &spelled_key(key)[..], b"]=", &quoting::double(&value)].concat();
+        let spell = |(key, value): (Bytes, Text)| {
+            [b"[", &spelled_key(key, by_bytes)[..], b"]=", &quoting::double(&value, by_bytes)].concat()
+        };
         let items = self.pairs().into_iter().map(spell).collect::<Vec<_>>().join(&b' ');
         let end: &[u8] = if matches!(self, Self::Associative(_)) && !items.is_empty() { b" )" } else { b")" };
         Some([b"(", &items[..], end].concat())
     }
 }
 
-pub fn spelled_key(key: Bytes) -> Bytes {
-    if quoting::needs_quotes(&key) || key == b"@" { quoting::double(&key) } else { key }
+pub fn spelled_key(key: Bytes, by_bytes: bool) -> Bytes {
+    if quoting::needs_quotes(&key, by_bytes) || key == b"@" { quoting::double(&key, by_bytes) } else { key }
 }
 
 #[derive(Clone, Default)]

@@ -104,6 +104,13 @@ fn table(entries: &mut dyn Iterator<Item = (&Bytes, &Bytes)>) -> Value {
 
 impl Shell {
     pub(super) fn special(&self, special: Special) -> Value {
+        if matches!(special, Special::RealTime | Special::Seconds | Special::Time) {
+            self.check_timed();
+        }
+        self.computed(special)
+    }
+
+    fn computed(&self, special: Special) -> Value {
         let frames = |field: fn(&Frame) -> Bytes| Value::list(self.frames.iter().rev().map(|frame| field(frame)));
         Value::text(match special {
             Special::Aliases => return table(&mut self.aliases.iter()),
@@ -140,25 +147,24 @@ impl Shell {
             Special::ProcessId => digits(self.identity.publish()),
             Special::Random => digits(self.next_random()),
             Special::RealTime => {
-                let now = self.now();
+                let now = clock::now();
                 format!("{}.{:06}", now / MICROS, now % MICROS).into()
             }
-            Special::Seconds => digits(self.now().saturating_sub(self.epoch) / MICROS),
+            Special::Seconds => digits(clock::now().saturating_sub(self.epoch) / MICROS),
             Special::SecureRandom => digits(random::next_u64() as u32),
             Special::SetOptions => self.options.listed(false),
             Special::ShoptOptions => self.options.listed(true),
             Special::Subshells => digits(self.subshells),
-            Special::Time => digits(self.now() / MICROS),
+            Special::Time => digits(clock::now() / MICROS),
         })
     }
 
     /// A variable cannot wait for the clock, so a command that reaches it by another name is known only afterwards.
-    fn now(&self) -> i64 {
+    fn check_timed(&self) {
         if !self.is_timed && !matches!(self.builtin, "set" | "declare" | "typeset" | "export") {
             self.current.iter().for_each(|command| command.reads_clock.set(true));
             notice::give(format_args!("line {}: read by another name, the time leaves computing out", self.line));
         }
-        clock::now()
     }
 
     /// The minimal standard generator of Park and Miller, so that a seed gives the numbers that it gives in bash.
@@ -209,7 +215,12 @@ impl Shell {
                 variable = hidden;
             }
             if variable.is(EXPORTED) && !variable.is(ARRAY) {
-                environment.extend(self.value_of(variable).scalar().map(|value| (name.to_vec(), value)));
+                // bash does not read the clock anew for an exported `$SECONDS` either.
+                let value = match variable.value {
+                    Value::Special(special) => self.computed(special).scalar(),
+                    ref value => value.scalar(),
+                };
+                environment.extend(value.map(|value| (name.to_vec(), value)));
             }
         }
         for (name, defined) in self.functions.iter().filter(|(_, defined)| defined.flags & EXPORTED != 0) {

@@ -12,6 +12,8 @@ pub struct Spec {
     pub space: bool,
     pub alternate: bool,
     pub zero: bool,
+    /// The flag `'`, which changes nothing, since our locales have no thousands separator.
+    pub grouped: bool,
     pub width: usize,
     pub precision: Option<usize>,
     /// The width is `*`: the caller takes an argument and calls `set_width`.
@@ -34,8 +36,7 @@ impl Spec {
                 b' ' => spec.space = true,
                 b'#' => spec.alternate = true,
                 b'0' => spec.zero = true,
-                // This locale has no thousands separator.
-                b'\'' => {}
+                b'\'' => spec.grouped = true,
                 _ => break,
             }
             at += 1;

@@ -1,6 +1,7 @@
 //! A file or standard input, read as bytes and never whole unless asked.
 
 use super::{Failure, Output};
+use crate::clock::{self, Work};
 use crate::process::Process;
 use crate::stream::{Access, Stream};
 use crate::vfs::{Errno, Reader};
@@ -76,6 +77,7 @@ impl Input {
 
     /// Adds to `buffered`. False at the end of the input.
     pub async fn fill(&mut self) -> Result<bool, Failure> {
+        clock::give_way(Work::Transfer).await;
         self.buffer.drain(..self.taken);
         self.taken = 0;
         let added = match &mut self.source {

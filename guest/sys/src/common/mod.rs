@@ -29,6 +29,7 @@ pub struct Command {
 
 impl Command {
     pub async fn execute(&self, process: &Process) -> i32 {
+        crate::locale::note_command(process);
         let mut out = Output::stdout(process);
         let outcome = (self.run)(process, &mut out).await;
         let flushed = out.flush().await;

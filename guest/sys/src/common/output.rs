@@ -1,51 +1,45 @@
 //! Buffered output to a stream or a file.
 
 use super::Failure;
+use crate::clock::{self, Work};
 use crate::process::Process;
 use crate::stream::{Access, Stream};
-use crate::vfs::{self, Errno};
+use crate::vfs::{self, Errno, Handle};
 
 const BUFFER: usize = 32 * 1024;
-
-enum Target {
-    Stream(Stream),
-    File(String),
-}
 
 pub struct Output {
     /// A hot loop appends here, and calls `drain` now and then.
     pub buffer: Vec<u8>,
-    target: Target,
+    target: Stream,
 }
 
 impl Output {
     /// A command is handed this one, and whatever it leaves in it is flushed, also when it fails.
     pub fn stdout(process: &Process) -> Self {
-        Self { buffer: Vec::new(), target: Target::Stream(process.stdout.clone()) }
+        Self { buffer: Vec::new(), target: process.stdout.clone() }
     }
 
     /// Creates the file, or empties it unless `append`. The caller must `flush` it.
     pub fn create(process: &Process, operand: &str, append: bool) -> Result<Self, Failure> {
-        let target = match process.stream(operand) {
+        let opened = match process.stream(operand) {
             Some(stream) => {
-                let opened =
-                    stream.and_then(|open| open.reopened(if append { Access::Append } else { Access::Replace }));
-                Target::Stream(opened.map_err(|errno| Failure::file(operand, errno))?)
+                stream.and_then(|open| open.reopened(if append { Access::Append } else { Access::Replace }))
             }
-            None => {
-                let path = process.path(operand);
-                let opened = if append { vfs::append(&path, &[]) } else { vfs::write(&path, Vec::new()) };
-                opened.map_err(|errno| Failure::file(operand, errno))?;
-                Target::File(path)
-            }
+            None => Handle::to_write(&process.path(operand), 0o666 & !vfs::umask(), append).map(|handle| {
+                if !append {
+                    handle.truncate();
+                }
+                Stream::file(handle, false, true)
+            }),
         };
-        Ok(Self { buffer: Vec::new(), target })
+        Ok(Self { buffer: Vec::new(), target: opened.map_err(|errno| Failure::file(operand, errno))? })
     }
 
     /// As `create`, for a command such as awk, to which a name like `/dev/stderr` is that descriptor itself.
     pub fn share(process: &Process, operand: &str, append: bool) -> Result<Self, Failure> {
         match process.stream(operand) {
-            Some(Ok(stream)) => Ok(Self { buffer: Vec::new(), target: Target::Stream(stream) }),
+            Some(Ok(target)) => Ok(Self { buffer: Vec::new(), target }),
             _ => Self::create(process, operand, append),
         }
     }
@@ -66,7 +60,8 @@ impl Output {
             return self.drain().await;
         }
         self.flush().await?;
-        self.target.write(bytes).await
+        clock::give_way(Work::Transfer).await;
+        self.target.write(bytes).await.map_err(failure)
     }
 
     /// Flushes if enough has gathered.
@@ -78,22 +73,8 @@ impl Output {
         if self.buffer.is_empty() {
             return Ok(());
         }
-        let written = match &self.target {
-            Target::Stream(stream) => stream.hand_over(&mut self.buffer).await.map_err(failure),
-            file => file.write(&self.buffer).await,
-        };
-        self.buffer.clear();
-        written
-    }
-}
-
-impl Target {
-    async fn write(&self, bytes: &[u8]) -> Result<(), Failure> {
-        let written = match self {
-            Self::Stream(stream) => stream.write(bytes).await,
-            Self::File(path) => vfs::append(path, bytes),
-        };
-        written.map_err(failure)
+        clock::give_way(Work::Transfer).await;
+        self.target.hand_over(&mut self.buffer).await.map_err(failure)
     }
 }
 

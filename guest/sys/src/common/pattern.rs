@@ -9,7 +9,6 @@ pub use required::Required;
 
 use super::Failure;
 use crate::notice;
-use crate::process::Env;
 use fancy_regex::BytesMode;
 use foldhash::fast::FixedState;
 use memchr::memmem::Finder;
@@ -50,14 +49,8 @@ pub struct Flags {
     pub line_end: Option<u8>,
     /// sed's dialect: `\n`, `\t`, `\xHH` and so on are characters, and a misplaced operator is an error.
     pub sed: bool,
-    /// Each byte is a character: see `is_c_locale`.
+    /// Each byte is a character: see `locale::is_c_locale`.
     pub bytes: bool,
-}
-
-/// Whether the user has asked for bytes in place of UTF-8, as with `LC_ALL=C`.
-pub fn is_c_locale(env: &Env) -> bool {
-    let locale = ["LC_ALL", "LC_CTYPE", "LANG"].iter().filter_map(|name| env.get(*name)).find(|name| !name.is_empty());
-    locale.is_some_and(|name| name == "C" || name == "POSIX")
 }
 
 /// The length of the character that `text` starts with. A byte that is not UTF-8 is a character, and so is the end.
@@ -98,6 +91,8 @@ struct Translation {
     literal: Option<Vec<u8>>,
     /// It has `|` or a repeated group. Without those, the greedy match is also the longest.
     ambiguous: bool,
+    /// The same, but for alternatives that start with different letters, of which only one can match at a place.
+    overlaps: bool,
     backtracks: bool,
     names_high_bytes: bool,
 }
@@ -276,7 +271,7 @@ impl Pattern {
 
     /// The backtracking engine stops at the first alternative that fits, where POSIX wants the longest.
     fn doubt(&self, end: usize, text: &[u8]) {
-        if self.translation.ambiguous && self.flags.syntax != Syntax::Perl && end < text.len() {
+        if self.translation.overlaps && self.flags.syntax != Syntax::Perl && end < text.len() {
             notice::give(format_args!("with a back-reference, the first alternative wins, not the longest"));
         }
     }

@@ -15,6 +15,7 @@ use crate::{clock, host, notice};
 use file::File;
 use reader::Source;
 use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
 use std::rc::Rc;
 use tree::{Body, Content, Node};
 
@@ -46,6 +47,12 @@ pub fn with_umask<T>(mask: u32, act: impl FnOnce() -> T) -> T {
     let outcome = act();
     UMASK.set(outer);
     outcome
+}
+
+/// As `with_umask`, for all that a future does.
+pub async fn under_umask<T>(mask: u32, work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    poll_fn(|context| with_umask(mask, || work.as_mut().poll(context))).await
 }
 
 /// Modes guard nothing here, and scripts of earlier releases pass over them, so they are not enforced.
@@ -146,6 +153,12 @@ pub fn real_path(path: &str) -> Result<String, Errno> {
     with_node(path, true, |_, path| Ok(if path.is_empty() { "/" } else { path }.to_owned()))
 }
 
+/// The real path of a folder that a process is to be in.
+pub fn enter(path: &str) -> Result<String, Errno> {
+    with_node(path, true, |node, path| node.dir().map(drop).map(|()| check_mode(node.mode, SEARCH, path)))?;
+    real_path(path)
+}
+
 pub fn read_link(path: &str) -> Result<String, Errno> {
     with_node(path, false, |node, _| if let Body::Link(to) = &node.body { Ok(to.clone()) } else { Err(Errno::Invalid) })
 }
@@ -156,6 +169,13 @@ pub fn list(path: &str) -> Result<Vec<(String, Stat)>, Errno> {
         node.dir()?;
         check_mode(node.mode, READ, path);
         Ok(node.dir()?.entries(path)?.map(|(name, n)| (name.clone(), n.stat())).collect())
+    })
+}
+
+/// How many folders this one holds. A real system knows that without listing it, so its mode does not matter.
+pub fn count_folders(path: &str) -> Result<usize, Errno> {
+    with_node(path, true, |node, path| {
+        Ok(node.dir()?.entries(path)?.filter(|(_, n)| n.stat().kind == Kind::Dir).count())
     })
 }
 
@@ -309,10 +329,23 @@ fn set_attribute(path: &str, set: impl FnOnce(&mut Node)) -> Result<(), Errno> {
     if device(path).is_some() {
         return Ok(());
     }
-    check_unlocked(&resolve(path, true)?)?;
-    with_node(path, true, |node, _| {
+    let path = resolve(path, true)?;
+    let is_fixed = check_unlocked(&path).is_err();
+    ROOT.with_borrow_mut(|root| {
+        let node = root.at(&path)?;
+        if is_fixed && !node.dir().is_ok_and(|dir| !dir.locked) {
+            return Err(Errno::Access);
+        }
+        let (mode, mtime) = (node.mode, node.mtime);
         set(node);
-        node.changed = true;
+        if !is_fixed {
+            node.changed = true;
+        } else if node.mode != mode {
+            // The host takes no change to a writable folder in the read-only part, such as /workspace.
+            notice::give(format_args!("{path:?} keeps its new mode for this run only"));
+        } else if node.mtime != mtime {
+            node.dir()?.renewed = true;
+        }
         Ok(())
     })
 }

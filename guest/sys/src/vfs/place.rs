@@ -34,6 +34,13 @@ pub(super) fn is_at(path: &str) -> bool {
     all().iter().any(|place| *place.path() == *path)
 }
 
+/// Whether some process is in this folder or below it.
+pub(super) fn is_within(path: &str) -> bool {
+    all()
+        .iter()
+        .any(|place| place.path().strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')))
+}
+
 pub(super) fn follow(from: &str, to: &str) {
     for place in all() {
         if let Some(rest) = place.path().strip_prefix(from).filter(|rest| rest.is_empty() || rest.starts_with('/')) {

@@ -1,9 +1,9 @@
 //! This run's view of the host's files: fetched as it is looked at, changed in place, and handed back at the end.
 
 use super::file::File;
-use super::{Errno, Kind, SEARCH, Stat, check_mode};
-use crate::clock;
+use super::{Errno, Kind, SEARCH, Stat, check_mode, place};
 use crate::host::{self, Request};
+use crate::{clock, notice};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -46,8 +46,8 @@ pub struct Dir {
     fresh: bool,
     /// Entries cannot be added or removed.
     pub locked: bool,
-    /// An entry has been added or removed, which has renewed the folder's time.
-    renewed: bool,
+    /// The folder's time has changed, which the host learns with the changes of its entries.
+    pub renewed: bool,
 }
 
 enum Slot {
@@ -199,6 +199,8 @@ impl Node {
                     resolved.truncate(if target.starts_with('/') { 0 } else { parent });
                 }
                 Ok(Body::File(_)) if wants_dir || !last => return Err(Errno::NotDir),
+                // `..` still leads out of a current folder that has been removed.
+                Err(Errno::NoEntry) if ahead.iter().any(|part| part == "..") && place::is_within(&resolved) => {}
                 Err(errno) if !last => return Err(errno),
                 _ => {}
             }
@@ -218,8 +220,8 @@ impl Node {
         Ok(())
     }
 
-    /// Tells the host what changed at and below `path`, parents first.
-    pub fn hand_back(mut self, path: &str, folder_mtime: Option<i64>) {
+    /// Tells the host what changed at and below `path`, parents first. Says whether this node itself did.
+    pub fn hand_back(mut self, path: &str, folder_mtime: Option<i64>) -> bool {
         self.catch_up();
         let change = |path, kind| Change {
             path,
@@ -242,13 +244,15 @@ impl Node {
             Body::Link(target) => Change { source: Some(target), ..change(path, "link") }.tell(),
             Body::Dir(dir) => change(path, if dir.fresh { "dir" } else { "attributes" }).tell(),
         }
-        let Body::Dir(dir) = self.body else { return };
+        let Body::Dir(dir) = self.body else { return self.changed };
         let folder_mtime = (dir.renewed && !self.changed).then_some(self.mtime);
+        let mut is_told = false;
         for (name, slot) in dir.slots {
             let path = format!("{path}/{name}");
             match slot {
-                Slot::Filled(node) => node.hand_back(&path, folder_mtime),
+                Slot::Filled(node) => is_told |= node.hand_back(&path, folder_mtime),
                 Slot::Removed if !dir.fresh => {
+                    is_told = true;
                     Change {
                         path: &path,
                         kind: "remove",
@@ -263,6 +267,10 @@ impl Node {
                 _ => {}
             }
         }
+        if folder_mtime.is_some() && !is_told {
+            notice::give(format_args!("{path:?} keeps its new time for this run only"));
+        }
+        self.changed
     }
 }
 

@@ -110,7 +110,7 @@ impl<'a> Parser<'a> {
             }
             "-true" | "-depth" | "-noleaf" | "-readable" => test(|_| true),
             "-false" => test(|_| false),
-            "-executable" => test(|visit| vfs::stat(&visit.path).is_ok_and(|stat| stat.mode & 0o111 != 0)),
+            "-executable" => test(|visit| vfs::stat(&visit.path).is_ok_and(|stat| stat.mode & 0o100 != 0)),
             "-empty" => test(|visit| match visit.stat.kind {
                 Kind::Dir => vfs::list(&visit.path).is_ok_and(|entries| entries.is_empty()),
                 kind => kind == Kind::File && visit.stat.size == 0,

@@ -14,8 +14,8 @@ mod text;
 mod value;
 
 use machine::{Machine, Settings};
-use sys::common::pattern::is_c_locale;
 use sys::common::{Failure, Input, Options, Outcome, Output};
+use sys::locale::is_c_locale;
 use sys::process::Process;
 
 // Intervals are always on, and whether gawk optimises has no effect on its answers.

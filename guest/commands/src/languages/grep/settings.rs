@@ -1,8 +1,9 @@
 //! grep's command line.
 
 use super::invalid;
-use sys::common::pattern::{Extent, Flags, Pattern, Syntax, is_c_locale};
+use sys::common::pattern::{Extent, Flags, Pattern, Syntax};
 use sys::common::{Failure, Input, Options};
+use sys::locale::is_c_locale;
 use sys::process::Process;
 
 // `-U` matters only where text and binary files differ.

@@ -7,8 +7,9 @@ mod substitute;
 
 use editor::Editor;
 use streams::{Lines, Writer};
-use sys::common::pattern::{Flags, Syntax, is_c_locale};
+use sys::common::pattern::{Flags, Syntax};
 use sys::common::{Failure, Input, Options, Outcome, Output, warn};
+use sys::locale::is_c_locale;
 use sys::process::Process;
 use sys::vfs::{self, Errno, Kind};
 

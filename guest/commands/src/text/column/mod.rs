@@ -4,8 +4,8 @@ mod table;
 
 use super::chars;
 use super::lines::{self, Files};
-use sys::common::pattern::is_c_locale;
 use sys::common::{Failure, Options, Outcome, Output};
+use sys::locale::is_c_locale;
 use sys::process::Process;
 
 const OPTIONS: &str = "t|table n|table-name= O|table-order= N|table-columns= l|table-columns-limit= d|table-noheadings \

@@ -93,17 +93,29 @@ fn units(source: &[u8], flags: Flags) -> Vec<Unit> {
 
 pub fn translate(sources: &[&[u8]], flags: Flags) -> Parsed<Translation> {
     let several = sources.len() > 1;
-    let mut result = Translation { ambiguous: several, literal: (!several).then(Vec::new), ..Translation::default() };
+    let literal = (!several).then(Vec::new);
+    let mut result = Translation { ambiguous: several, overlaps: several, literal, ..Translation::default() };
     for (index, source) in sources.iter().enumerate() {
         if index > 0 {
             result.text.push('|');
         }
         let earlier_groups = result.groups;
         let units = units(source, flags);
-        Translator { rest: &units, flags, result: &mut result, earlier_groups, open: Vec::new(), last: Last::Nothing }
+        let (open, leads) = (Vec::new(), vec![vec![lead(&units)]]);
+        Translator { rest: &units, flags, result: &mut result, earlier_groups, open, leads, last: Last::Nothing }
             .run()?;
     }
     Ok(result)
+}
+
+/// The letter, in lower case, with which every match of the alternative at hand must start, if that is plain to see.
+fn lead(units: &[Unit]) -> Option<u8> {
+    let is_optional = |next: &u8| b"*?{".contains(next);
+    match units {
+        [_, Unit::Bare(b'\\'), Unit::Bare(next), ..] | [_, Unit::Bare(next), ..] if is_optional(next) => None,
+        [Unit::Bare(first), ..] if !br"\.[^$(){|*+?".contains(first) => Some(first.to_ascii_lowercase()),
+        _ => None,
+    }
 }
 
 /// What a repetition operator would apply to, with where that starts in the translation.
@@ -122,6 +134,8 @@ struct Translator<'a> {
     earlier_groups: usize,
     /// Where each unclosed group starts.
     open: Vec<usize>,
+    /// For the whole pattern and for each unclosed group, the `lead` of each alternative so far.
+    leads: Vec<Vec<Option<u8>>>,
     last: Last,
 }
 
@@ -232,16 +246,25 @@ impl Translator<'_> {
         match operator {
             b'(' => {
                 self.open.push(self.result.text.len());
+                self.leads.push(vec![lead(self.rest)]);
                 self.result.groups += 1;
                 self.push("(", Last::Nothing);
             }
             b')' => match self.open.pop() {
-                Some(start) => self.push(")", Last::Compound(start)),
+                Some(start) => {
+                    self.leads.pop();
+                    self.push(")", Last::Compound(start));
+                }
                 None if self.basic() || self.flags.sed => return Err(r"unmatched ) or \)"),
                 None => self.literal(Unit::Bare(operator)),
             },
             b'|' => {
                 self.result.ambiguous = true;
+                if let Some(leads) = self.leads.last_mut().filter(|_| !self.result.overlaps) {
+                    let next = lead(self.rest);
+                    self.result.overlaps = next.is_none() || leads.contains(&None) || leads.contains(&next);
+                    leads.push(next);
+                }
                 self.push("|", Last::Nothing);
             }
             _ => self.repetition(operator)?,
@@ -264,7 +287,7 @@ impl Translator<'_> {
             (Some(repeat), Last::Single(start)) => self.push(&repeat, Last::Compound(start)),
             (Some(repeat), Last::Compound(start)) => {
                 // Without the parentheses, `a+?` would be a lazy repetition.
-                self.result.ambiguous = true;
+                (self.result.ambiguous, self.result.overlaps) = (true, true);
                 self.result.text.insert_str(start, "(?:");
                 self.push(&format!("){repeat}"), Last::Compound(start));
             }
