@@ -303,7 +303,7 @@ impl Shell {
 
     pub fn configure(&self, parser: &mut Parser) {
         (parser.extglob, parser.posix) = (self.has(options::EXTGLOB), self.has(options::POSIX));
-        parser.by_bytes = self.would_count_bytes();
+        parser.by_bytes = parser.has_backslash && self.would_count_bytes();
         parser.aliases = (self.has(options::EXPAND_ALIASES) && !self.aliases.is_empty()).then(|| self.aliases.clone());
     }
 

@@ -51,6 +51,8 @@ pub struct Parser {
     pub posix: bool,
     /// The locale, which decides what `$'\u00e9'` gives.
     pub by_bytes: bool,
+    /// Without one, the locale need not be looked up for each line.
+    pub has_backslash: bool,
     pub aliases: Option<Aliases>,
     /// The aliases whose text is being read, and where each ends.
     active: Vec<(Bytes, usize)>,
@@ -75,7 +77,7 @@ pub(super) fn is_meta(byte: u8) -> bool {
 
 impl Parser {
     pub fn new(text: Bytes, line: u32) -> Self {
-        Self { text, counted: (0, line), ..Self::default() }
+        Self { has_backslash: text.contains(&b'\\'), text, counted: (0, line), ..Self::default() }
     }
 
     /// The commands of the next line that has any, or nothing at the end of the text.
