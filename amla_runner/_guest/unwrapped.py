@@ -7,17 +7,18 @@
 | Instantiating, finding and calling exports | It is much slower: see benchmarks/bindings.py |
 | Freeing a store | After a Ctrl-C during `Store.close`, the store is freed a second time |
 
-Every call goes through the declarations that wasmtime generates from its own headers, so ctypes checks each argument.
-A release in which one has changed raises one of `MISFITS` instead of corrupting memory.
+But for `TRAPS` and `ERRORS`, every call goes through the declarations that wasmtime generates from its own headers, so
+ctypes checks each argument. A release in which one has changed raises one of `MISFITS` instead of corrupting memory.
 """
 
 from __future__ import annotations
 
 import ctypes
+import itertools
 import operator
 import os
 from collections.abc import Callable, Iterator
-from ctypes import CFUNCTYPE, POINTER, c_size_t, c_uint64, c_void_p, cast, py_object
+from ctypes import CFUNCTYPE, POINTER, c_char_p, c_size_t, c_uint64, c_void_p, cast, py_object
 from functools import cache
 from typing import Any
 
@@ -40,6 +41,16 @@ class _Skipped(c_void_p):
 # callbacks are generators, and these two reach them without entering any Python function.
 _RESUME = CFUNCTYPE(c_void_p, py_object)(next)
 _SEND = CFUNCTYPE(c_void_p, _Skipped, py_object, POINTER(c_uint64))(operator.call)
+
+
+def _results_of(name: str, *arguments: object) -> Iterator[int]:
+    """The address of a new object for each item that is taken, made without entering a Python function."""
+    function = CFUNCTYPE(c_void_p, *map(type, arguments))((name, _ffi.dll))
+    return itertools.starmap(function, itertools.repeat(arguments))
+
+
+TRAPS = _results_of("wasmtime_trap_new", c_char_p(b"stop"), c_size_t(4))
+ERRORS = _results_of("wasmtime_error_new", c_char_p(b"stop"))
 
 
 @cache
@@ -67,14 +78,6 @@ def set_async_stack_size(config: wasmtime.Config, size: int) -> None:
     _ffi.wasmtime_config_async_stack_size_set(config.ptr(), size)
 
 
-def new_trap() -> int | None:
-    return cast(_ffi.wasmtime_trap_new(b"stop", 4), c_void_p).value
-
-
-def new_error() -> int | None:
-    return cast(_ffi.wasmtime_error_new(b"stop"), c_void_p).value
-
-
 class Store:
     """A store with one instance, whose one import is a function with no values. It exports one memory."""
 
@@ -94,9 +97,9 @@ class Store:
     def instantiate(
         self, module: wasmtime.Module, calls: Iterator[int | None], tick: Callable[[Any], int | None]
     ) -> None:
-        """The import takes the next of `calls`, which is None or a `new_trap`. That must never raise.
+        """The import takes the next of `calls`, which is None or one of `TRAPS`. That must never raise.
 
-        At a deadline, `tick` is given where to put the ticks until the next, and returns None or a `new_error`.
+        At a deadline, `tick` is given where to put the ticks until the next, and returns None or one of `ERRORS`.
         """
         # wasmtime holds bare pointers to these two.
         self._callbacks = calls, tick

@@ -128,6 +128,7 @@ if hasattr(os, "register_at_fork"):
 class _Turn:
     """The two callbacks, as generators that never raise, and what they know of the step in progress.
 
+    After a failure they make no call and no loop, which is where a second signal's handler would run and raise.
     Between steps it does not refer to the instance, so that an instance that is dropped is freed at once.
     """
 
@@ -140,29 +141,29 @@ class _Turn:
         self.failure: BaseException | None = None
 
     def requests(self) -> Generator[int | None, None, None]:
-        trap = None
-        while True:
-            try:
-                while True:
-                    yield trap
-                    if (answer := self.serve(*self.instance._outbox())) is not None:
-                        self.instance._fill_inbox(answer)
-            except GeneratorExit:
-                return
-            except BaseException as failure:
-                self.failure, trap = failure, unwrapped.new_trap()
+        try:
+            while True:
+                try:
+                    yield None
+                except GeneratorExit:
+                    return
+                if (answer := self.serve(*self.instance._outbox())) is not None:
+                    self.instance._fill_inbox(answer)
+        except BaseException as failure:
+            self.failure = failure
+            yield from unwrapped.TRAPS
 
     def ticks(self) -> Generator[int | None, Any, None]:
-        error = None
-        while True:
-            try:
-                while True:
-                    (yield error)[0] = 1  # Asks to be called again after one more tick.
-                    self.check()
-            except GeneratorExit:
-                return
-            except BaseException as failure:
-                self.failure, error = failure, unwrapped.new_error()
+        try:
+            while True:
+                try:
+                    (yield None)[0] = 1  # Asks to be called again after one more tick.
+                except GeneratorExit:
+                    return
+                self.check()
+        except BaseException as failure:
+            self.failure = failure
+            yield from unwrapped.ERRORS
 
 
 class Mailbox:
