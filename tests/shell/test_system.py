@@ -51,6 +51,8 @@ def box():
         ("echo xa | grep -oE '(x|xa?)\\1?' > /dev/null", "first alternative"),
         ("LANG=de_DE sort < /dev/null", "no locale"),
         ("env LC_COLLATE=de_DE sort < /dev/null", "no locale"),
+        ("declare -in r=a", "drop this name reference"),
+        ("declare -n r=a; declare -a r[1]=x", "drop this name reference"),
         ("trap : CHLD", "CHLD"),
         ("name=SECONDS; until (( ${!name} > 0 )); do :; done", "leaves computing out"),
         ("{ bash -c 'sleep 0.5; :'; :; } & sleep 0.1; kill $!", "children go on"),

@@ -217,8 +217,12 @@ fn declare_one(shell: &mut Shell, text: &[u8], request: Request) -> Flow {
     if on & REFERENCE != 0 {
         check_reference(shell, name, subscript, value.filter(|_| !append), level)?;
     }
+    let was_reference = shell.flags(&Target::new(name)) & REFERENCE != 0;
+    if (on & REFERENCE != 0 && on & INTEGER != 0) || (was_reference && on & ARRAY != 0 && subscript.is_some()) {
+        sys::notice::give(format_args!("{}: bash would drop this name reference", show(name)));
+    }
     let is_export = matches!(shell.builtin, "export" | "readonly");
-    if off & REFERENCE != 0 && value.is_some() && shell.flags(&Target::new(name)) & REFERENCE != 0 {
+    if off & REFERENCE != 0 && value.is_some() && was_reference {
         // The value still goes to the variable that it refers to.
         declare_one(shell, text, Request { off: off & !REFERENCE, ..request })?;
         return declare_one(shell, name, Request { on: 0, off: REFERENCE, ..request });
@@ -237,10 +241,12 @@ fn declare_one(shell: &mut Shell, text: &[u8], request: Request) -> Flow {
     }
     let old = shell.flags(&target);
     on |= if subscript.is_some() && (old | on) & ARRAY == 0 { INDEXED } else { 0 };
+    let refers = shell.variable(&target).is_some_and(|found| matches!(found.value, Value::Text(_)));
     let complaint = match () {
         () if old & READONLY != 0 && (value.is_some() || off & READONLY != 0 || on & REFERENCE & !old != 0) => {
             "readonly variable"
         }
+        () if old & READONLY != 0 && old & off & REFERENCE != 0 && refers => "readonly variable",
         () if old & off & ARRAY != 0 => "cannot destroy array variables in this way",
         () if old & INDEXED != 0 && on & ASSOCIATIVE != 0 => "cannot convert indexed to associative array",
         () if old & ASSOCIATIVE != 0 && on & ARRAY == INDEXED => "cannot convert associative to indexed array",
@@ -306,9 +312,11 @@ fn check_reference(
         .get(name)
         .filter(|found| found.level == level.unwrap_or(0))
         .and_then(|found| found.value.scalar());
+    if subscript.is_some() {
+        return Err(shell.fail_on(name, "reference variable cannot be an array"));
+    }
     let Some(value) = value.or(current.as_ref().map(|text| &text[..])) else { return Ok(()) };
     match split_subscript(value) {
-        _ if subscript.is_some() => Err(shell.fail_on(name, "reference variable cannot be an array")),
         None => Err(shell.fail(format_args!("`{}': invalid variable name for name reference", show(value)))),
         Some((other, _)) if other == name && is_global => {
             Err(shell.fail_on(name, "nameref variable self references not allowed"))

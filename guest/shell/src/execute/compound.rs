@@ -42,8 +42,7 @@ impl Shell {
         }
         self.nesting -= 1;
         flow = self.check_doom().and(flow);
-        if !undo.is_empty() && matches!(flow, Err(Stop::Exit(_))) && self.is_subshell() {
-            // A subshell that exits runs its `EXIT` trap with these redirections still in place.
+        if !undo.is_empty() && flow.is_err_and(|stop| self.exits_in_place(stop)) {
             flow = Err(Stop::Exit(Box::pin(self.finish(flow)).await));
         }
         self.restore_descriptors(undo);

@@ -10,7 +10,7 @@ use crate::quoting;
 use crate::state::{Defined, Flow, Frame, Shell, Stop, abort};
 use crate::syntax::{Assignment, Kind, Node, Parser, Word, name_length, print};
 use crate::text::{Bytes, Text, is_one_of, number};
-use crate::variables::{ASSOCIATIVE, EXPORTED, READONLY, TRACED, Target, Value};
+use crate::variables::{ASSOCIATIVE, EXPORTED, READONLY, TRACED, Value};
 use futures_util::future::LocalBoxFuture;
 use std::rc::Rc;
 
@@ -35,6 +35,12 @@ impl Shell {
         let full = [1, 2].map(|number| self.descriptors.get(number).filter(|stream| stream.is_full()).cloned());
         if std::mem::take(&mut self.keeps_redirections) {
             undo.clear();
+        }
+        if let Err(stop @ (Stop::Abort | Stop::Unwind | Stop::Fatal)) = outcome
+            && !undo.is_empty()
+            && self.exits_in_place(stop)
+        {
+            outcome = Err(Stop::Exit(Box::pin(self.finish(Err(stop))).await));
         }
         self.restore_descriptors(undo);
         for stream in full.iter().flatten() {
@@ -215,7 +221,8 @@ impl Shell {
         let Assignment { name, subscript, append, value } = assignment;
         if let Some(elements) = &value.list {
             self.trace(|| print::assignment(assignment));
-            let target = Target { subscript: subscript.as_ref().map(|word| word.raw.clone()), ..self.resolve(name) };
+            let mut target = self.resolve(name);
+            target.subscript = subscript.as_ref().map(|word| word.raw.clone()).or(target.subscript);
             let items = Box::pin(self.expand_list(elements, self.flags(&target) & ASSOCIATIVE != 0)).await?;
             return self.assign_list(&target, items, *append);
         }

@@ -1,6 +1,6 @@
 //! Traps: on signals, and on `EXIT`, `DEBUG`, `ERR` and `RETURN`.
 
-use crate::options::{ERRTRACE, EXTDEBUG, FUNCTRACE, XTRACE};
+use crate::options::{ERREXIT, ERRTRACE, EXTDEBUG, FUNCTRACE, XTRACE};
 use crate::state::{Flow, Shell, Stop};
 use crate::syntax::Node;
 use crate::text::Text;
@@ -81,6 +81,16 @@ impl Shell {
         if action.is_some() && !self.traps.has(event) {
             self.set_trap(event, action);
         }
+    }
+
+    /// Whether this ends the shell, with an `EXIT` trap that finds the command's redirections still in place.
+    pub(super) fn exits_in_place(&self, stop: Stop) -> bool {
+        self.traps.has(EXIT)
+            && match stop {
+                Stop::Exit(_) | Stop::Abort | Stop::Unwind => self.is_subshell(),
+                Stop::Fatal => self.is_subshell() || self.has(ERREXIT),
+                _ => false,
+            }
     }
 
     /// Gives the action's status, and leaves `$?` as it was.

@@ -271,6 +271,7 @@ impl Shell {
         }
         let tilde = match context.tilde {
             _ if context.is_quoted() => Tilde::Never,
+            Tilde::Never if out.purpose == Purpose::QuotedValue => Tilde::Never,
             Tilde::InValue => Tilde::InValue,
             _ => Tilde::AtStart,
         };

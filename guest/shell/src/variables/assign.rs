@@ -270,6 +270,8 @@ impl Shell {
         }
         if matches!(&key, Some(Key::Index(..0))) || matches!(&key, Some(Key::Name(name)) if name.is_empty()) {
             return Err(self.grave(self.fail_on(&target.name, "bad array subscript")));
+        } else if flags & REFERENCE != 0 && key.is_some() && matches!(self.value(target), Value::Unset) {
+            return Err(self.not_a_name(b""));
         } else if flags & REFERENCE != 0 && key.is_none() && !append && split_subscript(&value).is_none() {
             return Err(self.not_a_name(&value));
         } else if flags & (INTEGER | CASE) != 0 && flags & REFERENCE == 0 {
