@@ -72,6 +72,8 @@ class Driver:
         self.pending: list[ApprovalRequest] = []
         """The calls for which a suspended run waits."""
         self._idle_since = monotonic()
+        self._has_stood_still = False
+        """The run is being resumed, and the guest does not know yet."""
         run.start_clock()
 
     @property
@@ -131,8 +133,7 @@ class Driver:
         self.run.start_clock(_REPLAY_TIME * len(journalled.past.parts))
         journalled.catch_up(loop, self.run.check)
         self.run.start_clock()
-        # The script's timers stood still while it waited.
-        self._idle_since = monotonic()
+        self._has_stood_still = True
 
     def _serve(self, calls: Dispatcher) -> Prepared | None:
         run, loop, recorder, by_hand = self.run, self._loop, self._recorder, self._by_hand
@@ -171,13 +172,16 @@ class Driver:
             raise journalled.interruption
 
     def _step(self) -> None:
-        waited = int((monotonic() - self._idle_since) * 1e6) + 1
+        # Zero tells the guest that its timers are to count nothing since the last step.
+        waited = 0 if self._has_stood_still else int((monotonic() - self._idle_since) * 1e6) + 1
+        self._has_stood_still = False
         self._loop.advance(time_ns() // 1000, waited, self._tick)
         self._idle_since = monotonic()
 
     def _until_timer(self) -> float:
-        delay = self._loop.delay
-        return SIGNAL_SLICE if delay is None else self._idle_since + delay / 1e6 - monotonic()
+        if (delay := self._loop.delay) is None:
+            return SIGNAL_SLICE
+        return 0 if self._has_stood_still else self._idle_since + delay / 1e6 - monotonic()
 
     def _tick(self) -> None:
         """This is called now and then while the guest computes."""

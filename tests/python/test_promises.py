@@ -100,6 +100,10 @@ def test_memory_can_run_out_at_any_point_of_a_large_call(mebibytes):
     assert result.ok or result.error.kind == "memory"
 
 
+def test_timeout_ends_a_python_that_prints_for_ever():
+    assert output(sandbox(), "timeout 0.05 python3 -c 'while 1: print(1)' > /dev/null; echo $?", "shell") == "124"
+
+
 def test_endless_interpreters_meet_the_memory_limit():
     code = "while :; do python3 -c 'import time; time.sleep(99)' & done"
     assert sandbox(limits={"memory": 256 * MIB}).execute(code, "shell").error.kind == "memory"
@@ -254,3 +258,37 @@ def test_the_host_distrusts_the_python_module(monkeypatch, mailbox, body, kind):
     box = sandbox(limits={"timeout": 0.2 if kind == "timeout" else 60})
     result = box.execute("", "python")
     assert (result.error.kind, result.undone) == (kind, True)
+
+
+@pytest.mark.parametrize(
+    ("language", "script"),
+    [("javascript", "for (;;);"), ("python", "while True: pass"), ("shell", "while :; do [ -e f$((i++)) ]; done")],
+)
+def test_two_signals_at_once_do_not_crash_the_host(language, script):
+    program = """
+    import os, signal, subprocess, sys
+    from amla_runner import Sandbox
+    box = Sandbox(capabilities=[])
+    box.execute("", sys.argv[1])
+    for each in (signal.SIGUSR1, signal.SIGUSR2):
+        signal.signal(each, lambda *_: os.write(1, b"!") and sys.exit(7))
+    subprocess.Popen(f"sleep 0.2; kill -USR1 {os.getpid()}; kill -USR2 {os.getpid()}", shell=True)
+    box.execute(sys.argv[2], sys.argv[1])
+    """
+    done = subprocess.run([*python_command(program), language, script], env=ENV, capture_output=True, timeout=300)
+    # The second may also come once Python has put the default handlers back.
+    assert done.returncode in (7, -signal.SIGUSR2) and b"!" in done.stdout, done.stderr
+
+
+def test_a_callback_may_raise_even_generator_exit():
+    def refuse(*_):
+        raise GeneratorExit
+
+    with pytest.raises(GeneratorExit):
+        sandbox().execute("console.log(1)", on_output=refuse)
+
+
+@pytest.mark.parametrize("child", ["while :; do :; done", "yes > /dev/null"])
+def test_a_timeout_ends_a_busy_child(child):
+    code = f"import subprocess\nsubprocess.run({child!r}, shell=True, timeout=0.05)"
+    assert "TimeoutExpired" in sandbox().execute(code, "python").error.message

@@ -142,6 +142,10 @@ def test_a_file_that_changed_between_runs_is_not_read_from_an_old_position():
             "logging.root.addHandler(h.MemoryHandler(9, target=logging.FileHandler('f'))); logging.warning('text')",
             "cat f",
         ),
+        (
+            "import tarfile\nopen('f', 'w').write('text'); t = tarfile.open('a.tgz', 'w:gz'); t.add('f')",
+            "tar xzOf a.tgz",
+        ),
         ("import atexit\natexit.register(lambda: open('f', 'w').write('text'))", "cat f"),
     ],
 )
@@ -184,9 +188,9 @@ def test_rows_in_memory_last_though_they_were_not_committed(path):
 
 def test_a_script_knows_its_folder_and_the_shells_time_zone():
     box = sandbox()
-    output(box, "cd /tmp; export TZ=EST5EDT", "shell")
-    code = "import os, time\n[os.path.dirname(__file__), time.tzname, time.timezone]"
-    assert box.execute(code, "python").value == ["/tmp", ["EST", "EDT"], 18000]
+    output(box, "cd /tmp; export TZ=EST5EDT; umask 077", "shell")
+    code = "import os, time\n[os.path.dirname(__file__), time.tzname, time.timezone, os.umask(0)]"
+    assert box.execute(code, "python").value == ["/tmp", ["EST", "EDT"], 18000, 0o77]
 
 
 def test_a_run_waits_for_its_children_unless_it_fails():

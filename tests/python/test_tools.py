@@ -160,6 +160,7 @@ def test_a_script_bounds_how_many_calls_run_at_once(code, most):
         "[r['refunded'] for r in await asyncio.gather(*a.calls)]",
         "d = {'a': shop.refund(amount=1), 'b': shop.refund(amount=2)}\n"
         "[(await d['a'])['refunded'], d['b']['refunded']]",
+        "r = shop.refund(amount=1)\nfirst = r['refunded'] if r else 0\nif asyncio.iscoroutine(r): await r\n[first, 2]",
         "d = dict(a=shop.refund(amount=1))\n[(await d['a'])['refunded'], 2]",
         "def safe(n):\n  try: return shop.refund(amount=n)\n  except Denied: return {'refunded': 2}\n"
         "[r['refunded'] for r in await asyncio.gather(safe(1), safe(99))]",

@@ -11,7 +11,7 @@ typedef struct {
 } Head;
 
 static struct {
-    int64_t result, now, size;
+    int64_t result, now, suspended, size;
     char bytes[PIECE];
 } inbox;
 
@@ -125,6 +125,8 @@ int write_all(int fd, const char *bytes, size_t size) {
 
 // Each reading adds a tick, so that a script that polls the clock sees it move.
 int64_t read_clock(void) { return own_time++; }
+
+int64_t time_suspended(void) { return inbox.suspended; }
 
 // The guest rations fresh readings, so that a loop of them is cheap. The first at each place in a script is exempt, or
 // the one that ends a measurement could be stale after such a loop.

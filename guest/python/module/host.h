@@ -34,6 +34,8 @@ int64_t take_answer(void);
 int write_all(int fd, const char *bytes, size_t size);
 // In microseconds since 1970, as of the last answer.
 int64_t read_clock(void);
+// How far the monotonic clock is behind that, since it stands still while a run is suspended.
+int64_t time_suspended(void);
 // The same, but it counts the computing since then. `place` stands for where in the script the reading is made.
 int64_t read_fresh_clock(size_t place);
 // Differs for each instruction of Python's that can be running.

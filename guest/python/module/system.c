@@ -20,7 +20,8 @@ void *sbrk(intptr_t more) {
 }
 
 int32_t WASI(clock_time_get)(int32_t clock, int64_t precision, int64_t *nanos) {
-    return *nanos = read_fresh_clock(current_place()) * 1000, 0;
+    int64_t now = read_fresh_clock(current_place());
+    return *nanos = (clock == __WASI_CLOCKID_REALTIME ? now : now - time_suspended()) * 1000, 0;
 }
 
 int32_t WASI(clock_res_get)(int32_t clock, int64_t *nanos) { return *nanos = 1000, 0; }
@@ -59,7 +60,9 @@ void WASI(proc_exit)(int status) {
 }
 
 int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time, struct timespec *left) {
-    int64_t micros = time->tv_sec * 1000000 + (time->tv_nsec + 999) / 1000 - (flags & TIMER_ABSTIME ? read_clock() : 0);
+    int64_t micros = time->tv_sec * 1000000 + (time->tv_nsec + 999) / 1000;
+    // CPython sleeps only by the monotonic clock.
+    if (flags & TIMER_ABSTIME) micros -= read_clock() - time_suspended();
     ask("poll", {micros > 0 ? micros : 0});
     return 0;
 }

@@ -14,6 +14,7 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::rc::Rc;
 use std::task::{Context, Poll};
+use sys::clock::{self, Work};
 use sys::stream::{Descriptors, Stream};
 use sys::vfs::{self, Errno, Handle, Kind, Stat};
 
@@ -233,6 +234,7 @@ impl Table {
     }
 
     pub async fn read(&self, fd: i64, count: i64) -> Answer {
+        clock::give_way(Work::Transfer).await;
         let (stream, count, mut data) = (self.get(fd)?.stream_for_data()?, (count as usize).min(PIECE), Vec::new());
         stream.ready().await;
         // A file's position is cut to 32 bits when it is held in memory.
@@ -252,6 +254,7 @@ impl Table {
 
     /// It waits before it writes and not after, so that a pipe which `poll` has found ready takes the bytes at once.
     pub async fn write(&self, fd: i64, data: &[u8]) -> Answer {
+        clock::give_way(Work::Transfer).await;
         let stream = self.get(fd)?.stream_for_data()?;
         if stream.handle().is_some_and(|file| file.size().is_some() && file.position() > MAX_POSITION) {
             return Err(Error::TOO_LARGE);

@@ -76,7 +76,7 @@ impl Interpreter {
     /// Gives the interpreter an answer, and lets it run until its next request.
     fn resume(&self, answer: Answer) -> Vec<u8> {
         let (result, data) = answer.unwrap_or_else(|error| (-error.0, Vec::new()));
-        let numbers = [result, clock::now(), data.len() as i64].map(i64::to_le_bytes);
+        let numbers = [result, clock::now(), clock::suspended(), data.len() as i64].map(i64::to_le_bytes);
         let head = [&self.id.to_le_bytes(), numbers.as_flattened()].concat();
         let send = |piece: &[u8]| host::ask(Request::Resume, &[&head, piece].concat(), <[u8]>::to_vec);
         let mut pieces = data.chunks(PIECE);

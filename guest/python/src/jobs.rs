@@ -105,7 +105,10 @@ impl Jobs {
         }
         let [input, output, errors] = message.numbers.map(|fd| files.stream(fd).unwrap_or_else(|_| Stream::closed()));
         let child = Process::new(name, args, env, cwd, Descriptors::standard(input, output, errors));
-        let started = self.start(async move { child.run().await.to_string().into() });
+        let started = self.start(async move {
+            let _watch = clock::Watch::begin();
+            child.run().await.to_string().into()
+        });
         self.beside(async {}).await;
         started
     }

@@ -145,7 +145,7 @@ export async function run<Call extends Judged>(guest: Guest, job: Job, host: Hos
         const milliseconds = Math.min(Math.ceil(answer.delay / 1000), LIMITS.seconds * 1000);
         await unlessCut(new Promise((resolve) => setTimeout(resolve, milliseconds)));
       }
-      waited = (performance.now() - returned) * 1000;
+      waited = (performance.now() - returned) * 1000 + 1;
     }
   }
 

@@ -28,10 +28,12 @@ pub async fn run(process: &Process, mut launch: Launch) -> Outcome {
     let mut step = steps.next();
     clock::pause().await;
     clock::renew_allowances();
-    let start = clock::now();
+    let start = clock::steady();
     let check_time = |tolerance: u64| {
-        if limit > 0 && clock::now().abs_diff(start) > limit.saturating_add(tolerance) {
-            notice::give(format_args!("{program} ran past its timeout, which cannot stop a command while it computes"));
+        if limit > 0 && clock::steady().abs_diff(start) > limit.saturating_add(tolerance) {
+            notice::give(format_args!(
+                "{program} ran past its timeout, which cannot strike while any command computes"
+            ));
         }
     };
 

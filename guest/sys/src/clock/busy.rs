@@ -29,10 +29,27 @@ pub enum Work {
 thread_local! {
     static ALLOWANCES: [Allowance; 3] =
         const { [Allowance::new(PACE, BURST, 16), Allowance::new(PACE, BURST, 64), Allowance::new(PACE, BURST, 1024)] };
+    static WATCHES: Cell<u32> = const { Cell::new(0) };
     static DONE: Cell<u32> = const { Cell::new(0) };
     static PAUSED: Waiters = const { Waiters::new() };
     /// The latest step whose timers have fired.
     static RESUMED: Cell<u64> = const { Cell::new(0) };
+}
+
+/// While one exists, busy processes end steps though no timer is set, since its holder may yet set one.
+pub struct Watch(());
+
+impl Watch {
+    pub fn begin() -> Self {
+        WATCHES.set(WATCHES.get() + 1);
+        Self(())
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        WATCHES.set(WATCHES.get() - 1);
+    }
 }
 
 /// Lets the other processes, the timers and the tools catch up, as far as the allowance for this kind of work goes.
@@ -42,7 +59,8 @@ pub async fn give_way(work: Work) {
     if is_long {
         executor::yield_now().await;
     }
-    let is_awaited = TIMERS.with_borrow(|timers| timers.first().is_some()) || (is_long && calls::are_waiting());
+    let is_awaited = TIMERS.with_borrow(|timers| timers.first().is_some())
+        || (is_long && (WATCHES.get() > 0 || calls::are_waiting()));
     if is_awaited && ALLOWANCES.with(|all| all[work as usize].is_due()) {
         pause().await;
         ALLOWANCES.with(|all| all[work as usize].spend(WALL.get()));

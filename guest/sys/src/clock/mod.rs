@@ -8,7 +8,7 @@ mod allowance;
 mod busy;
 mod timers;
 
-pub use busy::{Work, give_way, is_pausing, pause, renew_allowances};
+pub use busy::{Watch, Work, give_way, is_pausing, pause, renew_allowances};
 pub use timers::{Sleep, sleep};
 
 use crate::scheduler::Waiters;
@@ -18,12 +18,13 @@ use std::future::poll_fn;
 use std::task::{Poll, Waker};
 use timers::{TIMERS, Timers};
 
-/// Timers count no more of one step, since a longer gap may be the host's: a suspended run, or Python being compiled.
+/// Timers count no more of one step, since a longer gap may be the host's, as while Python is compiled.
 const LONGEST_STEP: i64 = 1_000_000;
 
 thread_local! {
     static WALL: Cell<i64> = const { Cell::new(0) };
     static WAITED: Cell<u64> = const { Cell::new(0) };
+    static SUSPENDED: Cell<i64> = const { Cell::new(0) };
     static STEPS: Cell<u64> = const { Cell::new(0) };
     /// When this step began, and how many timers had been set by then.
     static BEGAN: Cell<(i64, u64)> = const { Cell::new((0, 0)) };
@@ -44,6 +45,16 @@ pub fn now() -> i64 {
 /// How much of the time so far was spent waiting, and not computing.
 pub fn waited() -> u64 {
     WAITED.get()
+}
+
+/// How much of the waiting was that of a suspended run.
+pub fn suspended() -> i64 {
+    SUSPENDED.get()
+}
+
+/// A clock that stands still while the run is suspended.
+pub fn steady() -> i64 {
+    now() - suspended()
 }
 
 /// Ends the step, so that `now` counts the computing done so far. Other tasks run meanwhile, as during a sleep.
@@ -95,6 +106,13 @@ pub fn begin_run(now: i64) {
 /// Lets `waited` pass, ending at `now`. `settle` follows all that is woken, and stops this by saying that the run is over.
 pub fn pass(now: i64, waited: u64, mut settle: impl FnMut() -> bool) {
     let idle_since = now.saturating_sub_unsigned(waited);
+    let gap = idle_since.saturating_sub(WALL.get()).max(0);
+    // The host says so when it resumes a run. An instance's first message only sets the clock.
+    if waited == 0 && STEPS.get() > 0 {
+        SUSPENDED.set(SUSPENDED.get().saturating_add(gap));
+        WAITED.set(WAITED.get().saturating_add(gap.cast_unsigned()));
+        COUNTS.set(false);
+    }
     WALL.set(WALL.get().max(idle_since));
     STEPS.set(STEPS.get() + 1);
     TIMERS.with_borrow_mut(|timers| {

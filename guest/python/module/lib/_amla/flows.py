@@ -75,6 +75,8 @@ class _Scope:
         self._bindings: dict[str, dict[ast.AST, _Binding]] = defaultdict(dict)
         self._additions: dict[str, list[tuple[ast.expr, Path]]] = defaultdict(list)
         """What is put into each variable's list or dictionary, and where in it."""
+        self._uses: dict[str, list[Position]] = defaultdict(list)
+        """Where each variable is tested or indexed."""
         self._awaited_parameters: dict[str, set[Path]] = defaultdict(set)
         self._followed: set[tuple[ast.AST, Path]] = set()
         for node in self._nodes:
@@ -110,6 +112,12 @@ class _Scope:
                     self._bind(loop.target, _Binding(_start(node), loop.iter, (_EACH,), _end(node)))
             case ast.arg(name):
                 self._bindings[name][node] = _Binding(_start(node), node)
+            case (
+                ast.If(ast.Name(name) as use) | ast.IfExp(ast.Name(name) as use) | ast.Subscript(ast.Name(name) as use)
+            ):
+                self._uses[name].append(_start(use))
+            case ast.UnaryOp(_, ast.Name(name) as use) | ast.BoolOp(_, [ast.Name(name) as use, *_]):
+                self._uses[name].append(_start(use))
             case ast.Name(name, ast.Store()):
                 # A statement is noted before its parts, so this is a binding of a kind that is not followed.
                 self._bindings[name].setdefault(node, _Binding(_start(node)))
@@ -184,6 +192,9 @@ class _Scope:
             return
         if earlier := [each for each in self._bindings[name].values() if each.since <= at < each.until]:
             binding = max(earlier, key=lambda each: each.since)
+            # A value that the script looks at first, as with `if r:`, must be the result itself.
+            if not path and binding.until == _NEVER and any(binding.since <= use < at for use in self._uses[name]):
+                return
             self._mark(binding.source, binding.path + path)
             is_only = len(self._bindings[name]) == 1
             scopes = self.with_inner(name) if is_only and path else [self]

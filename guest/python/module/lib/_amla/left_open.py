@@ -25,7 +25,8 @@ def settle() -> None:
     for reference in getattr(sys.modules.get("logging"), "_handlerList", [])[::-1]:
         with contextlib.suppress(AttributeError, OSError, ValueError):
             reference().flush()
-    found = [each for each in gc.get_objects() if issubclass(type(each), _KINDS)]
+    kinds = (*_KINDS, *_tar_files())
+    found = [each for each in gc.get_objects() if issubclass(type(each), kinds)]
     _close_archives(found)
     for cursor in (each for each in found if isinstance(each, sqlite3.Cursor)):
         # A query that has rows left holds a lock.
@@ -37,8 +38,20 @@ def settle() -> None:
     _flush([each for each in found if isinstance(each, _WRITERS)])
 
 
+def _tar_files() -> tuple[type, ...]:
+    """The module is not in the image, and few scripts import it."""
+    return (sys.modules["tarfile"].TarFile,) if "tarfile" in sys.modules else ()
+
+
 def _close_archives(found: list[object]) -> None:
     """One that is being written cannot be read until it has its end."""
+    for each in found:
+        if (
+            isinstance(each, _tar_files())
+            and each.mode != "r"
+            and (not each._extfileobj or _is_unfinished(each.fileobj))
+        ):
+            each.close()
     for each in found:
         if isinstance(each, io.TextIOWrapper) and is_open(each) and _is_unfinished(each.buffer):
             each.close()
