@@ -156,6 +156,10 @@ pub struct Shell {
     pub arithmetic_depth: u32,
     /// The last error was one of arithmetic, for which `set -e` does not end the shell.
     pub miscalculated: Cell<bool>,
+    /// The `Exit` that is under way comes from `set -e`.
+    pub is_errexit: bool,
+    /// How many of the running functions were called with a redirection.
+    pub redirected_calls: u32,
     /// See `grave`.
     pub is_doomed: Cell<bool>,
     pub turns: u32,

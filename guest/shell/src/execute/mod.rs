@@ -70,6 +70,7 @@ impl Shell {
                 self.run_trap(traps::ERR).await?;
             }
             if self.has(ERREXIT) {
+                self.is_errexit = true;
                 return Err(Stop::Exit(self.status));
             }
         }
@@ -174,6 +175,7 @@ impl Shell {
             Err(Stop::Abort | Stop::Unwind | Stop::Fatal) => 1,
         };
         self.run_exit_trap(last_status).await;
+        self.is_errexit = false;
         self.status
     }
 }

@@ -22,7 +22,7 @@ impl Shell {
         (child.subshells, child.builtin) = (self.subshells + 1, "");
         child.inherits_monitor = self.has(MONITOR);
         child.random.take();
-        child.last_command = None;
+        (child.last_command, child.redirected_calls) = (None, 0);
         child.stages.clear();
         child.substitutions.clear();
         child.disarm_traps();

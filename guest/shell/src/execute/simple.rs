@@ -125,7 +125,13 @@ impl Shell {
         }
         self.lists = lists;
         let outcome = match self.functions.get(&fields[0]).filter(|_| !is_special).cloned() {
-            Some(defined) => Box::pin(self.call(defined, &fields[1..])).await,
+            Some(defined) => {
+                let is_redirected = u32::from(!node.redirects.is_empty());
+                self.redirected_calls += is_redirected;
+                let outcome = Box::pin(self.call(defined, &fields[1..])).await;
+                self.redirected_calls -= is_redirected;
+                outcome
+            }
             None => {
                 let replaces = is_single || (self.ends_with(node) && !self.traps.has_actions());
                 self.run_command(&fields, replaces).await
@@ -336,8 +342,14 @@ impl Shell {
         let status = match self.execute(body).await {
             Ok(()) => self.status,
             Err(Stop::Return(status)) => status,
-            // The `EXIT` trap still sees the function's variables.
-            Err(stop @ Stop::Exit(_)) => return Err(Stop::Exit(Box::pin(self.finish(Err(stop))).await)),
+            // After `set -e` has struck, bash leaves the function first, except in a subshell's plain call.
+            Err(stop @ Stop::Exit(_)) if self.is_errexit && (!self.is_subshell() || self.redirected_calls > 0) => {
+                return Err(stop);
+            }
+            // Otherwise the `EXIT` trap still sees the function's variables.
+            Err(stop) if matches!(stop, Stop::Exit(_)) || self.exits_in_place(stop) => {
+                return Err(Stop::Exit(Box::pin(self.finish(Err(stop))).await));
+            }
             Err(stop) => return Err(stop),
         };
         match self.traps.has(RETURN) {
