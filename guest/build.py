@@ -21,7 +21,8 @@ TARGET = "wasm32-unknown-unknown"
 # The crates that also build for this machine, where they have tests.
 NATIVE = ["--package=amla-sys", "--package=amla-commands", "--package=amla-shell"]
 # Generous, so that the engine's own stack check strikes before this one is overrun. Untouched pages cost nothing.
-LINEAR_STACK = 4 << 20
+# With the odd part, its top shares a page table with the data above it, which spares each new sandbox one.
+LINEAR_STACK = (4 << 20) + (64 << 10)
 
 # cc-rs passes a target in clang's spelling, which zig does not know. Without -fhosted and -fbuiltin, which undo
 # "freestanding", every memcpy and floor is a call, and JavaScript runs at half speed.

@@ -13,6 +13,7 @@ from collections.abc import Callable, Generator
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import wasmtime
 
@@ -33,6 +34,7 @@ _WORD = struct.Struct("<I")
 _ADDRESS_SPACE = ctypes.c_char * (1 << 32)
 
 _pool_owner = 0
+_mailboxes: WeakKeyDictionary[Module, int] = WeakKeyDictionary()
 
 
 @cache
@@ -243,10 +245,12 @@ class Instance(Mailbox):
         try:
             self._store = store = unwrapped.Store(engine())
             store.limit_memory(memory_limit)
-            # No check can be made yet, and none is needed: `mailbox` only returns an address.
-            store.set_deadline(1 << 32)
             store.instantiate(module, innermost, ticks.send)
-            self._open(store.memory_base(), self._invoke(b"mailbox"))
+            if (mailbox := _mailboxes.get(module)) is None:
+                # No check can be made yet, and none is needed: `mailbox` only returns an address.
+                store.set_deadline(1 << 32)
+                mailbox = _mailboxes[module] = self._invoke(b"mailbox")
+            self._open(store.memory_base(), mailbox)
         except wasmtime.WasmtimeError as error:
             raise SandboxError(f"the guest could not be started: {str(error).strip()}") from None
         except unwrapped.MISFITS as error:

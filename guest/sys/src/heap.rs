@@ -18,8 +18,9 @@ static HEAP: Heap = Heap { image: new_wasm_dynamic_allocator(), live: new_wasm_d
 /// Where the image's heap ends, or zero while it is being built.
 static IMAGE_END: AtomicUsize = AtomicUsize::new(0);
 
-/// Free memory in the starting image, so that a small run never asks the host to grow it.
-const HEADROOM: usize = 2 << 20;
+/// Free memory in the starting image, so that a small run never asks the host to grow it. Every run writes to both of
+/// its ends, which at this size share a page table.
+const HEADROOM: usize = 3 << 19;
 
 pub fn seal_image() {
     IMAGE_END.store(core::arch::wasm32::memory_size(0) * 65536, Relaxed);
