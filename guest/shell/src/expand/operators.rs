@@ -124,7 +124,12 @@ impl Shell {
     }
 
     async fn slice(&mut self, source: &Source<'_>, offset: &[Part], length: Option<&[Part]>) -> Flow<Found> {
-        let array = if let Source::All { target, .. } = source { self.value(target) } else { Value::Unset };
+        let whole =
+            |shell: &Self| if let Source::All { target, .. } = source { shell.value(target) } else { Value::Unset };
+        // The offset and the length can assign to an array, and bash reads its items only after them.
+        let has_items = matches!(&whole(self), array @ (Value::Indexed(_) | Value::Associative(_)) if array.len() > 0);
+        let early_offset = if has_items { Some(self.evaluate(offset).await?) } else { None };
+        let mut array = whole(self);
         let mut found = match (source, &array) {
             (_, Value::Text(text)) => Found::One(Some(text.clone())),
             (Source::All { star, .. }, Value::Indexed(_)) => Found::Many { items: Vec::new(), star: *star },
@@ -142,7 +147,7 @@ impl Shell {
             // bash counts an associative array's items from one.
             (Found::Many { items, .. }, _) => items.len() as i64 + i64::from(matches!(array, Value::Associative(_))),
         };
-        let offset = self.evaluate(offset).await?;
+        let offset = if let Some(offset) = early_offset { offset } else { self.evaluate(offset).await? };
         let start = if offset < 0 { offset + size } else { offset };
         let is_outside = start < 0
             || start > size
@@ -160,6 +165,12 @@ impl Shell {
                 }
             },
         };
+        if has_items && length.is_some() {
+            array = whole(self);
+            if matches!(array, Value::Associative(_)) {
+                found = self.require(source)?;
+            }
+        }
         let (skipped, count) = (start.clamp(0, size) as usize, usize::try_from(count).unwrap_or(usize::MAX));
         Ok(match (found, &array) {
             (Found::Many { star, .. }, Value::Indexed(items)) => {
