@@ -283,6 +283,8 @@ class Instance(Mailbox):
             return self._store.call(export, argument)
         except (wasmtime.Trap, wasmtime.WasmtimeError) as error:
             cut = cut_off_by(error, "the guest")
+        except unwrapped.MISFITS as error:
+            raise misfit(error) from error
         failure, self._turn.failure = self._turn.failure, None
         raise cut if failure is None else failure
 
