@@ -21,7 +21,7 @@ fn run(script: &str) -> (i32, String, String) {
     let mut task = Task::new(amla_shell::run(script.to_owned()));
     let mut ending = task.settle();
     while let Some(delay) = clock::next_delay().filter(|_| ending.is_none()) {
-        clock::pass(clock::now() + 100 + delay.cast_signed(), delay, || {
+        clock::pass(clock::now() + 100 + delay.cast_signed(), delay + 1, || {
             ending = task.settle();
             ending.is_some()
         });
