@@ -15,17 +15,12 @@ from typing import Any
 import wasmtime
 from wasmtime import _ffi
 
-_NO_FINALIZER = CFUNCTYPE(None, c_void_p)()
+from .unwrapped import NO_FINALIZER, Skipped
+
 # wasmtime asks a paused call whether it may go on. One answer of no makes the poll return, and the module itself
 # pauses again for as long as it has no answer. So all instances can share these, in whatever order they ask.
 _MAY_GO_ON = itertools.cycle((False, True))
 _ASK = CFUNCTYPE(c_bool, py_object)(next)
-
-
-class _Skipped(c_void_p):
-    """Stands for a callback's argument, and when called passes the later ones on."""
-
-    __call__: Any = staticmethod(operator.call)
 
 
 @cache
@@ -36,7 +31,7 @@ def _pause() -> Any:
     """
     pointer = POINTER(_ffi.wasmtime_async_continuation_t)
     ask = cast(_ASK, _ffi.wasmtime_func_async_continuation_callback_t)
-    continuation = _ffi.wasmtime_async_continuation_t(ask, id(_MAY_GO_ON), _NO_FINALIZER)
+    continuation = _ffi.wasmtime_async_continuation_t(ask, id(_MAY_GO_ON), NO_FINALIZER)
 
     class LastSkipped(c_void_p):
         __call__: Any = staticmethod(operator.methodcaller("__setitem__", 0, continuation))
@@ -45,7 +40,7 @@ def _pause() -> Any:
     declared = CFUNCTYPE(
         None, c_void_p, POINTER(_ffi.wasmtime_caller_t), values, c_size_t, values, c_size_t, trap, pointer
     )
-    return cast(CFUNCTYPE(None, *[_Skipped] * 6, LastSkipped, pointer)(operator.call), declared)
+    return cast(CFUNCTYPE(None, *[Skipped] * 6, LastSkipped, pointer)(operator.call), declared)
 
 
 class Linked:
@@ -55,7 +50,7 @@ class Linked:
         self.engine, self.pointer = engine, POINTER(_ffi.wasmtime_instance_pre_t)()
         linker, no_values = wasmtime.Linker(engine), wasmtime.FuncType([], [])
         error = _ffi.wasmtime_linker_define_async_func(
-            linker.ptr(), b"amla", 4, b"pause", 5, no_values.ptr(), _pause(), None, _NO_FINALIZER
+            linker.ptr(), b"amla", 4, b"pause", 5, no_values.ptr(), _pause(), None, NO_FINALIZER
         )
         if error := error or _ffi.wasmtime_linker_instantiate_pre(linker.ptr(), module.ptr(), byref(self.pointer)):
             raise wasmtime.WasmtimeError._from_ptr(error)
@@ -74,7 +69,7 @@ class Fiber:
         """Raises `wasmtime.WasmtimeError` or `wasmtime.Trap`."""
         self._trap, self._error = POINTER(_ffi.wasm_trap_t)(), POINTER(_ffi.wasmtime_error_t)()
         failures = byref(self._trap), byref(self._error)
-        self._store = _ffi.wasmtime_store_new(linked.engine.ptr(), None, _NO_FINALIZER)
+        self._store = _ffi.wasmtime_store_new(linked.engine.ptr(), None, NO_FINALIZER)
         self._context = context = _ffi.wasmtime_store_context(self._store)
         self.limit_memory(memory_limit)
         _ffi.wasmtime_context_epoch_deadline_async_yield_and_update(context, 1)

@@ -27,11 +27,11 @@ from wasmtime import _ffi
 
 MISFITS = (AttributeError, TypeError, ctypes.ArgumentError)
 
-_NO_FINALIZER = CFUNCTYPE(None, c_void_p)()
+NO_FINALIZER = CFUNCTYPE(None, c_void_p)()
 
 
-class _Skipped(c_void_p):
-    """Stands for a callback's first argument, and when called passes the other two on as `second(third)`."""
+class Skipped(c_void_p):
+    """Stands for a callback's argument, and when called passes the later ones on, as `second(third, ...)`."""
 
     __call__: Any = staticmethod(operator.call)
 
@@ -40,7 +40,7 @@ class _Skipped(c_void_p):
 # signal handler on entering a function, before any `try` in it, whereas a generator resumes inside its `try`. So the
 # callbacks are generators, and these two reach them without entering any Python function.
 _RESUME = CFUNCTYPE(c_void_p, py_object)(next)
-_SEND = CFUNCTYPE(c_void_p, _Skipped, py_object, POINTER(c_uint64))(operator.call)
+_SEND = CFUNCTYPE(c_void_p, Skipped, py_object, POINTER(c_uint64))(operator.call)
 
 
 def _results_of(name: str, *arguments: object) -> Iterator[int]:
@@ -82,7 +82,7 @@ class Store:
     """A store with one instance, whose one import is a function with no values. It exports one memory."""
 
     def __init__(self, engine: wasmtime.Engine) -> None:
-        store = _ffi.wasmtime_store_new(engine.ptr(), None, _NO_FINALIZER)
+        store = _ffi.wasmtime_store_new(engine.ptr(), None, NO_FINALIZER)
         self._context, self._store = _ffi.wasmtime_store_context(store), store
         self._instance, self._value = _ffi.wasmtime_instance_t(), _ffi.wasmtime_val_raw_t()
         self._trap = POINTER(_ffi.wasm_trap_t)()
@@ -104,9 +104,9 @@ class Store:
         # wasmtime holds bare pointers to these two.
         self._callbacks = calls, tick
         context, (resume, send) = self._context, _callbacks()
-        _ffi.wasmtime_store_epoch_deadline_callback(self._store, send, id(tick), _NO_FINALIZER)
+        _ffi.wasmtime_store_epoch_deadline_callback(self._store, send, id(tick), NO_FINALIZER)
         given: Any = _ffi.wasmtime_extern_t(_ffi.WASMTIME_EXTERN_FUNC)
-        _ffi.wasmtime_func_new_unchecked(context, _no_values().ptr(), resume, id(calls), _NO_FINALIZER, given.of.func)
+        _ffi.wasmtime_func_new_unchecked(context, _no_values().ptr(), resume, id(calls), NO_FINALIZER, given.of.func)
         self._check(_ffi.wasmtime_instance_new(context, module.ptr(), given, 1, self._instance, self._trap))
         self._memory = self._find(b"memory", _ffi.WASMTIME_EXTERN_MEMORY).memory
 
