@@ -9,13 +9,12 @@ import ctypes
 import itertools
 import operator
 from ctypes import CFUNCTYPE, POINTER, byref, c_bool, c_size_t, c_void_p, cast, py_object
-from functools import cache
 from typing import Any
 
 import wasmtime
 from wasmtime import _ffi
 
-from .unwrapped import NO_FINALIZER, Skipped
+from .unwrapped import NO_FINALIZER, Skipped, export, once
 
 # wasmtime asks a paused call whether it may go on. One answer of no makes the poll return, and the module itself
 # pauses again for as long as it has no answer. So all instances can share these, in whatever order they ask.
@@ -23,7 +22,7 @@ _MAY_GO_ON = itertools.cycle((False, True))
 _ASK = CFUNCTYPE(c_bool, py_object)(next)
 
 
-@cache
+@once
 def _pause() -> Any:
     """The module's import. It only fills in its last argument.
 
@@ -81,21 +80,14 @@ class Fiber:
         while not self.poll():
             pass
         self._free_call()
-        self._memory = byref(self._export(b"memory", _ffi.WASMTIME_EXTERN_MEMORY).memory)
+        self._memory = byref(export(context, self._instance, b"memory", _ffi.WASMTIME_EXTERN_MEMORY).memory)
         self.base: int = ctypes.addressof(_ffi.wasmtime_memory_data(context, self._memory).contents)
         address: Any = _ffi.wasmtime_val_t()
-        mailbox = self._export(b"mailbox", _ffi.WASMTIME_EXTERN_GLOBAL).global_
+        mailbox = export(context, self._instance, b"mailbox", _ffi.WASMTIME_EXTERN_GLOBAL).global_
         _ffi.wasmtime_global_get(context, byref(mailbox), byref(address))
         self.mailbox: int = address.of.i32 & 0xFFFF_FFFF
-        self._run = self._export(b"run", _ffi.WASMTIME_EXTERN_FUNC).func
+        self._run = export(context, self._instance, b"run", _ffi.WASMTIME_EXTERN_FUNC).func
         self._call = _ffi.wasmtime_func_call_async(context, byref(self._run), None, 0, None, 0, *failures)
-
-    def _export(self, name: bytes, kind: ctypes.c_uint8) -> Any:
-        found: Any = _ffi.wasmtime_extern_t()
-        exists = _ffi.wasmtime_instance_export_get(self._context, byref(self._instance), name, len(name), byref(found))
-        if not exists or found.kind != kind.value:
-            raise wasmtime.WasmtimeError(f"it does not export {name.decode()}")
-        return found.of
 
     def poll(self) -> bool:
         """Runs until the module pauses or the epoch ticks. True if the call has ended: then poll no more."""

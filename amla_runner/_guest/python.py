@@ -9,7 +9,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cache as _once
 
 import wasmtime
 
@@ -23,7 +22,7 @@ except unwrapped.MISFITS as error:
     raise wasm.misfit(error) from error
 
 
-@_once
+@unwrapped.once
 def _prepared(module: wasm.Module) -> tuple[Linked, int]:
     """The module with its import, and the memory that an instance starts with."""
     (memory,) = (each.type for each in module.exports if isinstance(each.type, wasmtime.MemoryType))

@@ -19,8 +19,7 @@ import operator
 import os
 from collections.abc import Callable, Iterator
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_size_t, c_uint64, c_void_p, cast, py_object
-from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import wasmtime
 from wasmtime import _ffi
@@ -28,6 +27,17 @@ from wasmtime import _ffi
 MISFITS = (AttributeError, TypeError, ctypes.ArgumentError)
 
 NO_FINALIZER = CFUNCTYPE(None, c_void_p)()
+
+_T = TypeVar("_T")
+
+
+def once(make: Callable[..., _T]) -> Callable[..., _T]:
+    """Keeps what `make` gives for the life of the process, so that wasmtime may hold a bare pointer to it.
+
+    `functools.cache` would give each of two threads that race an object of its own, and keep only one.
+    """
+    kept: dict[object, _T] = {}
+    return lambda *arguments: kept[arguments] if arguments in kept else kept.setdefault(arguments, make(*arguments))
 
 
 class Skipped(c_void_p):
@@ -53,7 +63,7 @@ TRAPS = _results_of("wasmtime_trap_new", c_char_p(b"stop"), c_size_t(4))
 ERRORS = _results_of("wasmtime_error_new", c_char_p(b"stop"))
 
 
-@cache
+@once
 def _callbacks() -> tuple[Any, Any]:
     """`_RESUME` and `_SEND` under the full C signatures that they were written for, which ctypes then insists on."""
     caller, values = POINTER(_ffi.wasmtime_caller_t), POINTER(_ffi.wasmtime_val_raw_t)
@@ -64,7 +74,7 @@ def _callbacks() -> tuple[Any, Any]:
     )
 
 
-@cache
+@once
 def _no_values() -> wasmtime.FuncType:
     return wasmtime.FuncType([], [])
 
@@ -76,6 +86,13 @@ def library_size() -> int:
 
 def set_async_stack_size(config: wasmtime.Config, size: int) -> None:
     _ffi.wasmtime_config_async_stack_size_set(config.ptr(), size)
+
+
+def export(context: Any, instance: Any, name: bytes, kind: ctypes.c_uint8) -> Any:
+    found: Any = _ffi.wasmtime_extern_t()
+    if not _ffi.wasmtime_instance_export_get(context, instance, name, len(name), found) or found.kind != kind.value:
+        raise wasmtime.WasmtimeError(f"it does not export {name.decode()}")
+    return found.of
 
 
 class Store:
@@ -108,7 +125,7 @@ class Store:
         given: Any = _ffi.wasmtime_extern_t(_ffi.WASMTIME_EXTERN_FUNC)
         _ffi.wasmtime_func_new_unchecked(context, _no_values().ptr(), resume, id(calls), NO_FINALIZER, given.of.func)
         self._check(_ffi.wasmtime_instance_new(context, module.ptr(), given, 1, self._instance, self._trap))
-        self._memory = self._find(b"memory", _ffi.WASMTIME_EXTERN_MEMORY).memory
+        self._memory = export(context, self._instance, b"memory", _ffi.WASMTIME_EXTERN_MEMORY).memory
 
     def memory_base(self) -> int:
         return ctypes.addressof(_ffi.wasmtime_memory_data(self._context, self._memory).contents)
@@ -120,17 +137,11 @@ class Store:
     def call(self, name: bytes, argument: int = 0) -> int:
         """Calls an export that takes and gives at most one i32. The result means nothing if it gives none."""
         if (function := self._functions.get(name)) is None:
-            function = self._functions[name] = self._find(name, _ffi.WASMTIME_EXTERN_FUNC).func
+            found = export(self._context, self._instance, name, _ffi.WASMTIME_EXTERN_FUNC)
+            function = self._functions[name] = found.func
         self._value.i32 = argument
         self._check(_ffi.wasmtime_func_call_unchecked(self._context, function, self._value, 1, self._trap))
         return self._value.i32 & 0xFFFF_FFFF
-
-    def _find(self, name: bytes, kind: ctypes.c_uint8) -> Any:
-        found: Any = _ffi.wasmtime_extern_t()
-        exists = _ffi.wasmtime_instance_export_get(self._context, self._instance, name, len(name), found)
-        if not exists or found.kind != kind.value:
-            raise wasmtime.WasmtimeError(f"it does not export {name.decode()}")
-        return found.of
 
     def _check(self, error: Any) -> None:
         if error:

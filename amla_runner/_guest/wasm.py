@@ -10,7 +10,7 @@ import struct
 import threading
 import time
 from collections.abc import Callable, Generator
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -37,7 +37,7 @@ _pool_owner = 0
 _mailboxes: WeakKeyDictionary[Module, int] = WeakKeyDictionary()
 
 
-@cache
+@unwrapped.once
 def engine() -> wasmtime.Engine:
     return wasmtime.Engine(_config())
 

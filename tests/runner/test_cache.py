@@ -158,3 +158,36 @@ def test_a_wasmtime_that_lacks_a_function_is_refused(monkeypatch):
     monkeypatch.delattr(wasmtime._ffi, "wasmtime_func_call_unchecked")
     with pytest.raises(SandboxError, match=r"cannot use wasmtime \d+.*wasmtime_func_call_unchecked"):
         sandbox().execute("return 1")
+
+
+@pytest.mark.parametrize(
+    ("language", "slowed", "function", "place"),
+    [
+        ("shell", "wasmtime.FuncType", "wasmtime_func_new_unchecked", 1),
+        ("python", "wasmtime._ffi.wasmtime_async_continuation_t", "wasmtime_linker_define_async_func", 6),
+    ],
+)
+def test_threads_that_start_together_give_wasmtime_the_one_object_that_is_kept(language, slowed, function, place):
+    """Any other would be freed while wasmtime points to it."""
+    cache.precompile(cache.PYTHON)
+    program = f"""
+    import ctypes, threading, wasmtime
+    from concurrent.futures import ThreadPoolExecutor
+    from amla_runner import Sandbox
+
+    both, addresses, real, make = threading.Barrier(2), [], wasmtime._ffi.{function}, {slowed}.__init__
+
+    def make_together(*arguments):
+        make(*arguments)
+        both.wait(60)
+
+    def note(*arguments):
+        addresses.append(ctypes.cast(arguments[{place}], ctypes.c_void_p).value)
+        return real(*arguments)
+
+    {slowed}.__init__, wasmtime._ffi.{function} = make_together, note
+    with ThreadPoolExecutor(2) as threads:
+        results = list(threads.map(lambda _: Sandbox(capabilities=[]).execute("", "{language}").ok, range(2)))
+    print(results, len(addresses), len(set(addresses)))
+    """
+    assert python(program) == "[True, True] 2 1"
