@@ -37,7 +37,8 @@ def differences(seeds):
             with Sandbox(capabilities=[]) as box:
                 result = box.execute(script, "shell")
             if (result.exit_code, result.stdout) != (status, stdout):
-                yield f"seed {seed}\n{grammar.script(seed)}\nbash: {status} {stdout!r} {stderr!r}\nours: {result!r}"
+                how = "with a warning" if "sandbox: warning:" in result.stderr else "with no warning"
+                yield f"seed {seed} differs {how}\n{grammar.script(seed)}\nbash: {status} {stdout!r} {stderr!r}\nours: {result!r}"
 
 
 def damaged(seed, samples):

@@ -1,7 +1,10 @@
 """Where the sandbox is no real system: its warnings, the steps that its clock takes, and the state that it saves."""
 
+import time
+
 import pytest
 
+from amla_caps import MethodCapability
 from amla_runner import Limits, Sandbox, replay
 from amla_runner._history import recording, stream
 from tests.table import TESTS
@@ -54,6 +57,8 @@ def box():
         ("declare -in r=a", "drop this name reference"),
         ("declare -n r=a; declare -a r[1]=x", "drop this name reference"),
         ("trap : CHLD", "CHLD"),
+        ("shopt -u promptvars", "only a part"),
+        ("BASH_COMPAT=51", "no effect"),
         ("name=SECONDS; until (( ${!name} > 0 )); do :; done", "leaves computing out"),
         ("{ bash -c 'sleep 0.5; :'; :; } & sleep 0.1; kill $!", "children go on"),
         ("echo ababc | sed -E 's/(a|ab)\\1*/[&]/'", "first alternative"),
@@ -101,6 +106,51 @@ def test_a_warning_is_given_once_in_each_run_and_cannot_be_silenced(script, caus
 )
 def test_what_a_real_system_allows_gets_no_warning(box, script):
     result = box.execute(script, "shell")
+    assert (result.ok, result.stderr) == (True, "")
+
+
+@pytest.fixture(scope="module")
+def busy():
+    """A function that computes for well over the quarter of a second that is let pass, with no turn for any other."""
+    turns = 1_000_000
+    while True:
+        function = f"busy() {{ awk 'BEGIN {{ while (i < {turns}) i++ }}'; }}"
+        with Sandbox(capabilities=[]) as box:
+            if float(box.execute(f"{function}; TIMEFORMAT=%R; time busy", "shell").stderr) > 0.7:
+                return function
+        turns *= 2
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "(sleep .1; sleep .1; echo a) & (sleep .4; echo b) & sleep .01; busy; wait",
+        "(sleep .1; echo a) & sleep .01; busy; echo b",
+        "sleep .01; (sleep .1; echo a) & busy; echo b",
+        "(date; date; sleep .1; echo a) & busy; echo b",
+        "busy & sleep .1; echo b",
+        "(sleep .1; echo a) & sleep .01; busy; kill $!",
+        "sleep .01; read -t .1 x < <(busy; echo x)",
+        "node -e 'setTimeout(() => {}, 100)' & sleep .01; busy",
+    ],
+)
+def test_a_process_that_wakes_late_behind_a_busy_one_says_so(box, busy, script):
+    assert "woke late" in box.execute(f"{busy}; {script}", "shell").stderr
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "sleep 99 & busy; kill $!",
+        "busy; sleep .1 & cat /dev/null; wait",
+        "(busy; sleep .1) & wait",
+        "busy & cat /dev/null & wait; sleep .1",
+        "sleep .1 & tool slow",
+    ],
+)
+def test_a_busy_process_that_makes_none_late_gives_no_warning(busy, script):
+    with Sandbox(capabilities=[MethodCapability("slow")], tools={"slow": lambda: time.sleep(1)}) as box:
+        result = box.execute(f"{busy}; {script}", "shell")
     assert (result.ok, result.stderr) == (True, "")
 
 

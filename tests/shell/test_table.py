@@ -11,6 +11,15 @@ from tests import table
 CASES = table.cases("shell")
 DATA = table.data("shell")
 expected = cache(table.expected)
+DIFFERENCES = (table.TESTS.parent / "docs" / "commands.md").read_text("utf-8").split("## Known differences")[1]
+KINDS = dict(re.findall(r"^\| .*? \| ([a-z][a-z0-9-]+) \| (.*?) \|", DIFFERENCES, re.M))
+
+
+def may_be_silent(key):
+    """Only where our answer is right too. In the shell itself, even a fault of bash's gives a warning."""
+    if f"| {key} |" in DIFFERENCES.split("### Files")[0]:
+        return KINDS[key] == "Open"
+    return bool({"open", "theirs", "lenient"} & set(KINDS[key].lower().split(", ")))
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
@@ -22,15 +31,13 @@ def test_script(case):
     found, wanted = [result.exit_code, result.stdout], expected("shell", case.file)[case.name]
     if case.differs:
         assert found != wanted, "it agrees now: remove its mark"
-        assert case.differs in (table.TESTS.parent / "docs" / "commands.md").read_text("utf-8")
+        assert result.stderr or may_be_silent(case.differs), "make it agree, fail or warn"
     else:
         assert found == wanted, result.stderr or result.error
 
 
 def test_each_difference_in_the_docs_has_a_script():
-    page = (table.TESTS.parent / "docs" / "commands.md").read_text("utf-8")
-    keys = set(re.findall(r"^\| .*? \| ([a-z][a-z0-9-]+) \|", page.split("## Known differences")[1], re.M))
-    assert keys == {case.differs for case in CASES} - {None}
+    assert set(KINDS) == {case.differs for case in CASES} - {None}
 
 
 @pytest.mark.full

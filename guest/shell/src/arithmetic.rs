@@ -313,7 +313,8 @@ impl<'a> Evaluator<'a> {
         let (target, mut key) = (self.shell.resolve(name), None);
         if let Some(subscript) = subscript.or(target.subscript.as_deref()) {
             self.deeper(true, |this| {
-                this.shell.raw_key(&target, subscript).map(|found| key = Some(found)).map(|()| 0)
+                let find = if this.shell.builtin == "let" { Shell::argument_key } else { Shell::raw_key };
+                find(this.shell, &target, subscript).map(|found| key = Some(found)).map(|()| 0)
             })?;
         }
         Ok(Some(Place { target: Target { subscript: None, ..target }, key }))

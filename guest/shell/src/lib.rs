@@ -35,11 +35,12 @@ use text::{Text, show};
 use variables::{EXPORTED, Value, Variables};
 
 const HOME: &str = "/workspace";
-const ENVIRONMENT: [(&str, &str); 6] = [
+const ENVIRONMENT: [(&str, &str); 7] = [
     ("HOME", HOME),
     ("LANG", "C.UTF-8"),
     ("PATH", "/usr/bin:/bin"),
     ("PWD", HOME),
+    ("SHLVL", "1"),
     ("TMPDIR", "/tmp"),
     ("USER", "sandbox"),
 ];
@@ -69,6 +70,7 @@ pub fn initialise(commands: impl Iterator<Item = &'static Command>) {
         variables: initial.clone(),
         options: options::Options::initial(),
         name: Text::new(b"bash".to_vec()),
+        last_word: b"bash".to_vec(),
         cwd: HOME.into(),
         place: Place::new(HOME),
         umask: USUAL_UMASK,
@@ -134,6 +136,7 @@ async fn run_script(shell: &mut Shell, script: String) -> Ending {
     let input = Stream::of_bytes(Vec::new());
     shell.first_input = input.address();
     shell.identity.status.set(None);
+    shell.ignore_quit();
     shell.descriptors = Descriptors::standard(input, Stream::host(Request::Stdout), Stream::host(Request::Stderr));
     if shell.epoch == 0 {
         shell.epoch = clock::now();

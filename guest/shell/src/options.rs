@@ -1,5 +1,8 @@
 //! The options of `set` and `shopt`.
 
+use crate::text::is_one_of;
+use sys::notice;
+
 /// Only those that change something here have a name in code. Each is a bit's position in `Options`.
 #[derive(Clone, Copy)]
 pub struct Flag(usize);
@@ -95,6 +98,9 @@ const FIRST_SHOPT: usize = 27;
 /// These would change what a script does, and are not built, so they cannot be set.
 const REFUSED: &str = "compat31 compat32 compat40 compat41 compat42 compat43 compat44 onecmd restricted_shell";
 
+/// These can be changed, but only some of what they do in bash is built, so that gives a warning.
+const PARTIAL: &str = "extdebug extquote history ignoreeof posix privileged promptvars";
+
 /// Finds an option while compiling, so that a misspelt name does not build.
 const fn flag(name: &str) -> Flag {
     let mut index = 0;
@@ -120,7 +126,8 @@ flags! {
     HASHALL "hashall" KEYWORD "keyword" MONITOR "monitor"
     NOCLOBBER "noclobber" NOEXEC "noexec" NOGLOB "noglob" NOUNSET "nounset" PHYSICAL "physical"
     PIPEFAIL "pipefail" POSIX "posix" VERBOSE "verbose" XTRACE "xtrace" ASSOC_EXPAND_ONCE "assoc_expand_once"
-    CDABLE_VARS "cdable_vars" DOTGLOB "dotglob" EXECFAIL "execfail" EXPAND_ALIASES "expand_aliases" EXTDEBUG "extdebug"
+    CDABLE_VARS "cdable_vars" CHECKHASH "checkhash" LOGIN_SHELL "login_shell"
+    DOTGLOB "dotglob" EXECFAIL "execfail" EXPAND_ALIASES "expand_aliases" EXTDEBUG "extdebug"
     EXTGLOB "extglob" FAILGLOB "failglob" GLOBSKIPDOTS "globskipdots" GLOBSTAR "globstar"
     INHERIT_ERREXIT "inherit_errexit" LASTPIPE "lastpipe" LOCALVAR_INHERIT "localvar_inherit"
     LOCALVAR_UNSET "localvar_unset" NOCASEGLOB "nocaseglob" NOCASEMATCH "nocasematch" NULLGLOB "nullglob"
@@ -178,8 +185,14 @@ impl Options {
 
     /// As `set`, for an option that a script has named.
     pub fn request(&mut self, flag: Flag, on: bool) -> Result<(), String> {
-        if on && REFUSED.split(' ').any(|name| name == flag.name()) {
-            return Err(format!("{}: this option is not supported", flag.name()));
+        let name = flag.name();
+        if on != Self::initial().has(flag) && is_one_of(name.as_bytes(), PARTIAL) {
+            notice::give(format_args!("the option {name} does only a part of what it does in bash"));
+        }
+        if on && is_one_of(name.as_bytes(), REFUSED) {
+            return Err(format!("{name}: this option is not supported"));
+        } else if flag.0 == LOGIN_SHELL.0 {
+            return Ok(());
         } else if flag.0 == POSIX.0 && on != self.has(POSIX) {
             self.set(EXPAND_ALIASES, on);
             self.set(INHERIT_ERREXIT, on || self.has(INHERIT_ERREXIT));

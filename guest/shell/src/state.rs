@@ -1,5 +1,6 @@
 //! One shell process. A subshell is a copy, and whatever is large is shared until one of the two changes it.
 
+use crate::execute::exits::{Cause, Exits};
 use crate::execute::jobs::Job;
 use crate::execute::traps::Traps;
 use crate::options::{self, Options};
@@ -71,8 +72,8 @@ pub struct Frame {
 pub struct Hashed {
     pub path: Bytes,
     pub hits: u32,
-    /// A script has put it there. Any other is looked for again each time, which costs little and is never stale.
-    pub is_pinned: bool,
+    /// `$PATH` as it was then. The entry counts for no other.
+    pub search_path: Text,
 }
 
 #[derive(Clone, Default)]
@@ -82,11 +83,15 @@ pub struct Shell {
     pub aliases: Aliases,
     /// What `hash` remembers.
     pub hashed: Rc<BTreeMap<Bytes, Hashed>>,
+    /// What it has inherited under a name that no variable can have, and passes on.
+    pub foreign: Rc<BTreeMap<Bytes, Text>>,
     pub options: Options,
     pub traps: Traps,
     /// `$0`, and then `$1` and the rest.
     pub name: Text,
     pub arguments: Rc<Vec<Text>>,
+    /// How often `set` has replaced them outside any function.
+    pub replacements: u32,
     /// The positional parameters with which it was started, and the script that came with `-c`.
     pub first_arguments: Rc<Vec<Text>>,
     pub script: Option<Text>,
@@ -140,6 +145,10 @@ pub struct Shell {
     pub keeps_redirections: bool,
     /// The next simple command is all that this process will run.
     pub is_single: bool,
+    /// That command is a pipeline's stage, whose words are still to be expanded.
+    pub is_stage: bool,
+    /// The next command follows a `!`.
+    pub is_inverted: bool,
     /// Nothing follows this command, so a program or a subshell that it starts takes this process's place.
     pub last_command: Option<Node>,
 
@@ -147,6 +156,10 @@ pub struct Shell {
     pub loops: u32,
     /// How many of the surrounding commands test a status, which `set -e` and the `ERR` trap then leave alone.
     pub testing: u32,
+    /// A substitution in the words at hand counts as tested too. bash has that only for simple commands and `[[`.
+    pub passes_test_on: bool,
+    /// This process is such a substitution, or lies in one.
+    pub is_tested: bool,
     /// Functions, `eval`s, sourced files and child shells around this command.
     pub calls: u32,
     /// Commands and expansions around this one that are on the native stack.
@@ -156,10 +169,7 @@ pub struct Shell {
     pub arithmetic_depth: u32,
     /// The last error was one of arithmetic, for which `set -e` does not end the shell.
     pub miscalculated: Cell<bool>,
-    /// The `Exit` that is under way comes from `set -e`.
-    pub is_errexit: bool,
-    /// How many of the running functions were called with a redirection.
-    pub redirected_calls: u32,
+    pub exits: Exits,
     /// See `grave`.
     pub is_doomed: Cell<bool>,
     pub turns: u32,
@@ -187,7 +197,7 @@ impl Shell {
     pub fn forget_run(&mut self) {
         self.options.copy_flags(Options::initial());
         (self.traps, self.jobs, self.coprocess, self.current, self.has_company, self.status) = Default::default();
-        (self.last_job, self.script) = (None, None);
+        (self.last_job, self.script, self.exits) = Default::default();
         if !self.hashed.is_empty() {
             self.hashed = Rc::default();
         }
@@ -199,6 +209,12 @@ impl Shell {
     /// The file whose commands are running.
     pub fn origin(&self) -> Text {
         self.frames.last().map_or(&self.name, |frame| &frame.origin).clone()
+    }
+
+    /// How `$BASH_SOURCE` and `caller` name a frame's file. They have a word of their own for the script of `-c`.
+    pub fn source_of<'a>(&self, frame: &'a Frame) -> &'a [u8] {
+        let is_own = self.started_with == Some(b'c') && Rc::ptr_eq(&frame.origin, &self.name);
+        if is_own { b"environment" } else { &frame.origin }
     }
 
     pub fn write_error(&self, bytes: &[u8]) {
@@ -232,7 +248,11 @@ impl Shell {
     }
 
     pub fn check_doom(&self) -> Flow {
-        if self.is_doomed.take() { Err(Stop::Exit(1)) } else { Ok(()) }
+        if self.is_doomed.take() {
+            self.exits.cause.set(Cause::Reported);
+            return Err(Stop::Exit(1));
+        }
+        Ok(())
     }
 
     /// As `fail_on`, for what is no fault of the builtin that is running.

@@ -17,6 +17,18 @@ pub fn begin_run() {
     GIVEN.take();
 }
 
+/// For where bash departs from its own manual, and this shell does not.
+#[cold]
+pub fn bash_fault(place: &str) {
+    give(format_args!("bash 5.2 has a fault with {place}, and may answer otherwise"));
+}
+
+/// For what bash refuses or ignores, and this shell does as it was meant.
+#[cold]
+pub fn lenient(what: &str) {
+    give(format_args!("bash would not take {what}"));
+}
+
 /// Says each thing once in a run.
 #[cold]
 pub fn give(message: Arguments<'_>) {

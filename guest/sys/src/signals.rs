@@ -8,6 +8,8 @@ use std::rc::{Rc, Weak};
 use std::task::{Poll, Waker};
 
 pub const HANGUP: u8 = 1;
+pub const INTERRUPT: u8 = 2;
+pub const QUIT: u8 = 3;
 pub const KILL: u8 = 9;
 pub const PIPE: u8 = 13;
 pub const TERM: u8 = 15;

@@ -19,13 +19,19 @@ struct Pipe {
     capacity: usize,
     /// How many reads have found something.
     reads: Cell<u64>,
-    /// The other end has been closed.
-    is_broken: Cell<bool>,
+    /// One of its two ends has been closed.
+    has_lost_end: Cell<bool>,
+    /// How often it is open for both reading and writing, which stands in for either end.
+    both_ways: Cell<u32>,
     readers: Waiters,
     writers: Waiters,
 }
 
 impl Pipe {
+    fn is_broken(&self) -> bool {
+        self.has_lost_end.get() && self.both_ways.get() == 0
+    }
+
     fn held(&self) -> usize {
         self.bytes.borrow().len() - self.taken.get()
     }
@@ -36,16 +42,25 @@ enum Open {
     File { handle: Handle, reads: bool, writes: bool },
     Reading(Rc<Pipe>),
     Writing(Rc<Pipe>),
+    Both(Rc<Pipe>),
     Closed,
 }
 
 impl Drop for Open {
     fn drop(&mut self) {
-        if let Self::Reading(pipe) | Self::Writing(pipe) = self {
-            pipe.is_broken.set(true);
-            pipe.readers.wake();
-            pipe.writers.wake();
-        }
+        let pipe = match self {
+            Self::Reading(pipe) | Self::Writing(pipe) => {
+                pipe.has_lost_end.set(true);
+                pipe
+            }
+            Self::Both(pipe) => {
+                pipe.both_ways.update(|count| count - 1);
+                pipe
+            }
+            _ => return,
+        };
+        pipe.readers.wake();
+        pipe.writers.wake();
     }
 }
 
@@ -107,6 +122,16 @@ impl Stream {
         handle.is_same_file(other) && handle.size() > Some(handle.position())
     }
 
+    /// Whether both lead to one file or pipe.
+    pub fn is_same(&self, other: &Self) -> bool {
+        match (&*self.0, &*other.0) {
+            (Open::File { handle, .. }, Open::File { handle: other, .. }) => {
+                handle.is_same_file(other) || handle.is_same_device(other)
+            }
+            _ => Rc::ptr_eq(&self.0, &other.0),
+        }
+    }
+
     pub fn is_host(&self) -> bool {
         matches!(&*self.0, Open::Host(_))
     }
@@ -124,6 +149,10 @@ impl Stream {
 
     /// What opening a descriptor's name gives in Linux: a regular file has a position of its own, and anything else is shared.
     pub fn reopened(self, access: Access) -> Result<Self, Errno> {
+        if let (Open::Reading(pipe) | Open::Writing(pipe), Access::Update) = (&*self.0, access) {
+            pipe.both_ways.update(|count| count + 1);
+            return Ok(Self(Rc::new(Open::Both(pipe.clone()))));
+        }
         let Open::File { handle, writes, .. } = &*self.0 else { return Ok(self) };
         let Some(handle) = handle.reopened(access == Access::Append) else { return Ok(self) };
         // The file may lie in a read-only folder, which only its path could tell.
@@ -141,8 +170,8 @@ impl Stream {
             _ if bytes.is_empty() => {}
             Open::Host(stream) => host::tell(*stream, bytes),
             Open::File { handle, writes: true, .. } => handle.write(bytes)?,
-            Open::Writing(pipe) if pipe.is_broken.get() => return Err(Errno::Pipe),
-            Open::Writing(pipe) => {
+            Open::Writing(pipe) | Open::Both(pipe) if pipe.is_broken() => return Err(Errno::Pipe),
+            Open::Writing(pipe) | Open::Both(pipe) => {
                 let mut held = pipe.bytes.borrow_mut();
                 if pipe.taken.get() * 2 >= held.len() {
                     held.drain(..pipe.taken.take());
@@ -156,12 +185,12 @@ impl Stream {
     }
 
     pub fn is_full(&self) -> bool {
-        matches!(&*self.0, Open::Writing(pipe) if pipe.held() > pipe.capacity && !pipe.is_broken.get())
+        matches!(&*self.0, Open::Writing(pipe) | Open::Both(pipe) if pipe.held() > pipe.capacity && !pipe.is_broken())
     }
 
     pub async fn room(&self) {
         poll_fn(|context| match &*self.0 {
-            Open::Writing(pipe) if self.is_full() => {
+            Open::Writing(pipe) | Open::Both(pipe) if self.is_full() => {
                 pipe.writers.add(context);
                 Poll::Pending
             }
@@ -175,7 +204,7 @@ impl Stream {
         self.room().await;
         match &*self.0 {
             // More than the pipe holds was never read, so a real write would not have ended.
-            Open::Writing(pipe) if pipe.held() > pipe.capacity => Err(Errno::Pipe),
+            Open::Writing(pipe) | Open::Both(pipe) if pipe.held() > pipe.capacity => Err(Errno::Pipe),
             _ => Ok(()),
         }
     }
@@ -184,7 +213,7 @@ impl Stream {
     pub async fn hand_over(&self, bytes: &mut Vec<u8>) -> Result<(), Errno> {
         if let Open::Writing(pipe) = &*self.0
             && pipe.held() == 0
-            && !pipe.is_broken.get()
+            && !pipe.is_broken()
         {
             std::mem::swap(bytes, &mut pipe.bytes.borrow_mut());
             pipe.taken.set(0);
@@ -200,19 +229,19 @@ impl Stream {
     fn progress(&self) -> u64 {
         match &*self.0 {
             Open::File { handle, .. } => handle.position(),
-            Open::Reading(pipe) => pipe.reads.get(),
+            Open::Reading(pipe) | Open::Both(pipe) => pipe.reads.get(),
             _ => 0,
         }
     }
 
     /// Whether a read would return at once.
     pub fn is_ready(&self) -> bool {
-        !matches!(&*self.0, Open::Reading(pipe) if pipe.held() == 0 && !pipe.is_broken.get())
+        !matches!(&*self.0, Open::Reading(pipe) | Open::Both(pipe) if pipe.held() == 0 && !pipe.is_broken())
     }
 
     pub async fn ready(&self) {
         poll_fn(|context| match &*self.0 {
-            Open::Reading(pipe) if !self.is_ready() => {
+            Open::Reading(pipe) | Open::Both(pipe) if !self.is_ready() => {
                 pipe.readers.add(context);
                 Poll::Pending
             }
@@ -225,8 +254,8 @@ impl Stream {
     pub fn scan(&self, take: &mut dyn FnMut(&[u8]) -> usize) -> Result<bool, Errno> {
         match &*self.0 {
             Open::File { handle, reads: true, .. } => handle.scan(take),
-            Open::Reading(pipe) if pipe.held() == 0 => Ok(false),
-            Open::Reading(pipe) => {
+            Open::Reading(pipe) | Open::Both(pipe) if pipe.held() == 0 => Ok(false),
+            Open::Reading(pipe) | Open::Both(pipe) => {
                 pipe.reads.set(pipe.reads.get() + 1);
                 pipe.taken.set(pipe.taken.get() + take(&pipe.bytes.borrow()[pipe.taken.get()..]));
                 if pipe.held() <= pipe.capacity {
@@ -243,7 +272,7 @@ impl Stream {
         self.ready().await;
         let start = buffer.len();
         match &*self.0 {
-            Open::Reading(pipe) if start == 0 && pipe.taken.get() == 0 => {
+            Open::Reading(pipe) | Open::Both(pipe) if start == 0 && pipe.taken.get() == 0 => {
                 std::mem::swap(buffer, &mut pipe.bytes.borrow_mut());
                 pipe.reads.set(pipe.reads.get() + u64::from(!buffer.is_empty()));
                 pipe.writers.wake();
@@ -268,7 +297,9 @@ impl Stream {
         match &*self.0 {
             _ if bytes.is_empty() => {}
             Open::File { handle, .. } => handle.step_back(bytes.len()),
-            Open::Reading(pipe) => drop(pipe.bytes.borrow_mut().splice(..pipe.taken.take(), bytes.iter().copied())),
+            Open::Reading(pipe) | Open::Both(pipe) => {
+                drop(pipe.bytes.borrow_mut().splice(..pipe.taken.take(), bytes.iter().copied()))
+            }
             _ => {}
         }
     }

@@ -30,6 +30,10 @@ fn binary(description: &str, mime: &'static str) -> Verdict {
     Verdict { description: description.to_owned(), mime, encoding: "binary" }
 }
 
+fn warn_of_formats() {
+    notice::give(format_args!("file knows few formats, and takes all others for plain text or data"));
+}
+
 pub async fn run(process: &Process, out: &mut Output) -> Outcome {
     let options = Options::parse(process, "b|brief i|mime mime-type mime-encoding L|dereference")?;
     let width = required(&options)?.iter().map(|name| name.chars().count() + 1).max().unwrap_or(0);
@@ -38,9 +42,9 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
         let Some(verdict) = tally.check(examine(process, name, options.has("L")).await).await else { continue };
         let label = if options.has("b") { String::new() } else { format!("{:width$} ", format!("{name}:")) };
         let wants_type = options.has("i") || options.has("mime-type");
-        // "ASCII text" is true of a script too, but its type is another.
+        // "ASCII text" is true of source code too, but its type is another.
         if verdict.mime == UNKNOWN || (wants_type && verdict.mime == PLAIN) {
-            notice::give(format_args!("file knows few formats, and takes all others for plain text or data"));
+            warn_of_formats();
         }
         let text = match (wants_type, options.has("i") || options.has("mime-encoding")) {
             (true, true) => format!("{}; charset={}", verdict.mime, verdict.encoding),
@@ -65,6 +69,9 @@ async fn examine(process: &Process, name: &str, follow: bool) -> Result<Verdict,
         _ => {}
     }
     let bytes = Input::open(process, name)?.read_all().await?;
+    if bytes.starts_with(b"#!") {
+        warn_of_formats();
+    }
     Ok(match SIGNATURES.iter().find(|(start, ..)| bytes.starts_with(start)) {
         Some((_, description, mime)) => binary(description, mime),
         None if bytes.is_empty() => binary("empty", "inode/x-empty"),

@@ -15,6 +15,6 @@ pub async fn run(process: &Process, _: &mut Output) -> Outcome {
             clock::seconds(word).ok_or_else(|| Failure::new(format!("invalid time interval '{word}'")))?,
         );
     }
-    clock::sleep(total).await;
+    clock::sleep_idly(total).await;
     Ok(0)
 }

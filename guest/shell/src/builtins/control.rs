@@ -1,10 +1,11 @@
 //! The builtins that run other commands, or leave those that are running.
 
 use super::{Given, sole_number};
+use crate::execute::exits::Construct;
 use crate::execute::traps::{DEBUG, RETURN};
-use crate::options::{EXECFAIL, EXTDEBUG, POSIX, SOURCEPATH};
+use crate::options::{ERREXIT, EXECFAIL, EXTDEBUG, POSIX, SOURCEPATH};
 use crate::state::{Flow, Frame, Shell, Stop};
-use crate::text::{Bytes, Text, number, show};
+use crate::text::{Bytes, Text, digits, number, show};
 use std::rc::Rc;
 use sys::vfs::Kind;
 
@@ -66,6 +67,9 @@ pub async fn builtin(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     }
     let Some((name, words)) = words.split_first() else { return Ok(0) };
     let (name, run) = super::find(name).ok_or_else(|| shell.fail_on(name, "not a shell builtin"))?;
+    if matches!(name, "eval" | "source" | ".") && shell.testing > 0 && shell.has(ERREXIT) {
+        sys::notice::bash_fault("`set -e` where the status of `builtin eval` or `builtin source` is tested");
+    }
     shell.run_builtin(name, run, words).await
 }
 
@@ -81,25 +85,27 @@ pub async fn source(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     text.retain(|byte| *byte != 0);
     let own = (!arguments.is_empty()).then(|| Rc::new(arguments.iter().cloned().map(Text::new).collect::<Vec<_>>()));
     let outer = own.clone().map(|own| std::mem::replace(&mut shell.arguments, own));
-    let origin = Text::new(name);
+    let (origin, replacements) = (Text::new(name), shell.replacements);
     let arguments =
-        if own.is_some() { own.clone().filter(|_| shell.has(EXTDEBUG)) } else { Some(Rc::new(vec![origin.clone()])) };
+        if own.is_some() { own.filter(|_| shell.has(EXTDEBUG)) } else { Some(Rc::new(vec![origin.clone()])) };
     let frame = Frame { name: b"source".to_vec(), origin, called_at: shell.line, is_function: false, arguments };
     shell.frames.push(Rc::new(frame));
     let suspended = shell.suspend_trap(DEBUG);
+    shell.open_construct(Construct::Group);
     let outcome = shell.run_text(&text, 1).await;
-    shell.resume_trap(DEBUG, suspended);
+    shell.close_construct();
     shell.frames.pop();
     // What the file has set with `set --` stays, unless a function is running.
-    let is_changed = own.is_some_and(|own| !Rc::ptr_eq(&own, &shell.arguments));
-    if let Some(outer) = outer.filter(|_| !is_changed || shell.variables.function_level() > 0) {
+    if let Some(outer) = outer.filter(|_| shell.replacements == replacements) {
         shell.arguments = outer;
     }
-    match outcome {
+    let outcome = match outcome {
         Ok(status) | Err(Stop::Return(status)) if shell.traps.has(RETURN) => shell.run_return_trap(status).await,
         Err(Stop::Return(status)) => Ok(status),
         outcome => outcome,
-    }
+    };
+    shell.resume_trap(DEBUG, suspended);
+    outcome
 }
 
 pub async fn exec(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
@@ -119,6 +125,9 @@ pub async fn exec(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let dash: &[u8] = if given.has(b'l') { b"-" } else { b"" };
     launch.title = Some([dash, given.value(b'a').unwrap_or(name)].concat());
     launch.identity = shell.identity.clone();
+    if let Some(level) = launch.environment.get_mut(&b"SHLVL"[..]).filter(|_| !shell.is_subshell()) {
+        *level = Text::new(digits(number(level).unwrap_or(0).max(1) - 1));
+    }
     shell.set_trap(crate::execute::traps::EXIT, None);
     shell.identity.caught.set(0);
     Err(Stop::Exit(launch.run().await))
@@ -131,9 +140,11 @@ pub fn caller(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let mut frames = shell.frames.iter().rev().skip(depth.transpose()?.map_or(0, |depth| depth.max(0) as usize));
     let line = match (frames.next(), frames.next()) {
         (Some(inner), outer) if wanted.is_none() => {
-            format!("{} {}\n", inner.called_at, outer.map_or("NULL".into(), |outer| show(&outer.origin)))
+            format!("{} {}\n", inner.called_at, outer.map_or("NULL".into(), |outer| show(shell.source_of(outer))))
         }
-        (Some(inner), Some(outer)) => format!("{} {} {}\n", inner.called_at, show(&outer.name), show(&outer.origin)),
+        (Some(inner), Some(outer)) => {
+            format!("{} {} {}\n", inner.called_at, show(&outer.name), show(shell.source_of(outer)))
+        }
         _ => return Ok(1),
     };
     shell.print(line.as_bytes())

@@ -3,7 +3,7 @@
 use super::{Given, each, push_line};
 use crate::options::{ALLEXPORT, LOCALVAR_INHERIT, POSIX};
 use crate::quoting;
-use crate::state::{Defined, Flow, Shell, Stop};
+use crate::state::{Defined, Flow, Shell, Stop, abort};
 use crate::syntax::{is_name, name_length, print, subscript_end};
 use crate::text::{Bytes, show};
 use crate::variables::{ARRAY, ASSOCIATIVE, CASE, EXPORTED, INDEXED, INTEGER, READONLY, REFERENCE, TRACED};
@@ -83,7 +83,8 @@ pub fn list_everything(shell: &Shell) -> Flow<i32> {
             .iter()
             .for_each(|value| push_line(&mut out, &[name, b"=", value]));
     }
-    shell.functions.values().for_each(|defined| push_line(&mut out, &[&print::function(&defined.function)]));
+    let functions = shell.functions.values().filter(|_| !shell.has(POSIX) || shell.builtin != "set");
+    functions.for_each(|defined| push_line(&mut out, &[&print::function(&defined.function)]));
     shell.print(&out)
 }
 
@@ -202,6 +203,9 @@ fn make_local(shell: &mut Shell, name: &[u8], level: usize, inherits: bool) -> F
     } else if outer.is(READONLY) && outer.level == 0 {
         return Err(shell.fail_on(name, "readonly variable"));
     }
+    if name == b"OPTIND" {
+        shell.option_offset = 0;
+    }
     let is_handed_in = outer.level + 1 >= level && shell.variables.is_temporary(outer.level);
     let variable = shell.variables.own(name, level);
     variable.flags = outer.flags & if inherits { !(READONLY | REFERENCE) } else { EXPORTED };
@@ -236,7 +240,7 @@ fn declare_one(shell: &mut Shell, text: &[u8], request: Request) -> Flow {
         return Err(Stop::Fail(1));
     } else if let Some(item) = target.subscript.as_ref().filter(|_| is_export) {
         return Err(shell.not_a_name(&[&target.name, &b"["[..], item, b"]"].concat()));
-    } else if let Some(level @ 1..) = level.filter(|_| *target.name == *name || shell.variable(&target).is_none()) {
+    } else if let Some(level @ 1..) = level {
         make_local(shell, &target.name, level, inherits)?;
     }
     let old = shell.flags(&target);
@@ -279,6 +283,9 @@ fn declare_one(shell: &mut Shell, text: &[u8], request: Request) -> Flow {
     if let Some(value) = value {
         let written = shell.lists.iter().position(|(spelled, _)| spelled == text).map(|at| shell.lists.remove(at).1);
         match (written, value) {
+            (Some(_), _) if subscript.is_some() => {
+                return Err(abort(shell.fail_on(name, "cannot assign list to array member")));
+            }
             (Some(items), _) => shell.assign_list(&target, items, append)?,
             (None, [b'(', inner @ .., b')'])
                 if is_array && ((subscript.is_none() && !is_export) || request.on & ARRAY != 0) =>

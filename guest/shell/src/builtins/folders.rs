@@ -70,7 +70,7 @@ impl Shell {
         match self.enter(name, is_physical) {
             Ok(flow) => flow.map(|()| 0),
             Err(errno) => match self.text(&show(name)).filter(|_| self.has(CDABLE_VARS)) {
-                Some(value) if self.enter(&value, is_physical).is_ok() => pwd(self, &[]),
+                Some(value) if self.enter(&value, is_physical).is_ok() => self.print(&[&value[..], b"\n"].concat()),
                 _ => Err(self.fail_on(name, errno)),
             },
         }
@@ -166,6 +166,11 @@ pub fn pushd(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let (letters, index, folder) = stack_words(shell, words, b"n")?;
     let (mut stack, stays) = (shell.folder_stack(), !letters.is_empty());
     match (index, folder) {
+        (Some(index), _) if stays => {
+            stack.rotate_left(index);
+            shell.folders = stack.split_off(1);
+            return Ok(0);
+        }
         (Some(index), _) => stack.rotate_left(index),
         (_, Some(folder)) => stack.insert(usize::from(stays), folder.clone()),
         _ if stays => return Ok(0),

@@ -20,7 +20,7 @@ fn event(shell: &Shell, word: &[u8]) -> Flow<u8> {
     own.or_else(|| signals::parse(word)).ok_or_else(|| shell.fail_on(word, "invalid signal specification"))
 }
 
-fn event_name(event: u8, prefix: &str) -> String {
+pub(super) fn event_name(event: u8, prefix: &str) -> String {
     let own = EVENTS.iter().find(|(known, _)| *known == event).map(|(_, name)| (*name).to_owned());
     own.or_else(|| Some(format!("{prefix}{}", signals::name(event)?))).unwrap_or_else(|| event.to_string())
 }
@@ -191,7 +191,12 @@ pub async fn wait(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
 
 pub fn jobs(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let given = Given::parse(shell, words, "lnprs")?;
-    let all: Vec<Job> = shell.jobs.iter().filter(|job| job.number > 0).cloned().collect();
+    // bash has told of a job that KILL ended. In a substitution it drops each that has ended, but for the latest.
+    let is_substituted = shell.indirections > 0 && shell.is_subshell();
+    let is_dropped = |job: &Job, status| status == 137 || (is_substituted && Some(job.id()) != shell.last_job);
+    let is_listed =
+        |job: &&Job| job.number > 0 && !job.identity.status.get().is_some_and(|status| is_dropped(job, status));
+    let all: Vec<Job> = shell.jobs.iter().filter(is_listed).cloned().collect();
     let named = given.operands.iter().map(|word| shell.job(word)).collect::<Flow<Vec<_>>>()?;
     let mut out = Vec::new();
     for job in if named.is_empty() { &all } else { &named } {
@@ -231,7 +236,8 @@ pub fn jobs(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
 pub fn disown(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let given = Given::parse(shell, words, "ahr")?;
     let drop_jobs = |shell: &mut Shell, id: Option<u32>| {
-        Rc::make_mut(&mut shell.jobs).retain(|job| given.has(b'h') || id.is_some_and(|id| id != job.identity.id));
+        let is_spared = |job: &Job| given.has(b'h') || (given.has(b'r') && job.identity.status.get().is_some());
+        Rc::make_mut(&mut shell.jobs).retain(|job| is_spared(job) || id.is_some_and(|id| id != job.identity.id));
     };
     if given.operands.is_empty() && (given.has(b'a') || given.has(b'r')) {
         drop_jobs(shell, None);

@@ -1,18 +1,17 @@
 //! What a command's name stands for: `type`, `command`, `hash`, `alias` and `compgen`.
 
 use super::{Given, NAMES, each, push_line};
-use crate::options::{EXPAND_ALIASES, Flag, HASHALL, POSIX};
+use crate::execute::traps::{EXIT, RETURN};
+use crate::options::{EXPAND_ALIASES, Flag, HASHALL, NOCASEMATCH, POSIX};
 use crate::state::{Flow, Hashed, Shell, Stop};
 use crate::syntax::{RESERVED, Word, print};
 use crate::text::{Bytes, show};
-use crate::variables::{ARRAY, EXPORTED, Table, Value};
+use crate::variables::{ARRAY, EXPORTED, HASH_BUCKETS, Table};
 use crate::{programs, quoting};
+use bstr::ByteSlice;
 use std::rc::Rc;
 use sys::common::glob::Glob;
 use sys::vfs::{self, Kind};
-
-/// bash lists what it has hashed in the order of a table of this size.
-const HASH_BUCKETS: u32 = 256;
 
 /// One meaning of a name: its kind, what `command -v` prints, and what follows "NAME is".
 type Meaning = (&'static str, Bytes, Bytes);
@@ -22,7 +21,7 @@ fn alias_line(name: &[u8], text: &[u8]) -> Bytes {
 }
 
 /// In the order in which the shell looks. `PATH` is searched only if there is no other, or the caller `wants_file`.
-fn meanings(shell: &Shell, name: &[u8], wants_all: bool, wants_file: bool) -> Vec<Meaning> {
+fn meanings(shell: &mut Shell, name: &[u8], wants_all: bool, wants_file: bool) -> Vec<Meaning> {
     let mut found = Vec::new();
     if let Some(text) = shell.aliases.get(name).filter(|_| shell.has(EXPAND_ALIASES)) {
         found.push(("alias", alias_line(name, text), [b"aliased to `", &text[..], b"'"].concat()));
@@ -44,15 +43,16 @@ fn meanings(shell: &Shell, name: &[u8], wants_all: bool, wants_file: bool) -> Ve
     if !found.is_empty() && !wants_file {
         return found;
     }
+    if let Some(path) = shell.recall(name).filter(|_| !wants_all).map(|hashed| hashed.path.clone()) {
+        shell.count_hit(name, path.clone());
+        found.push(("file", path.clone(), [b"hashed (", &path[..], b")"].concat()));
+        return found;
+    }
     let on_path = if wants_all || name.contains(&b'/') || shell.has(POSIX) {
         shell.executables(name)
     } else {
         Vec::from_iter(shell.search(name))
     };
-    let is_current = |hashed: &&Hashed| hashed.is_pinned || on_path.first() == Some(&hashed.path);
-    if let Some(Hashed { path, .. }) = shell.hashed.get(name).filter(is_current).filter(|_| !wants_all) {
-        found.push(("file", path.clone(), [b"hashed (", &path[..], b")"].concat()));
-    }
     found.extend(on_path.into_iter().map(|path| ("file", path.clone(), path)));
     found
 }
@@ -92,7 +92,10 @@ pub async fn command(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
         shell.builtin = "";
         let usual = format!("/usr/bin/{}", show(&given.operands[0]));
         if given.has(b'p') && programs::at(&usual).is_some() && super::find(&given.operands[0]).is_none() {
-            return shell.run_command(&[&[usual.into()], &given.operands[1..]].concat(), false).await;
+            let mut launch = shell.launch(&[&[usual.into()], &given.operands[1..]].concat(), false);
+            launch.title = Some(given.operands[0].clone());
+            let identity = launch.identity.clone();
+            return shell.wait_for(launch.run(), identity).await;
         }
         return shell.run_command(given.operands, false).await;
     };
@@ -146,7 +149,7 @@ pub fn hash(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
         {
             let path = given.value(b'p').map(<[u8]>::to_vec).or_else(|| shell.executables(name).into_iter().next());
             let path = path.ok_or_else(|| missing(shell))?;
-            Rc::make_mut(&mut shell.hashed).insert(name.to_vec(), Hashed { path, hits: 0, is_pinned: true });
+            shell.remember(name, path, 0);
         }
         Ok(())
     })?;
@@ -195,7 +198,7 @@ pub fn unalias(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
 fn completions(shell: &Shell, action: &[u8], start: &[u8]) -> Flow<Vec<Bytes>> {
     let owned = |names: &mut dyn Iterator<Item = &str>| names.map(Bytes::from).collect();
     let variables = |flags: u16| {
-        let listed = shell.variables.sorted().into_iter().filter(|(_, found)| !matches!(found.value, Value::Unset));
+        let listed = shell.variables.sorted().into_iter().filter(|(_, found)| shell.has_value(found));
         listed.filter(|(_, found)| flags == 0 || found.is(flags)).map(|(name, _)| name.to_vec()).collect()
     };
     Ok(match action {
@@ -207,9 +210,7 @@ fn completions(shell: &Shell, action: &[u8], start: &[u8]) -> Flow<Vec<Bytes>> {
         b"e" | b"export" => variables(EXPORTED),
         b"arrayvar" => variables(ARRAY),
         b"setopt" | b"shopt" => owned(&mut Flag::all(action == b"shopt").map(Flag::name)),
-        b"signal" => {
-            (1..=sys::signals::LAST).filter_map(sys::signals::name).map(|name| format!("SIG{name}").into()).collect()
-        }
+        b"signal" => (EXIT..=RETURN).map(|event| super::jobs::event_name(event, "SIG").into()).collect(),
         b"c" | b"command" => {
             let own =
                 ["alias", "keyword", "function", "builtin"].map(|action| completions(shell, action.as_bytes(), start));
@@ -218,7 +219,9 @@ fn completions(shell: &Shell, action: &[u8], start: &[u8]) -> Flow<Vec<Bytes>> {
         b"f" | b"file" | b"d" | b"directory" => {
             let folder = &start[..memchr::memrchr(b'/', start).map_or(0, |at| at + 1)];
             let entries = shell.path(&[folder, b"."].concat()).and_then(|path| vfs::list(&path)).unwrap_or_default();
-            let paths = entries.into_iter().map(|(name, _)| [folder, name.as_bytes()].concat());
+            let dots = [".", ".."].map(String::from).into_iter().filter(|_| start.len() > folder.len());
+            let paths =
+                dots.chain(entries.into_iter().map(|(name, _)| name)).map(|name| [folder, name.as_bytes()].concat());
             paths
                 .filter(|path| action[0] == b'f' || shell.stat(path).is_some_and(|stat| stat.kind == Kind::Dir))
                 .collect()
@@ -253,7 +256,8 @@ pub async fn compgen(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
         found.extend(paths.into_iter().filter(|path| shell.stat(path).is_some()));
     }
     if let Some(filter) = given.value(b'X') {
-        let glob = Glob::new(filter.strip_prefix(b"!").unwrap_or(filter), shell.dialect(false));
+        let pattern = filter.strip_prefix(b"!").unwrap_or(filter).replace("&", start);
+        let glob = Glob::new(&pattern, shell.dialect(shell.has(NOCASEMATCH)));
         found.retain(|word| glob.matches(word) == filter.starts_with(b"!"));
     }
     let ([prefix, suffix], mut out) = ([b'P', b'S'].map(|letter| given.value(letter).unwrap_or_default()), Vec::new());

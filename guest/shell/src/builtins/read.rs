@@ -11,6 +11,7 @@ use futures_util::FutureExt;
 use futures_util::future::{Either, select};
 use std::pin::pin;
 use sys::clock::{self, Sleep};
+use sys::notice;
 use sys::stream::Stream;
 use sys::vfs::Errno;
 
@@ -73,6 +74,13 @@ impl Line {
         self.is_whole
     }
 
+    fn ends_inside_character(&self) -> bool {
+        let tail = self.text.iter().rev().take(3).position(|byte| byte.leading_ones() != 1);
+        tail.is_some_and(|count| {
+            (count as u32 + 2..=4).contains(&self.text[self.text.len() - 1 - count].leading_ones())
+        })
+    }
+
     /// At most `most` fields, of which the last holds whatever is left.
     fn fields(&self, separators: &Separators<'_>, most: usize) -> Vec<Bytes> {
         let text = &self.text[..];
@@ -92,6 +100,11 @@ impl Line {
                 next = past_blanks(next + at_char(next).len());
             }
             if fields.len() + 1 == most && next < text.len() {
+                if self.escaped.last().is_some_and(|last| {
+                    (*last..text.len()).all(|at| text[at].is_ascii_whitespace() && separators.holds(&text[at..=at]))
+                }) {
+                    notice::bash_fault("an escaped space that ends the last of `read`'s fields");
+                }
                 (end, next) =
                     ((start..text.len()).rfind(|at| !is_blank(*at)).map_or(start, |last| last + 1), text.len());
             }
@@ -121,6 +134,9 @@ impl Shell {
                 };
                 if !self.unless_killed(waiting).await? {
                     return Ok(TIMED_OUT);
+                } else if timer.is_some() {
+                    self.unless_killed(clock::catch_up()).await?;
+                    continue;
                 }
             }
             if !input
@@ -141,7 +157,8 @@ impl Shell {
             let micros = clock::seconds(&show(text)).filter(|_| text.iter().all(|byte| b"0123456789.".contains(byte)));
             micros.ok_or_else(|| self.fail_on(text, "invalid timeout specification"))
         };
-        let timeout = given.value(b't').map(patience).transpose()?;
+        let usual = || clock::seconds(&show(&self.text("TMOUT")?)).filter(|micros| *micros > 0);
+        let timeout = given.value(b't').map(patience).transpose()?.or_else(usual);
         if timeout == Some(0) {
             sys::executor::yield_now().await;
             return Ok((!input.is_ready()).into());
@@ -157,7 +174,10 @@ impl Shell {
             wanted,
             ..Line::default()
         };
-        let status = self.fill(&input, &mut line, timeout.map(clock::sleep)).await?;
+        let status = self.fill(&input, &mut line, timeout.map(clock::sleep_idly)).await?;
+        if line.is_whole && line.ends_inside_character() && !self.would_count_bytes() {
+            notice::bash_fault("`read` where a line ends in a byte that is not UTF-8");
+        }
         line.text.retain(|byte| *byte != 0);
         let text = if is_exact { Default::default() } else { self.separators() };
         let separators = Separators { text: &text, by_bytes: text.is_ascii() || self.by_bytes() };

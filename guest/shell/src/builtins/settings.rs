@@ -55,6 +55,7 @@ pub fn set(shell: &mut Shell, mut words: &[Bytes]) -> Flow<i32> {
     shell.options = options;
     if replaces || !words.is_empty() {
         shell.arguments = Rc::new(words.iter().cloned().map(Text::new).collect());
+        shell.replacements = shell.replacements.wrapping_add((shell.variables.function_level() == 0).into());
     }
     Ok(0)
 }
@@ -177,7 +178,8 @@ pub fn getopts(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     shell.set(b"OPTIND", digits(index))?;
     shell.option_offset = offset;
     match argument {
-        Some(argument) => shell.set(b"OPTARG", argument)?,
+        // One that is read-only has said so, and the letter is given all the same.
+        Some(argument) => drop(shell.set(b"OPTARG", argument)),
         None => shell.variables.remove(b"OPTARG"),
     }
     if !is_name(name) {

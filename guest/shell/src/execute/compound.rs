@@ -1,12 +1,13 @@
 //! Lists, loops, branches and the other compound commands.
 
-use super::traps::ERR;
+use super::exits::Construct;
+use super::traps::{DEBUG, ERR};
 use crate::expand::Tilde;
-use crate::options::NOCASEMATCH;
+use crate::options::{ALLEXPORT, ERREXIT, NOCASEMATCH};
 use crate::state::{Defined, Flow, Shell, Stop};
-use crate::syntax::{Arm, Function, Kind, Node, Word, is_name, print};
+use crate::syntax::{Arm, Command, Function, Kind, Node, Word, is_name, print};
 use crate::text::{Bytes, number};
-use crate::variables::{READONLY, REFERENCE, Target};
+use crate::variables::{EXPORTED, READONLY, REFERENCE, Target};
 use futures_util::future::LocalBoxFuture;
 use std::rc::Rc;
 use sys::clock::{self, Work};
@@ -25,12 +26,15 @@ impl Shell {
         let (had_trap, substitutions) = (self.traps.has(ERR), self.substitutions.len());
         let mut is_watched =
             matches!(node.kind, Kind::Subshell(_) | Kind::Pipeline(_) | Kind::Arithmetic(_) | Kind::Test(_));
+        let is_inverted = std::mem::take(&mut self.is_inverted);
         let (mut undo, mut flow) = (Vec::new(), Ok(()));
         self.is_single = false;
         self.nesting += 1;
         if !node.redirects.is_empty() {
             self.line = node.line;
-            flow = Box::pin(self.redirect(&node.redirects, &mut undo)).await;
+            self.open_construct(Construct::Group);
+            flow =
+                Box::pin(self.redirect_for(matches!(node.kind, Kind::Subshell(_)), &node.redirects, &mut undo)).await;
         }
         match flow {
             Ok(()) => flow = self.by_kind(node).await,
@@ -42,14 +46,17 @@ impl Shell {
         }
         self.nesting -= 1;
         flow = self.check_doom().and(flow);
-        if !undo.is_empty() && flow.is_err_and(|stop| self.exits_in_place(stop)) {
-            flow = Err(Stop::Exit(Box::pin(self.finish(flow)).await));
+        if self.is_leaving(&flow) {
+            flow = Box::pin(self.leaving(flow)).await;
         }
-        self.restore_descriptors(undo);
+        if !node.redirects.is_empty() {
+            self.restore_descriptors(undo);
+            self.close_construct();
+        }
         if self.substitutions.len() > substitutions {
             self.end_substitutions(substitutions).await;
         }
-        if is_watched && flow.is_ok() { self.conclude(had_trap).await } else { flow }
+        if is_watched && !is_inverted && flow.is_ok() { self.conclude(had_trap, false).await } else { flow }
     }
 
     /// Each kind has a future of its own, so that a small command does not pay for the state of a large one.
@@ -59,6 +66,9 @@ impl Shell {
             Kind::Group(body) => self.execute(body),
             Kind::List(items) => Box::pin(async move {
                 for (item, in_background) in items {
+                    if *in_background && matches!(item.kind, Kind::Simple { .. }) {
+                        Box::pin(self.announce(item)).await?;
+                    }
                     if *in_background { self.start_job(item) } else { self.execute(item).await? }
                 }
                 Ok(())
@@ -74,10 +84,7 @@ impl Shell {
                 }
                 Ok(())
             }),
-            Kind::Not(body) => Box::pin(async move {
-                self.status = self.succeeds(body).await?.into();
-                Ok(())
-            }),
+            Kind::Not(body) => Box::pin(self.invert(body)),
             Kind::If { branches, otherwise } => Box::pin(async move {
                 for (test, body) in branches {
                     if self.succeeds(test).await? {
@@ -97,7 +104,7 @@ impl Shell {
             }),
             Kind::Test(condition) => Box::pin(async move {
                 self.announce(node).await?;
-                let status = status_of(self.condition(condition).await.map(|holds| (!holds).into()))?;
+                let status = status_of(self.condition(condition, false).await.map(|holds| (!holds).into()))?;
                 self.set_status(status);
                 Ok(())
             }),
@@ -123,9 +130,24 @@ impl Shell {
         }
     }
 
+    async fn invert(&mut self, body: &Node) -> Flow {
+        if let Kind::Not(inner) = &body.kind {
+            return self.execute(inner).await;
+        } else if self.has(ERREXIT) {
+            self.succeeds(body).await?;
+        } else {
+            // Only the command's own status is spared. What fails inside it still counts, should it turn `set -e` on.
+            self.is_inverted = true;
+            self.execute(body).await?;
+        }
+        self.status = (self.status == 0).into();
+        Ok(())
+    }
+
     pub fn define(&mut self, function: &Rc<Function>) -> Flow {
         let (name, origin) = (&function.name, self.origin());
-        let flags = self.functions.get(name).map_or(0, |defined| defined.flags);
+        let flags = self.functions.get(name).map_or(0, |defined| defined.flags)
+            | if self.has(ALLEXPORT) { EXPORTED } else { 0 };
         if name.iter().any(|byte| b"$'\"\\`".contains(byte)) {
             return Err(self.not_a_name(name));
         } else if flags & READONLY != 0 {
@@ -136,7 +158,9 @@ impl Shell {
     }
 
     async fn arithmetic_command(&mut self, node: &Node, word: &Word) -> Flow<i64> {
-        self.announce(node).await?;
+        // To a `DEBUG` trap, each expression of a `for` is a command.
+        let own = self.traps.has(DEBUG).then(|| Command::arithmetic(word, node));
+        self.announce(own.as_ref().unwrap_or(node)).await?;
         let expanded;
         let text = if let Some(text) = word.plain() {
             text
@@ -194,6 +218,7 @@ impl Shell {
                 if node.reads_clock.get() {
                     self.refresh_clock().await;
                 }
+                self.passes_test_on = false;
                 let mut values = Vec::new();
                 for word in words {
                     self.expand_word(word, &mut values).await?;

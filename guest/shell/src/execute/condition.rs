@@ -1,10 +1,9 @@
 //! The tests that `[[`, `test` and `[` share, and the evaluation of `[[ ... ]]`.
 
 use crate::expand::Tilde;
-use crate::options::{ASSOC_EXPAND_ONCE, Flag, NOCASEMATCH};
-use crate::quoting::push_guarded;
+use crate::options::{Flag, NOCASEMATCH};
 use crate::state::{Flow, Shell, Stop};
-use crate::syntax::{Condition, Part, Word};
+use crate::syntax::{Condition, Part};
 use crate::text::{Bytes, number, show};
 use crate::variables::{ASSOCIATIVE, INDEXED, REFERENCE, Target, Value, split_subscript};
 use futures_util::future::LocalBoxFuture;
@@ -96,12 +95,16 @@ impl Shell {
         let Some((name, subscript)) = split_subscript(text) else {
             return Ok(number(text).is_some_and(|index| (0..=self.arguments.len() as i64).contains(&index)));
         };
-        let Some(subscript) = subscript else { return Ok(self.scalar(name)?.is_some()) };
         let target = self.resolve(name);
+        if target.subscript.is_some() {
+            notice::bash_fault("`-v` on a reference to an item");
+        }
+        let Some(subscript) = subscript else { return Ok(self.scalar(name)?.is_some()) };
         if matches!(subscript, b"@" | b"*") && self.flags(&target) & ASSOCIATIVE == 0 {
             return Ok(self.value(&target).len() > 0);
         }
-        let key = self.argument_key(&target, subscript)?;
+        let find = if self.builtin.is_empty() { Self::raw_key } else { Self::argument_key };
+        let key = find(self, &target, subscript)?;
         Ok(self.item(&target, Some(&key)).is_some())
     }
 
@@ -111,6 +114,7 @@ impl Shell {
         let real = |name| {
             self.path(name).and_then(|path| vfs::real_path(&path)).ok().or(self.stat(name).map(|_| show(name).into()))
         };
+        let is_descriptor = |name| self.path(name).is_ok_and(|path| self.descriptors.named(&path).is_some());
         if matches!(operator, b"<" | b">") && self.builtin.is_empty() {
             // `test` compares bytes in any locale, and `[[` does not.
             self.note_locale_use(Aspect::Order);
@@ -121,23 +125,32 @@ impl Shell {
             b"!=" => left != right,
             b"-nt" => time(left) > time(right),
             b"-ot" => time(left) < time(right),
+            b"-ef" if is_descriptor(left) || is_descriptor(right) => {
+                self.open(left, "<").is_ok_and(|left| self.open(right, "<").is_ok_and(|right| left.is_same(&right)))
+            }
             b"-ef" => real(left).is_some() && real(left) == real(right),
             _ => left == right,
         }
     }
 
-    pub(super) fn condition<'a>(&'a mut self, condition: &'a Condition) -> LocalBoxFuture<'a, Flow<bool>> {
+    /// `is_negated` is only for `set -x`.
+    pub(super) fn condition<'a>(
+        &'a mut self,
+        condition: &'a Condition,
+        is_negated: bool,
+    ) -> LocalBoxFuture<'a, Flow<bool>> {
         Box::pin(async move {
+            let opening: &[u8] = if is_negated { b"[[ !" } else { b"[[" };
             match condition {
-                Condition::Group(inner) => self.condition(inner).await,
-                Condition::Not(inner) => match self.condition(inner).await {
+                Condition::Group(inner) => self.condition(inner, false).await,
+                Condition::Not(inner) => match self.condition(inner, !is_negated).await {
                     Err(Stop::Fail(_)) => Ok(true),
                     holds => Ok(!holds?),
                 },
                 Condition::All(operands) | Condition::Any(operands) => {
                     let (wants_all, mut outcome) = (matches!(condition, Condition::All(_)), Ok(false));
                     for operand in operands {
-                        outcome = self.condition(operand).await;
+                        outcome = self.condition(operand, false).await;
                         if (outcome == Ok(true)) != wants_all || !matches!(outcome, Ok(_) | Err(Stop::Fail(_))) {
                             break;
                         }
@@ -145,31 +158,22 @@ impl Shell {
                     outcome
                 }
                 Condition::Unary(letter, word) => {
-                    let operand = if *letter == b'v' {
-                        self.operand_naming_item(word).await?
-                    } else {
-                        self.operand(&word.parts).await?
-                    };
-                    self.trace(|| [&b"[[ -"[..], &[*letter, b' '], shown(&operand), b" ]]"].concat());
+                    let operand = self.operand(&word.parts).await?;
+                    self.trace(|| [opening, &[b' ', b'-', *letter, b' '], shown(&operand), b" ]]"].concat());
                     self.unary_test(*letter, &operand)
                 }
                 Condition::Binary(left, operator, right) => {
                     let compare = compare_numbers(operator);
-                    let left = if compare.is_some() {
-                        self.operand_naming_item(left).await?
-                    } else {
-                        self.operand(&left.parts).await?
-                    };
+                    let left = self.operand(&left.parts).await?;
                     let right = match &operator[..] {
                         b"=~" => self
                             .expand_regex(&right.parts)
                             .await?
                             .map_err(|reason| self.misuse(format_args!("=~: invalid regular expression: {reason}")))?,
                         b"=" | b"==" | b"!=" => self.expand_pattern(&right.parts).await?,
-                        _ if compare.is_some() => self.operand_naming_item(right).await?,
                         _ => self.operand(&right.parts).await?,
                     };
-                    self.trace(|| [b"[[", shown(&left), operator, shown(&right), b"]]"].join(&b' '));
+                    self.trace(|| [opening, shown(&left), operator, shown(&right), b"]]"].join(&b' '));
                     match (&operator[..], compare) {
                         (_, Some(compare)) => Ok(compare(&self.arithmetic(&left)?, &self.arithmetic(&right)?)),
                         (b"=~", _) => self.match_regex(&left, right),
@@ -186,26 +190,6 @@ impl Shell {
 
     async fn operand(&mut self, parts: &[Part]) -> Flow<Bytes> {
         self.expand_text(parts, Tilde::AtStart).await
-    }
-
-    /// Whether the word is written as an item of an associative array.
-    pub(super) fn names_key(&self, word: &Word) -> bool {
-        matches!(split_subscript(&word.raw), Some((name, Some(_))) if self.flags(&self.resolve(name)) & ASSOCIATIVE != 0)
-    }
-
-    /// The subscript of `name[$key]` is left for whoever uses it to expand, so that it is expanded only once.
-    pub(super) async fn operand_naming_item(&mut self, word: &Word) -> Flow<Bytes> {
-        match split_subscript(&word.raw) {
-            Some((name, Some(subscript))) if self.names_key(word) => {
-                let mut text = [name, b"["].concat();
-                let special: &[u8] = if self.has(ASSOC_EXPAND_ONCE) { b"" } else { b"\\$`'\"[]" };
-                let parts = self.parser(subscript).whole_word().map_err(|error| self.fail(error.message))?;
-                push_guarded(&mut text, &self.expand_text(&parts, Tilde::Never).await?, special);
-                text.push(b']');
-                Ok(text)
-            }
-            _ => self.operand(&word.parts).await,
-        }
     }
 
     fn match_regex(&mut self, text: &[u8], regex: Bytes) -> Flow<bool> {

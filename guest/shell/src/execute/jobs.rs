@@ -4,7 +4,8 @@ use crate::state::{Flow, Shell};
 use crate::syntax::{Kind, Node};
 use crate::text::digits;
 use std::rc::Rc;
-use sys::signals::{CHILD, Identity, bit};
+use sys::clock::Beside;
+use sys::signals::{CHILD, INTERRUPT, Identity, QUIT, bit};
 use sys::stream::Stream;
 
 /// How many ended jobs are remembered for `wait`.
@@ -35,7 +36,10 @@ impl Job {
 impl Shell {
     /// Lets the child run on its own.
     pub(super) fn start(&mut self, mut child: Box<Self>, command: &Node, is_job: bool) -> Rc<Identity> {
-        (child.jobs, child.loops) = (Rc::default(), 0);
+        child.loops = 0;
+        if is_job {
+            child.jobs = Rc::default();
+        }
         let (identity, stages) = (child.identity.clone(), child.stages.clone());
         if is_job && self.controls_jobs() {
             let leader = stages.first().unwrap_or(&identity).id;
@@ -46,8 +50,10 @@ impl Shell {
         }
         let running = child.run_alone(command.clone());
         let parent = Rc::downgrade(&self.identity);
+        let beside = Beside::begin();
         self.spawner.detach(async move {
             running.await;
+            drop(beside);
             parent.upgrade().into_iter().for_each(|parent| parent.send(CHILD));
         });
         self.last_job = Some(identity.publish());
@@ -80,7 +86,7 @@ impl Shell {
         let mut child = self.fork_beside();
         // With no job control, a job ignores INT and QUIT, and leaves the script's own input alone.
         if !self.controls_jobs() {
-            child.identity.ignored.set(child.identity.ignored.get() | bit(2) | bit(3));
+            child.identity.ignored.set(child.identity.ignored.get() | bit(INTERRUPT) | bit(QUIT));
             if self.descriptors.get(0).is_some_and(|input| input.address() == self.first_input) {
                 child.descriptors.set(0, Some(Stream::of_bytes(Vec::new())));
             }

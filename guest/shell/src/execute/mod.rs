@@ -2,6 +2,7 @@
 
 mod compound;
 pub mod condition;
+pub mod exits;
 pub mod jobs;
 pub mod orphans;
 mod processes;
@@ -13,6 +14,7 @@ use crate::options::{ERREXIT, NOEXEC, VERBOSE};
 use crate::state::{Flow, Shell, Stop};
 use crate::syntax::{Kind, Node, Parser, SyntaxError};
 use crate::text::show;
+use exits::{Cause, Construct};
 use futures_util::future::LocalBoxFuture;
 use sys::stream::Stream;
 
@@ -61,7 +63,7 @@ impl Shell {
     }
 
     /// Follows each command that `set -e` watches. An `ERR` trap counts only if it was set before the command began.
-    async fn conclude(&mut self, had_trap: bool) -> Flow {
+    async fn conclude(&mut self, had_trap: bool, is_simple: bool) -> Flow {
         if self.identity.pending.get() != 0 {
             Box::pin(self.handle_signals()).await?;
         }
@@ -70,7 +72,7 @@ impl Shell {
                 self.run_trap(traps::ERR).await?;
             }
             if self.has(ERREXIT) {
-                self.is_errexit = true;
+                self.exits.cause.set(Cause::Failed { is_simple });
                 return Err(Stop::Exit(self.status));
             }
         }
@@ -92,13 +94,25 @@ impl Shell {
     }
 
     /// Runs a text line by line, up to any syntax error. `input` holds the same text, for its commands to read from.
-    pub async fn run_lines(&mut self, mut parser: Parser, input: Option<&Stream>) -> Flow<Option<SyntaxError>> {
+    pub async fn run_lines(&mut self, parser: Parser, input: Option<&Stream>) -> Flow<Option<SyntaxError>> {
+        let is_file = self.indirections == 0 && self.started_with != Some(b'c');
+        self.open_construct(if is_file { Construct::File } else { Construct::Text });
+        let mut flow = self.run_each_line(parser, input).await;
+        flow = self.leaving(flow).await;
+        self.close_construct();
+        self.leaving(flow).await
+    }
+
+    async fn run_each_line(&mut self, mut parser: Parser, input: Option<&Stream>) -> Flow<Option<SyntaxError>> {
         let mut has_run = false;
         loop {
             self.configure(&mut parser);
             let unread = self.has(VERBOSE).then(|| parser.rest().to_vec());
             let parsed = parser.next_line();
-            unread.iter().for_each(|text| self.write_error(&text[..text.len().saturating_sub(parser.rest().len())]));
+            if let Some(mut text) = unread.filter(|text| !text.is_empty()) {
+                text.truncate(text.len().saturating_sub(parser.rest().len()));
+                self.write_error(&[text.strip_suffix(b"\n").unwrap_or(&text), b"\n"].concat());
+            }
             for (line, warning) in parser.warnings.drain(..) {
                 self.line = line;
                 self.warn(warning);
@@ -129,13 +143,16 @@ impl Shell {
                     if !self.is_subshell() && (stop == Stop::Abort || is_outermost) =>
                 {
                     self.set_status(1);
-                    if self.has(ERREXIT) && self.testing == 0 && !self.miscalculated.get() {
+                    if self.stops_at_error() {
                         return Err(Stop::Exit(1));
                     }
                 }
                 flow => flow?,
             }
             if let Some(input) = input {
+                if self.descriptors.get(0).is_none_or(|current| !current.is_same(input)) {
+                    return Ok(None);
+                }
                 let mut left = 0;
                 let _ = input.scan(&mut |bytes| std::mem::replace(&mut left, bytes.len()));
                 parser.skip_to_last(left);
@@ -163,19 +180,5 @@ impl Shell {
             outcome?.iter().for_each(|error| self.report_syntax(error, if builtin == "eval" { "eval: " } else { "" }));
             Ok(self.status)
         })
-    }
-
-    /// The status with which a process ends, after its `EXIT` trap has had its say.
-    pub async fn finish(&mut self, flow: Flow) -> i32 {
-        let last_status = self.status;
-        self.status = match flow {
-            Ok(()) | Err(Stop::Break(_) | Stop::Continue(_)) => self.status,
-            Err(Stop::Exit(status) | Stop::Return(status) | Stop::Fail(status)) => status,
-            Err(Stop::Fatal) if self.started_with == Some(b'c') && !self.is_subshell() && !self.has(ERREXIT) => 127,
-            Err(Stop::Abort | Stop::Unwind | Stop::Fatal) => 1,
-        };
-        self.run_exit_trap(last_status).await;
-        self.is_errexit = false;
-        self.status
     }
 }

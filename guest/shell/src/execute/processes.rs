@@ -1,19 +1,28 @@
 //! What runs in a copy of the shell: subshells, pipelines and substitutions.
 
+use super::exits::Construct;
 use super::orphans::{Awaited, last_command};
+use super::traps::ERR;
 use crate::options::{ERREXIT, INHERIT_ERREXIT, LASTPIPE, MONITOR, PIPEFAIL};
 use crate::state::{Flow, Shell, Stop};
 use crate::syntax::{Kind, Node, Part, Redirect, Subject};
 use crate::text::Bytes;
 use futures_util::future::LocalBoxFuture;
 use std::rc::Rc;
+use sys::signals::INTERRUPT;
 use sys::stream::Stream;
-use sys::{clock, executor};
+use sys::{clock, executor, notice};
 
 /// bash gives a process substitution the highest free descriptor from here down.
 const HIGHEST_SUBSTITUTION: i32 = 63;
 /// How many turns the reader of `>(...)` gets to finish, once its command has ended. bash does not wait for it at all.
 const GRACE: usize = 32;
+
+/// Whether a substitution with this body is `$(<file)`.
+fn is_file_content(body: &Node) -> bool {
+    matches!(&body.kind, Kind::Simple { assignments, words } if assignments.is_empty() && words.is_empty())
+        && matches!(body.redirects[..], [Redirect { subject: Subject::Usual | Subject::Number(0), operator: "<", .. }])
+}
 
 impl Shell {
     pub fn fork(&self) -> Box<Self> {
@@ -22,7 +31,7 @@ impl Shell {
         (child.subshells, child.builtin) = (self.subshells + 1, "");
         child.inherits_monitor = self.has(MONITOR);
         child.random.take();
-        (child.last_command, child.redirected_calls) = (None, 0);
+        (child.last_command, child.exits, child.is_stage) = Default::default();
         child.stages.clear();
         child.substitutions.clear();
         child.disarm_traps();
@@ -54,7 +63,7 @@ impl Shell {
     /// Starting a real process takes long enough for the others to get ahead.
     pub async fn let_others_ahead(&self) -> Flow {
         if self.has_company {
-            executor::yield_now().await;
+            clock::let_ahead().await;
         }
         self.check_killed()
     }
@@ -69,7 +78,7 @@ impl Shell {
     pub(super) async fn subshell(&mut self, node: &Node, body: &Node) -> Flow {
         self.line = node.line;
         let mut child = self.fork();
-        (child.loops, child.last_command) = (0, last_command(body));
+        (child.loops, child.jobs, child.last_command) = (0, Rc::default(), last_command(body));
         let (replaces, script) = (self.ends_with(node), body.clone());
         if replaces {
             child.identity = self.identity.clone();
@@ -113,9 +122,9 @@ impl Shell {
                 child.identity.group.set(*leader.get_or_insert(child.identity.id));
             }
             if is_simple {
-                child.subshells -= 1
+                (child.subshells, child.is_stage) = (child.subshells - 1, true);
             } else {
-                child.loops = 0
+                (child.loops, child.jobs) = (0, Rc::default());
             }
             if input.is_some() {
                 child.descriptors.set(0, input.take());
@@ -135,8 +144,19 @@ impl Shell {
         }
         statuses.extend(own_status);
         self.status = statuses.iter().rev().copied().find(|status| *status != 0 || !self.has(PIPEFAIL)).unwrap_or(0);
+        let ends_in_subshell = stages.last().is_some_and(|last| matches!(last.kind, Kind::Subshell(_)));
+        if ends_in_subshell && statuses.last() != Some(&0) && self.traps.has(ERR) && self.testing == 0 {
+            notice::bash_fault("an ERR trap after a pipeline that ends in a subshell");
+        }
         self.pipe_status = statuses;
         Ok(())
+    }
+
+    fn begin_substitution(&mut self) {
+        if !self.passes_test_on && !self.is_tested {
+            self.testing = 0;
+        }
+        self.is_tested = self.testing > 0;
     }
 
     /// `$(...)` or backquotes.
@@ -144,6 +164,7 @@ impl Shell {
         self.let_others_ahead().await?;
         let (reading, writing) = Stream::collector();
         let mut child = self.fork();
+        child.begin_substitution();
         child.descriptors.set(1, Some(writing));
         child.options.set(ERREXIT, self.has(ERREXIT) && self.has(INHERIT_ERREXIT));
         let identity = child.identity.clone();
@@ -152,8 +173,13 @@ impl Shell {
             Part::Backquoted(text) => Part::Backquoted(text.clone()),
             _ => return Ok(Vec::new()),
         };
+        let parent = Rc::downgrade(&self.identity);
         let running = Box::pin(async move {
             let flow = child.run_substituted(&own).await;
+            // bash takes this for a Ctrl-C that was meant for it as well.
+            if child.identity.fatal() == Some(INTERRUPT) {
+                parent.upgrade().into_iter().for_each(|parent| parent.send(INTERRUPT));
+            }
             child.finish(flow).await
         });
         let status = self.wait_for(running, identity).await?;
@@ -162,6 +188,9 @@ impl Shell {
             self.refresh_clock().await;
         }
         (self.status, self.substituted) = (status, Some(status));
+        if status != 0 && self.has(ERREXIT) && matches!(part, Part::Command(body) if is_file_content(body)) {
+            notice::bash_fault("`set -e` where `$(<file)` fails");
+        }
         if output.contains(&0) {
             self.warn("warning: command substitution: ignored null byte in input");
             output.retain(|byte| *byte != 0);
@@ -183,13 +212,11 @@ impl Shell {
             _ => return Ok(()),
         };
         self.indirections += 1;
+        self.open_construct(Construct::Text);
         self.last_command = last_command(&body);
-        match (&body.kind, &body.redirects[..]) {
-            (Kind::List(items), _) if items.is_empty() => self.status = 0,
-            (
-                Kind::Simple { assignments, words },
-                [Redirect { subject: Subject::Usual | Subject::Number(0), operator: "<", .. }],
-            ) if assignments.is_empty() && words.is_empty() => {
+        match &body.kind {
+            Kind::List(items) if items.is_empty() => self.status = 0,
+            _ if is_file_content(&body) => {
                 self.redirect(&body.redirects, &mut Vec::new()).await?;
                 let input = self.descriptors.get(0).cloned().ok_or(Stop::Fail(1))?;
                 self.status = self.print(&input.read_all().await.unwrap_or_default())?;
@@ -213,6 +240,7 @@ impl Shell {
         let (ours, theirs) = if writes { (writing, reading) } else { (reading, writing) };
         self.has_company = true;
         let mut child = self.fork_beside();
+        child.begin_substitution();
         child.indirections += 1;
         child.subshells += u32::from(matches!(body.kind, Kind::Subshell(_)));
         child.descriptors.set(i32::from(!writes), Some(theirs));

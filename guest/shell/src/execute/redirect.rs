@@ -7,7 +7,7 @@ use crate::syntax::{Redirect, Subject, mentions_clock};
 use crate::text::{Bytes, digits, number};
 use crate::variables::split_subscript;
 use sys::stream::{Access, Stream};
-use sys::vfs::{Errno, Handle, Kind};
+use sys::vfs::{self, Errno, Handle, Kind};
 
 /// What each changed descriptor was before.
 pub type Undo = Vec<(i32, Option<Stream>)>;
@@ -16,8 +16,17 @@ pub type Undo = Vec<(i32, Option<Stream>)>;
 const FIRST_NAMED: i32 = 10;
 
 impl Shell {
+    /// bash expands the redirections of a program or a subshell in the new process, so what they assign stays there.
+    pub(super) async fn redirect_for(&mut self, is_process: bool, redirects: &[Redirect], undo: &mut Undo) -> Flow {
+        let before = is_process.then(|| (self.variables.clone(), self.last_job));
+        let flow = self.redirect(redirects, undo).await;
+        before.into_iter().for_each(|before| (self.variables, self.last_job) = before);
+        flow
+    }
+
     /// On a failure, `undo` holds what was done until then.
     pub(super) async fn redirect(&mut self, redirects: &[Redirect], undo: &mut Undo) -> Flow {
+        self.passes_test_on = false;
         for redirect in redirects {
             let Redirect { operator, target, document, .. } = redirect;
             if mentions_clock(&document.as_ref().and_then(|document| document.get()).unwrap_or(target).raw) {
@@ -51,7 +60,7 @@ impl Shell {
     pub fn open(&self, name: &[u8], operator: &str) -> Result<Stream, Errno> {
         let path = self.path(name)?;
         let is_guarded = self.has(NOCLOBBER) && matches!(operator, ">" | "&>" | ">&");
-        if is_guarded && self.stat(name).is_some_and(|stat| stat.kind == Kind::File) {
+        if is_guarded && self.stat(name).map_or_else(|| vfs::lstat(&path).is_ok(), |stat| stat.kind == Kind::File) {
             return Err(Errno::Exists);
         } else if let Some(stream) = self.descriptors.named(&path) {
             return stream?.reopened(match operator {
@@ -77,6 +86,10 @@ impl Shell {
         let source = number(copied).filter(|_| copies && copied.iter().all(u8::is_ascii_digit));
         let source = source.map(|number| i32::try_from(number).unwrap_or(-1));
         let moved = source.filter(|_| text.ends_with(b"-"));
+        let is_shut = |number| self.coprocess.as_ref().is_some_and(|(.., ends)| ends.contains(&number));
+        if source.is_some_and(is_shut) && self.is_subshell() && self.indirections == 0 {
+            sys::notice::lenient("a coprocess's descriptor in a subshell or a pipeline");
+        }
         let mut takes_errors = operator.starts_with('&');
         let stream = match source {
             _ if operator.starts_with("<<") => Some(Stream::of_bytes(text)),

@@ -1,8 +1,9 @@
 //! Simple commands: assignments, and calls of functions, builtins and programs.
 
 use super::compound::status_of;
+use super::exits::Construct;
 use super::redirect::Undo;
-use super::traps::{DEBUG, ERR, RETURN};
+use super::traps::{DEBUG, ERR, EXIT, RETURN};
 use crate::builtins::{self, Run};
 use crate::expand::Tilde;
 use crate::options::{EXTDEBUG, KEYWORD, POSIX};
@@ -22,12 +23,24 @@ fn is_declaration(name: &[u8]) -> bool {
 impl Shell {
     pub(super) async fn simple(&mut self, node: &Node, assignments: &[Assignment], words: &[Word]) -> Flow {
         let (is_single, had_trap) = (std::mem::take(&mut self.is_single), self.traps.has(ERR));
+        let is_watched = !std::mem::take(&mut self.is_inverted) && !is_single;
         if !self.announce(node).await? {
             return Ok(());
         }
         let (level, substitutions, mut undo) = (self.variables.level(), self.substitutions.len(), Vec::new());
         self.substituted = None;
+        if !node.redirects.is_empty() {
+            self.open_construct(Construct::Call);
+        }
         let mut outcome = self.run_simple(node, assignments, words, is_single, &mut undo).await;
+        if self.is_leaving(&outcome) {
+            outcome = Box::pin(self.leaving(outcome)).await;
+        } else if is_single
+            && matches!(outcome, Err(Stop::Abort | Stop::Unwind | Stop::Fatal))
+            && self.traps.actions.contains_key(&EXIT)
+        {
+            sys::notice::bash_fault("an EXIT trap after an error in a job or a pipeline");
+        }
         if self.variables.level() > level {
             self.variables.pop_scope();
         }
@@ -36,13 +49,10 @@ impl Shell {
         if std::mem::take(&mut self.keeps_redirections) {
             undo.clear();
         }
-        if let Err(stop @ (Stop::Abort | Stop::Unwind | Stop::Fatal)) = outcome
-            && !undo.is_empty()
-            && self.exits_in_place(stop)
-        {
-            outcome = Err(Stop::Exit(Box::pin(self.finish(Err(stop))).await));
+        if !node.redirects.is_empty() {
+            self.restore_descriptors(undo);
+            self.close_construct();
         }
-        self.restore_descriptors(undo);
         for stream in full.iter().flatten() {
             if let Err(errno) = self.unless_killed(stream.write(b"")).await? {
                 outcome = Err(self.failed_write(errno));
@@ -53,7 +63,7 @@ impl Shell {
         }
         self.check_doom()?;
         self.set_status(status_of(outcome)?);
-        if is_single { Ok(()) } else { self.conclude(had_trap).await }
+        if is_watched { self.conclude(had_trap, true).await } else { Ok(()) }
     }
 
     async fn run_simple(
@@ -80,7 +90,7 @@ impl Shell {
                     Box::pin(self.expand_declared_braces(word, &mut fields)).await?
                 }
                 None if matches!(&words[0].raw[..], b"unset") && self.names_key(word) => {
-                    fields.push(Box::pin(self.operand_naming_item(word)).await?)
+                    fields.push(Box::pin(self.expand_item_name(word)).await?);
                 }
                 None => self.expand_word(word, &mut fields).await?,
             }
@@ -96,15 +106,18 @@ impl Shell {
             return Ok(self.substituted.unwrap_or(0));
         }
         let bindings = if assignments.is_empty() { Vec::new() } else { Box::pin(self.bindings(assignments)).await? };
+        if std::mem::take(&mut self.is_stage) {
+            self.subshells += 1;
+            // Of all stages, only `jobs` itself knows its parent's.
+            if fields[0] != b"jobs" {
+                self.jobs = Rc::default();
+            }
+        }
         self.trace(|| fields.iter().map(|field| quoting::traced(field)).collect::<Vec<_>>().join(&b' '));
         let is_special = self.has(POSIX) && builtins::is_special(&fields[0]);
         if !node.redirects.is_empty() {
-            // bash expands a program's redirections in the new process, so what they assign or break stays there.
             let is_program = builtins::find(&fields[0]).is_none() && !self.functions.contains_key(&fields[0]);
-            let variables = is_program.then(|| self.variables.clone());
-            let flow = Box::pin(self.redirect(&node.redirects, undo)).await;
-            variables.into_iter().for_each(|variables| self.variables = variables);
-            match flow {
+            match Box::pin(self.redirect_for(is_program, &node.redirects, undo)).await {
                 Err(Stop::Fail(status)) if is_special => return Err(Stop::Exit(status)),
                 Err(Stop::Fatal) if is_program && self.started_with == Some(b'c') && !self.is_subshell() => {
                     return Ok(127);
@@ -117,6 +130,11 @@ impl Shell {
         if !bindings.is_empty() {
             self.variables.push_scope(false);
             for (name, value) in bindings {
+                if is_one_of(&fields[0], "let printf")
+                    && fields[1..].iter().any(|field| field[..name_length(field)] == name)
+                {
+                    sys::notice::bash_fault("a builtin that assigns to a variable which is set only for it");
+                }
                 self.bind(&name, value);
                 if is_special {
                     self.variables.keep(&name);
@@ -125,13 +143,7 @@ impl Shell {
         }
         self.lists = lists;
         let outcome = match self.functions.get(&fields[0]).filter(|_| !is_special).cloned() {
-            Some(defined) => {
-                let is_redirected = u32::from(!node.redirects.is_empty());
-                self.redirected_calls += is_redirected;
-                let outcome = Box::pin(self.call(defined, &fields[1..])).await;
-                self.redirected_calls -= is_redirected;
-                outcome
-            }
+            Some(defined) => self.call(defined, &fields[1..]).await,
             None => {
                 let replaces = is_single || (self.ends_with(node) && !self.traps.has_actions());
                 self.run_command(&fields, replaces).await
@@ -139,6 +151,9 @@ impl Shell {
         };
         let is_source = matches!(&fields[0][..], b"." | b"source");
         self.last_word = fields.pop().unwrap_or_default();
+        if declares && words.last().is_some_and(|word| word.list.is_some()) {
+            self.last_word.truncate(name_length(&self.last_word));
+        }
         match outcome {
             Err(Stop::Fail(status)) if is_special && (is_source || (status == 2 && self.testing == 0)) => {
                 Err(Stop::Exit(status))
@@ -177,6 +192,8 @@ impl Shell {
     pub async fn run_builtin(&mut self, name: &'static str, run: Run, arguments: &[Bytes]) -> Flow<i32> {
         if name == "printf" && builtins::prints_time(arguments) {
             self.refresh_clock().await;
+        } else if name == "kill" {
+            Box::pin(self.unless_killed(sys::clock::catch_up())).await?;
         }
         self.builtin = name;
         let outcome = match run {
@@ -229,8 +246,18 @@ impl Shell {
             self.trace(|| print::assignment(assignment));
             let mut target = self.resolve(name);
             target.subscript = subscript.as_ref().map(|word| word.raw.clone()).or(target.subscript);
-            let items = Box::pin(self.expand_list(elements, self.flags(&target) & ASSOCIATIVE != 0)).await?;
-            return self.assign_list(&target, items, *append);
+            let is_associative = self.flags(&target) & ASSOCIATIVE != 0;
+            // What is added to an associative array is there for the next item's expansion to find.
+            let is_stepwise = is_associative
+                && *append
+                && elements.first().is_some_and(|first| first.key.is_some())
+                && elements.iter().all(|each| each.key.is_some());
+            let (first, rest) = elements.split_at(if is_stepwise { 1 } else { elements.len() });
+            for elements in std::iter::once(first).chain(rest.chunks(1)) {
+                let items = Box::pin(self.expand_list(elements, is_associative)).await?;
+                self.assign_list(&target, items, *append)?;
+            }
+            return Ok(());
         }
         let (text, target) = (self.expand_value(&value.parts, Tilde::InValue).await?, self.resolve(name));
         self.trace_assignment(assignment, &text);
@@ -239,7 +266,7 @@ impl Shell {
                 return Err(self.fail_on(&[name, &b"[]"[..]].concat(), "bad array subscript"));
             }
             Some(word) => {
-                let subscript = self.expand_text(&word.parts, Tilde::Never).await?;
+                let subscript = self.expand_subscript(&target, word).await?;
                 Some(self.key(&target, &subscript)?)
             }
             None => None,
@@ -259,6 +286,8 @@ impl Shell {
     fn bind(&mut self, name: &[u8], value: Text) {
         if name == b"PATH" {
             self.hashed = Rc::default();
+        } else if name == b"OPTIND" {
+            self.option_offset = 0;
         }
         let variable = self.variables.own(name, self.variables.level());
         (variable.value, variable.flags) = (Value::Text(value), EXPORTED);
@@ -340,19 +369,14 @@ impl Shell {
             self.run_trap(DEBUG).await?;
         }
         let status = match self.execute(body).await {
-            Ok(()) => self.status,
+            Ok(()) => {
+                self.line = body.line;
+                self.status
+            }
             Err(Stop::Return(status)) => status,
-            // After `set -e` has struck, bash leaves the function first, except in a subshell's plain call.
-            Err(stop @ Stop::Exit(_)) if self.is_errexit && (!self.is_subshell() || self.redirected_calls > 0) => {
-                return Err(stop);
-            }
-            // Otherwise the `EXIT` trap still sees the function's variables.
-            Err(stop) if matches!(stop, Stop::Exit(_)) || self.exits_in_place(stop) => {
-                return Err(Stop::Exit(Box::pin(self.finish(Err(stop))).await));
-            }
-            Err(stop) => return Err(stop),
+            Err(stop) => return Box::pin(self.leaving(Err(stop))).await,
         };
-        match self.traps.has(RETURN) {
+        match self.traps.has(RETURN) && !self.traps.is_running(DEBUG) {
             true => self.run_return_trap(status).await,
             false => Ok(status),
         }

@@ -1,13 +1,13 @@
 //! Traps: on signals, and on `EXIT`, `DEBUG`, `ERR` and `RETURN`.
 
-use crate::options::{ERREXIT, ERRTRACE, EXTDEBUG, FUNCTRACE, XTRACE};
+use crate::options::{ERRTRACE, EXTDEBUG, FUNCTRACE, XTRACE};
 use crate::state::{Flow, Shell, Stop};
-use crate::syntax::Node;
+use crate::syntax::{Kind, Node};
 use crate::text::Text;
 use futures_util::future::LocalBoxFuture;
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use sys::signals::{self, KILL, bit};
+use sys::signals::{self, KILL, QUIT, bit};
 
 pub const EXIT: u8 = 0;
 pub const DEBUG: u8 = signals::LAST + 1;
@@ -31,6 +31,10 @@ impl Traps {
     #[inline]
     pub fn has(&self, event: u8) -> bool {
         self.armed & (1 << event) != 0
+    }
+
+    pub fn is_running(&self, event: u8) -> bool {
+        self.running & (1 << event) != 0
     }
 
     /// Whether any trap in force has something to run.
@@ -61,6 +65,11 @@ impl Shell {
         }
     }
 
+    /// bash itself outlives that signal, but unlike one that it ignores, its children do not.
+    pub fn ignore_quit(&self) {
+        self.identity.caught.set(self.identity.caught.get() | bit(QUIT));
+    }
+
     fn inherits(&self, event: u8) -> bool {
         (event == ERR && self.has(ERRTRACE)) || (matches!(event, DEBUG | RETURN) && self.has(FUNCTRACE))
     }
@@ -83,20 +92,10 @@ impl Shell {
         }
     }
 
-    /// Whether this ends the shell, with an `EXIT` trap that finds the command's redirections still in place.
-    pub(super) fn exits_in_place(&self, stop: Stop) -> bool {
-        self.traps.has(EXIT)
-            && match stop {
-                Stop::Exit(_) | Stop::Abort | Stop::Unwind => self.is_subshell(),
-                Stop::Fatal => self.is_subshell() || self.has(ERREXIT),
-                _ => false,
-            }
-    }
-
     /// Gives the action's status, and leaves `$?` as it was.
     pub fn run_trap(&mut self, event: u8) -> LocalBoxFuture<'_, Flow<i32>> {
         Box::pin(async move {
-            let is_due = self.traps.has(event) && self.traps.running & (1 << event) == 0;
+            let is_due = self.traps.has(event) && !self.traps.is_running(event);
             let Some(action) = self.traps.actions.get(&event).filter(|_| is_due).cloned() else { return Ok(0) };
             let saved =
                 (self.status, self.pipe_status.clone(), self.last_word.clone(), self.substituted, self.is_timed);
@@ -119,13 +118,15 @@ impl Shell {
         if self.traps.running == 0 {
             self.current = Some(node.clone());
         }
-        Ok(!self.traps.has(DEBUG) || self.run_trap(DEBUG).await? == 0 || !self.has(EXTDEBUG))
+        let is_wanted = !self.traps.has(DEBUG) || self.run_trap(DEBUG).await? == 0 || !self.has(EXTDEBUG);
+        self.passes_test_on = matches!(node.kind, Kind::Simple { .. } | Kind::Test(_));
+        Ok(is_wanted)
     }
 
     /// If a signal has ended the shell, the trap finds `last_status`, which is that of the last command, in `$?`.
     pub async fn run_exit_trap(&mut self, last_status: i32) {
         let killed_with = self.identity.fatal().map(|_| self.status);
-        let (pending, was_running) = (self.identity.pending.take(), self.traps.running & (1 << EXIT) != 0);
+        let (pending, was_running) = (self.identity.pending.take(), self.traps.is_running(EXIT));
         if !self.traps.has(EXIT) || was_running {
             return;
         } else if pending & bit(KILL) == 0 {

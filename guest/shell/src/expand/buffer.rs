@@ -3,7 +3,7 @@
 use crate::quoting::push_guarded;
 use crate::text::{Bytes, characters};
 
-pub const PATTERN_BYTES: &[u8] = b"\\*?[]!^-+@()|:";
+pub const PATTERN_BYTES: &[u8] = b"\\*?[]!^-+@()|:/";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mark {
@@ -45,6 +45,8 @@ pub struct Buffer {
     pub purpose: Purpose,
     /// A `$@` or a `${name[@]}` has been expanded.
     pub has_list: bool,
+    /// Such a list has had an empty item among others, in double quotes.
+    pub has_gap: bool,
 }
 
 #[derive(Default)]
@@ -106,6 +108,10 @@ impl Buffer {
             self.bytes.truncate(self.stretches[at].0);
             self.stretches.truncate(at);
         }
+    }
+
+    pub fn len(&self) -> usize {
+        self.bytes.len()
     }
 
     pub fn into_text(self) -> Bytes {

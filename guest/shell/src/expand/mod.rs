@@ -12,16 +12,19 @@ mod regex;
 
 pub use buffer::Separators;
 
-use crate::options::{BRACEEXPAND, NOGLOB, POSIX};
+use crate::options::{ASSOC_EXPAND_ONCE, BRACEEXPAND, NOGLOB, POSIX};
 use crate::quoting::push_guarded;
 use crate::state::{Flow, Shell, Stop, abort};
-use crate::syntax::{Element, Part, Word};
+use crate::syntax::{Element, Operator, Part, Word};
 use crate::text::{Bytes, Text, digits};
-use crate::variables::Item;
+use crate::variables::{ASSOCIATIVE, Item, Target, split_subscript};
 use buffer::{Buffer, Mark, PATTERN_BYTES, Purpose};
 use futures_util::future::LocalBoxFuture;
-use sys::clock;
 use sys::executor::Task;
+use sys::{clock, notice};
+
+/// What a second expansion of a subscript would act on.
+const SUBSCRIPT_BYTES: &[u8] = b"\\$`'\"[]";
 
 /// Where a `~` is expanded.
 #[derive(Clone, Copy, PartialEq)]
@@ -59,6 +62,11 @@ pub fn has_alternatives(word: &Word) -> bool {
     !braces::expand(&word.raw).is_ok_and(|texts| texts == std::slice::from_ref(&word.raw))
 }
 
+fn is_changed_value(parts: &[Part]) -> bool {
+    let keeps = |operator: &Operator| matches!(operator, Operator::None | Operator::Default { .. });
+    parts.iter().any(|part| matches!(part, Part::Parameter(parameter) if !keeps(&parameter.operator)))
+}
+
 impl Shell {
     fn expand<'a>(&'a mut self, parts: &'a [Part], context: Context, out: &'a mut Buffer) -> LocalBoxFuture<'a, Flow> {
         Box::pin(async move {
@@ -71,11 +79,15 @@ impl Shell {
                     Part::Quoted(text) => out.push(text, Mark::Quoted),
                     Part::Variable(name) => self.push_variable(name, context, out)?,
                     Part::Bad(message) => return Err(abort(self.fail(message))),
+                    Part::Fault(place) => notice::bash_fault(place),
                     Part::Double(parts) => {
-                        let outer = std::mem::take(&mut out.has_vanished);
+                        let (outer, before) = (std::mem::take(&mut out.has_vanished), out.len());
                         match &parts[..] {
                             [Part::Variable(name)] => self.push_variable(name, QUOTED, out)?,
                             _ => self.expand(parts, QUOTED, out).await?,
+                        }
+                        if out.purpose == Purpose::Pattern && out.len() == before && is_changed_value(parts) {
+                            notice::bash_fault("a pattern in which an operator gives an empty quotation");
                         }
                         if !out.has_vanished && out.purpose != Purpose::Document {
                             out.push(b"", Mark::Quoted);
@@ -105,7 +117,7 @@ impl Shell {
             Part::Subscript(parts) => {
                 // The evaluator expands a subscript, so what has been expanded here must not be expanded again.
                 let mut text = b"[".to_vec();
-                push_guarded(&mut text, &self.expand_text(parts, Tilde::Never).await?, b"\\$`'\"[]");
+                push_guarded(&mut text, &self.expand_text(parts, Tilde::Never).await?, SUBSCRIPT_BYTES);
                 text.push(b']');
                 out.add(&text, Mark::Quoted);
             }
@@ -172,6 +184,33 @@ impl Shell {
         self.expand(parts, Context { text: Mark::Bare, tilde }, &mut buffer).await.map(|()| buffer.into_text())
     }
 
+    /// Single quotes and backslashes quote only in a key. In an index they stay, and the evaluator refuses them.
+    pub async fn expand_subscript(&mut self, target: &Target<'_>, word: &Word) -> Flow<Bytes> {
+        if matches!(word.raw.first(), Some(b'\'' | b'\\')) && self.flags(target) & ASSOCIATIVE == 0 {
+            return Ok(word.raw.clone());
+        }
+        self.expand_text(&word.parts, Tilde::Never).await
+    }
+
+    /// Whether the word is written as an item of an associative array.
+    pub fn names_key(&self, word: &Word) -> bool {
+        matches!(split_subscript(&word.raw), Some((name, Some(_))) if self.flags(&self.resolve(name)) & ASSOCIATIVE != 0)
+    }
+
+    /// Such a word for `unset`, which then finds the key as it is after this one expansion.
+    pub async fn expand_item_name(&mut self, word: &Word) -> Flow<Bytes> {
+        let (name, subscript) = split_subscript(&word.raw).unwrap_or_default();
+        let parts =
+            self.parser(subscript.unwrap_or_default()).whole_word().map_err(|error| self.fail(error.message))?;
+        let (key, mut text) = (self.expand_text(&parts, Tilde::Never).await?, [name, b"["].concat());
+        if key.iter().any(u8::is_ascii_whitespace) && !word.raw.iter().any(|byte| b"\"'\\".contains(byte)) {
+            notice::lenient("a key with a space in it unless it is quoted");
+        }
+        push_guarded(&mut text, &key, if self.has(ASSOC_EXPAND_ONCE) { b"" } else { SUBSCRIPT_BYTES });
+        text.push(b']');
+        Ok(text)
+    }
+
     /// As in double quotes.
     pub async fn expand_quoted(&mut self, parts: &[Part]) -> Flow<Bytes> {
         Ok(self.buffer(parts, QUOTED).await?.into_text())
@@ -219,7 +258,10 @@ impl Shell {
         if !text.iter().any(|byte| b"\\$`'\"".contains(byte)) {
             return Ok(text.to_vec());
         }
-        let Ok(parts) = self.parser(text).whole_word() else { return Ok(text.to_vec()) };
+        let Ok(parts) = self.parser(text).whole_word() else {
+            notice::lenient("a key whose quotes do not balance, where it is expanded a second time");
+            return Ok(text.to_vec());
+        };
         self.at_once(async |shell| shell.expand_text(&parts, Tilde::Never).await)
     }
 
@@ -288,6 +330,9 @@ impl Shell {
         for Element { key, value } in elements {
             match key {
                 Some((key, append)) => {
+                    if value.has_braces && !is_associative && has_alternatives(value) {
+                        notice::bash_fault("braces after `[index]=` in an array's list");
+                    }
                     let key = Some(self.expand_text(&key.parts, Tilde::Never).await?);
                     items.push(Item {
                         key,

@@ -11,6 +11,7 @@ use crate::text::{Bytes, Text, characters, digits, in_case, push_in_case};
 use crate::variables::{ARRAY, Value, letters_of, spelled_key};
 use std::ops::Range;
 use sys::common::glob::Glob;
+use sys::notice;
 
 impl Found {
     fn map(self, mut change: impl FnMut(&[u8]) -> Bytes) -> Self {
@@ -65,20 +66,23 @@ impl Shell {
             _ if found.is_absent() => found,
             Operator::Remove { .. } if matches!(&found, Found::One(Some(text)) if text.is_empty()) => found,
             Operator::Remove { suffix, longest, pattern } => {
-                let glob = Glob::new(&self.expand_pattern(pattern).await?, self.dialect(false));
+                let glob = Glob::new(&self.operator_pattern(pattern).await?, self.dialect(false));
                 found.map(|text| match suffix {
                     true => text[..glob.suffix(text, *longest).unwrap_or(text.len())].to_vec(),
                     false => text[glob.prefix(text, *longest).unwrap_or(0)..].to_vec(),
                 })
             }
             Operator::Replace { kind, pattern, with } => {
-                let (mut pattern, mut kind) = (self.expand_pattern(pattern).await?, *kind);
+                let (mut pattern, mut kind) = (self.operator_pattern(pattern).await?, *kind);
                 if kind == 0 && matches!(pattern.first(), Some(b'#' | b'%')) && !starts_quoted(operator) {
                     kind = pattern.remove(0);
                 }
                 let (pieces, dialect) = (self.replacement(with).await?, self.dialect(self.has(NOCASEMATCH)));
                 if pattern.is_empty() && !b"#%".contains(&kind) {
                     return Ok(found);
+                }
+                if pattern.starts_with(b"*") && pattern.ends_with(b"\\*") {
+                    notice::bash_fault("a pattern to replace that starts with a star and ends with a quoted one");
                 }
                 let glob = Glob::new(&pattern, dialect);
                 found.map(|text| replace(text, &glob, kind, &pieces, dialect.bytes))
@@ -104,9 +108,20 @@ impl Shell {
         })
     }
 
+    async fn operator_pattern(&mut self, parts: &[Part]) -> Flow<Bytes> {
+        let pattern = self.expand_pattern(parts).await?;
+        if pattern.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1 {
+            notice::bash_fault("a pattern that ends in an unquoted backslash");
+        }
+        Ok(pattern)
+    }
+
     /// The text of a replacement, cut at each `&` that stands for the match.
     async fn replacement(&mut self, parts: &[Part]) -> Flow<Vec<Bytes>> {
         let buffer = self.buffer(parts, Context { text: Mark::Bare, tilde: Tilde::AtStart }).await?;
+        if buffer.has_gap {
+            notice::bash_fault("an empty item of a quoted list in a replacement");
+        }
         if !self.has(PATSUB_REPLACEMENT) {
             return Ok(vec![buffer.into_text()]);
         }
@@ -194,7 +209,8 @@ impl Shell {
         };
         let (flags, by_bytes) = (target.map_or(0, |target| self.flags(target)), self.by_bytes());
         let found = self.find(source);
-        if matches!(found, Found::One(None)) && self.has(NOUNSET) {
+        let has_items = || target.is_some_and(|target| self.value(target).len() > 0);
+        if matches!(found, Found::One(None)) && self.has(NOUNSET) && !(letter == b'a' && has_items()) {
             return self.require(source);
         }
         let one = |text: Bytes| Found::One(Some(Text::new(text)));

@@ -8,6 +8,7 @@ use crate::syntax::{Operator, Parameter, Part, is_name};
 use crate::text::{Bytes, Text, characters, digits, number, show};
 use crate::variables::{Key, REFERENCE, Target, Value, split_subscript};
 use std::borrow::Cow;
+use sys::notice;
 
 pub(super) enum Found {
     One(Option<Text>),
@@ -137,6 +138,7 @@ impl Shell {
             } else if index > 0 {
                 out.add(&joiner, context.result());
             }
+            out.has_gap |= item.is_empty() && items.len() > 1 && !star && context.is_quoted();
             if context.is_quoted() { out.push(item, Mark::Quoted) } else { out.add(item, Mark::Split) }
         }
     }
@@ -187,7 +189,8 @@ impl Shell {
                 Source::Item(self.resolve(name), Some(Key::Index(0)))
             }
             Some(word) => {
-                let (text, target) = (self.expand_text(&word.parts, Tilde::Never).await?, self.resolve(name));
+                let target = self.resolve(name);
+                let text = self.expand_subscript(&target, word).await?;
                 let key = self.key(&target, &text)?;
                 Source::Item(target, Some(key))
             }
@@ -210,16 +213,24 @@ impl Shell {
             }
             (Operator::Names { star }, _) => {
                 let is_listed = |(known, found): &(&[u8], &crate::variables::Variable)| {
-                    known.starts_with(name) && !matches!(found.value, Value::Unset)
+                    known.starts_with(name) && self.has_value(found)
                 };
                 let names = self.variables.sorted().into_iter().filter(is_listed);
                 Found::Many { items: names.map(|(name, _)| Text::new(name.to_vec())).collect(), star: *star }
             }
             (Operator::Keys, Source::All { target, star }) => {
                 let keys = self.value(target).pairs().into_iter().map(|(key, _)| Text::new(key));
+                if *star && !context.is_quoted() && self.separators().is_empty() {
+                    notice::bash_fault("an unquoted `${!name[*]}` while IFS is empty");
+                }
                 Found::Many { items: keys.collect(), star: *star }
             }
-            (Operator::Length, _) => Found::One(Some(Text::new(digits(self.length(&source)?)))),
+            (Operator::Length, _) => {
+                if subscript.is_none() && matches!(source, Source::Item(_, Some(_)) | Source::All { .. }) {
+                    notice::bash_fault("the length of a reference to an item");
+                }
+                Found::One(Some(Text::new(digits(self.length(&source)?))))
+            }
             _ => self.operate(&source, operator).await?,
         };
         self.push_result(&found, (&source, Some(parameter)), context, out);

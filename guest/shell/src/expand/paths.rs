@@ -4,8 +4,10 @@ use super::buffer::Field;
 use crate::options::{DOTGLOB, FAILGLOB, GLOBSKIPDOTS, GLOBSTAR, NOCASEGLOB, NULLGLOB};
 use crate::state::{Flow, Shell, abort};
 use crate::text::{Bytes, show};
+use bstr::ByteSlice;
 use sys::common::glob::Glob;
 use sys::locale::Aspect;
+use sys::notice;
 use sys::vfs::{self, Kind, Stat};
 
 fn unescaped(pattern: &[u8]) -> Bytes {
@@ -16,18 +18,44 @@ fn unescaped(pattern: &[u8]) -> Bytes {
     text
 }
 
+/// The parts between slashes. A slash is one even if a backslash stands before it.
+fn steps(pattern: &[u8]) -> impl Iterator<Item = &[u8]> {
+    pattern.split_inclusive(|byte| *byte == b'/').chain(pattern.ends_with(b"/").then_some(&b""[..])).map(|step| {
+        let Some(step) = step.strip_suffix(b"/") else { return step };
+        &step[..step.len() - step.iter().rev().take_while(|byte| **byte == b'\\').count() % 2]
+    })
+}
+
+/// The patterns of `GLOBIGNORE`. A colon in brackets or in a group separates none.
+fn ignored_patterns(list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let (mut open, mut is_escaped) = (0u32, false);
+    list.split(move |byte| {
+        match byte {
+            _ if std::mem::take(&mut is_escaped) => return false,
+            b'\\' => is_escaped = true,
+            b'[' | b'(' => open += 1,
+            b']' | b')' => open = open.saturating_sub(1),
+            _ => {}
+        }
+        *byte == b':' && open == 0
+    })
+}
+
 impl Shell {
     pub(super) fn push_paths(&self, field: Field, fields: &mut Vec<Bytes>) -> Flow {
         let dialect = self.dialect(self.has(NOCASEGLOB));
-        let steps: Vec<_> =
-            field.pattern.split(|byte| *byte == b'/').map(|step| (step, Glob::new(step, dialect))).collect();
+        let steps: Vec<_> = steps(&field.pattern).map(|step| (step, Glob::new(step, dialect))).collect();
         if steps.iter().all(|(_, glob)| glob.is_literal()) {
+            let may_vanish = self.has(NULLGLOB) || self.has(FAILGLOB);
+            if may_vanish && field.pattern.contains_str("\\/") && !Glob::new(&field.pattern, dialect).is_literal() {
+                notice::bash_fault("a quoted slash between brackets, under nullglob or failglob");
+            }
             fields.push(field.text);
             return Ok(());
         }
         let mut paths = self.walk(&steps);
         if let Some(ignored) = self.text("GLOBIGNORE").filter(|list| !list.is_empty()) {
-            for pattern in ignored.split(|byte| *byte == b':') {
+            for pattern in ignored_patterns(&ignored) {
                 let globs: Vec<_> = pattern.split(|byte| *byte == b'/').map(|step| Glob::new(step, dialect)).collect();
                 paths.retain(|path| {
                     let names: Vec<_> = path.split(|byte| *byte == b'/').collect();
@@ -74,17 +102,19 @@ impl Shell {
                         let bare = folder.strip_suffix(b"/").filter(|_| is_last && was_wild);
                         found.push(bare.unwrap_or(&folder).to_vec());
                     }
-                    let takes_links = matches!(steps[index + 1..], [([], _)]);
+                    // Unless the pattern starts with it, bash lets it end in a link to a folder.
+                    let takes_links = !folder.is_empty() || matches!(steps[index + 1..], [([], _)]);
                     self.descend(&folder, is_last, takes_links, &mut found);
                 } else if glob.is_literal() {
                     found.extend(
                         Some([&folder, &unescaped(step), slash].concat()).filter(|p| !is_last || self.exists(p)),
                     );
                 } else {
-                    let dots = [".", ".."].iter().filter(|_| !self.has(GLOBSKIPDOTS) && step.starts_with(b"."));
+                    let dots = [".", ".."].iter().filter(|_| !self.has(GLOBSKIPDOTS));
                     let entries = self.entries(&folder);
                     for name in entries.iter().map(|(name, _)| name.as_bytes()).chain(dots.map(|dot| dot.as_bytes())) {
-                        if if self.has(DOTGLOB) { glob.matches(name) } else { glob.matches_file_name(name) } {
+                        let takes_dots = self.has(DOTGLOB) && !matches!(name, b"." | b"..");
+                        if if takes_dots { glob.matches(name) } else { glob.matches_file_name(name) } {
                             found.push([&folder, name, slash].concat());
                         }
                     }

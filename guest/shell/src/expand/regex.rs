@@ -2,6 +2,7 @@
 
 use super::buffer::{Buffer, Mark};
 use crate::text::Bytes;
+use sys::notice;
 
 const SPECIAL: &[u8] = b"\\.*+?[(){|^$";
 
@@ -13,7 +14,12 @@ pub fn of(buffer: &Buffer) -> Result<Bytes, &'static str> {
     for (byte, mark) in buffer.stretches().flat_map(|(bytes, mark)| bytes.iter().map(move |byte| (*byte, mark))) {
         match (set_start, byte) {
             // Inside brackets a backslash would be a member, so nothing is escaped there.
-            (Some(start), b']') if closes_set(&out[start..]) => set_start = None,
+            (Some(start), b']') if closes_set(&out[start..]) => {
+                if has_odd_range(&out[start..]) {
+                    notice::lenient("a range in `=~` that follows on from another, or that ends outside ASCII");
+                }
+                set_start = None;
+            }
             (Some(_), _) => {}
             (_, b'0'..=b'9' | b',' | b'}') if in_interval => in_interval = byte != b'}',
             _ if in_interval => break,
@@ -31,6 +37,18 @@ pub fn of(buffer: &Buffer) -> Result<Bytes, &'static str> {
         out.push(byte);
     }
     if in_interval { Err("a { begins no count") } else { Ok(out) }
+}
+
+/// Whether the C library would refuse these members of a set, as it does `a-z-9`.
+fn has_odd_range(members: &[u8]) -> bool {
+    let mut rest = members.strip_prefix(b"^").unwrap_or(members);
+    loop {
+        rest = match rest {
+            [_, b'-', _, b'-', _, ..] | [0x80..=0xff, b'-', _, ..] | [_, b'-', 0x80..=0xff, ..] => return true,
+            [_, b'-', _, rest @ ..] | [_, rest @ ..] => rest,
+            [] => return false,
+        };
+    }
 }
 
 /// Whether a `]` after these members ends the set, and is neither its first member nor the end of `[:alpha:]`.

@@ -1,7 +1,7 @@
 //! `bash` and `sh`: a new shell, which has of its parent only what is exported.
 
 use super::Launch;
-use crate::options::{Flag, Options, POSIX};
+use crate::options::{Flag, LOGIN_SHELL, Options, POSIX};
 use crate::state::{Flow, Frame, Shell, Stop};
 use crate::syntax::{Parser, is_name};
 use crate::text::{Bytes, Text, digits, is_one_of, number, show};
@@ -10,7 +10,7 @@ use futures_util::future::LocalBoxFuture;
 use std::rc::Rc;
 use sys::stream::Stream;
 use sys::vfs::{self, Errno, Place};
-use sys::{clock, signals};
+use sys::{clock, notice, signals};
 
 const USAGE: &str = "Usage: bash [-abefhknuvxBCEPT] [-o OPTION] [-O OPTION] [-c SCRIPT | -s | FILE] [ARGUMENT]...\n";
 const VERSION: &str = "GNU bash, version 5.2.15(1)-release (amla's own interpreter of its language)\n";
@@ -28,6 +28,7 @@ pub fn start(launch: Launch) -> Box<Shell> {
         nesting: launch.nesting,
         epoch: clock::now(),
         line: 1,
+        last_word: environment.get(&b"_"[..]).map_or_else(|| words[0].clone(), |path| path.to_vec()),
         place: Place::new(&cwd),
         cwd,
         descriptors,
@@ -57,7 +58,7 @@ pub fn start(launch: Launch) -> Box<Shell> {
         .get(b"SHLVL")
         .filter(|found| found.is(EXPORTED))
         .and_then(|found| number(&found.value.scalar()?));
-    shell.variables.define("SHLVL", Value::text(digits(level.unwrap_or(1).clamp(0, 998) + 1)), EXPORTED);
+    shell.variables.define("SHLVL", Value::text(digits(level.unwrap_or(0).clamp(0, 998) + 1)), EXPORTED);
     shell.variables.define("PPID", Value::text(digits(parent)), INTEGER | READONLY);
     shell.variables.define("PWD", Value::text(shell.cwd.as_bytes()), EXPORTED);
     shell
@@ -70,7 +71,9 @@ fn import(shell: &mut Shell, name: &[u8], value: Text) {
         let flags = value.split(|byte| *byte == b':').filter_map(|option| Flag::named(option, name == b"BASHOPTS"));
         flags.for_each(|flag| drop(shell.options.request(flag, true)));
         shell.variables.own(name, 0).flags |= EXPORTED;
-    } else if is_name(name) && !is_one_of(name, "IFS OPTIND OPTERR") {
+    } else if !is_name(name) {
+        Rc::make_mut(&mut shell.foreign).insert(name.to_vec(), value);
+    } else if !is_one_of(name, "IFS OPTIND OPTERR") {
         let variable = shell.variables.own(name, 0);
         if !variable.is(READONLY) && matches!(variable.value, Value::Unset | Value::Text(_)) {
             (variable.value, variable.flags) = (Value::Text(value), EXPORTED);
@@ -89,8 +92,10 @@ pub fn run(mut launch: Launch) -> LocalBoxFuture<'static, i32> {
     })
 }
 
-/// Applies the options, and gives the operands.
-fn configure<'a>(shell: &mut Shell, mut words: &'a [Bytes]) -> Flow<&'a [Bytes]> {
+/// Applies the options. Gives the operands, and whether a login shell is to read a profile.
+fn configure<'a>(shell: &mut Shell, mut words: &'a [Bytes]) -> Flow<(&'a [Bytes], bool)> {
+    let mut has_profile = true;
+    shell.options.set(LOGIN_SHELL, shell.name.starts_with(b"-"));
     while let Some(word @ [sign @ (b'-' | b'+'), letters @ ..]) = words.first().map(|word| &word[..]) {
         words = &words[1..];
         let invalid = |shell: &Shell, option: &[u8]| shell.misuse(format_args!("{}: invalid option", show(option)));
@@ -99,13 +104,17 @@ fn configure<'a>(shell: &mut Shell, mut words: &'a [Bytes]) -> Flow<&'a [Bytes]>
             b"-help" => return Err(Stop::Exit(shell.print(USAGE.as_bytes())?)),
             b"-version" => return Err(Stop::Exit(shell.print(VERSION.as_bytes())?)),
             b"-posix" => drop(shell.options.request(POSIX, true)),
-            // There are no start-up files to read or to leave out.
-            b"-norc" | b"-noprofile" | b"-login" | b"-noediting" => {}
+            b"-noprofile" => has_profile = false,
+            b"-login" => shell.options.set(LOGIN_SHELL, true),
+            b"-norc" | b"-noediting" => {}
             [b'-', ..] => return Err(invalid(shell, word)),
             _ => {
                 for letter in letters {
                     let flag = match letter {
-                        b'l' => continue,
+                        b'l' => {
+                            shell.options.set(LOGIN_SHELL, true);
+                            continue;
+                        }
                         b'c' | b's' => {
                             shell.started_with = shell.started_with.filter(|given| *given == b'c').or(Some(*letter));
                             continue;
@@ -121,11 +130,13 @@ fn configure<'a>(shell: &mut Shell, mut words: &'a [Bytes]) -> Flow<&'a [Bytes]>
             }
         }
     }
-    Ok(words)
+    Ok((words, has_profile))
 }
 
 async fn run_script(shell: &mut Shell, words: &[Bytes]) -> Flow {
-    let (mut operands, mut input) = (configure(shell, words)?, None);
+    let ((mut operands, has_profile), mut input) = (configure(shell, words)?, None);
+    let mut source = None;
+    shell.ignore_quit();
     let mut text = if shell.started_with == Some(b'c') {
         let text = operands.split_off_first().ok_or_else(|| shell.misuse("-c: option requires an argument"))?;
         operands.split_off_first().into_iter().for_each(|name| shell.name = Text::new(name.clone()));
@@ -134,8 +145,8 @@ async fn run_script(shell: &mut Shell, words: &[Bytes]) -> Flow {
     } else if shell.started_with.is_none()
         && let Some(name) = operands.split_off_first()
     {
-        let text = async { shell.open(name, "<")?.read_all().await };
-        let text = shell.unless_killed(text).await?.map_err(|errno| {
+        let text = async { source.insert(shell.open(name, "<")?).read_all().await };
+        let mut text = shell.unless_killed(text).await?.map_err(|errno| {
             shell.fail_on(name, errno);
             Stop::Exit(if errno == Errno::NoEntry { 127 } else { 126 })
         })?;
@@ -147,16 +158,12 @@ async fn run_script(shell: &mut Shell, words: &[Bytes]) -> Flow {
             is_function: false,
             arguments: None,
         }));
+        // In a file, even the last line can be continued.
+        text.extend(text.ends_with(b"\\").then_some(b'\n'));
         text
     } else {
-        let stdin = shell.descriptors.get(0).cloned().unwrap_or_else(Stream::closed);
-        let text = shell.unless_killed(stdin.read_all()).await?.unwrap_or_default();
-        input = Some(Stream::of_bytes(text.clone()));
-        shell.descriptors.set(0, input.clone());
-        // The shell goes through these lines as a `while read` loop would.
-        shell.descriptors.begin_loop();
         shell.started_with = Some(b's');
-        text
+        take_input(shell, &mut input).await?
     };
     if text.split(|byte| *byte == b'\n').next().is_some_and(|line| line.contains(&0)) {
         shell.warn("cannot execute binary file");
@@ -165,11 +172,53 @@ async fn run_script(shell: &mut Shell, words: &[Bytes]) -> Flow {
     text.retain(|byte| *byte != 0);
     shell.arguments = Rc::new(operands.iter().cloned().map(Text::new).collect());
     shell.first_arguments = shell.arguments.clone();
-    if let Some(file) = shell.text("BASH_ENV").filter(|file| shell.stat(file).is_some()) {
-        shell.run_command(&[b".".to_vec(), file.to_vec()], false).await?;
+    for file in start_up_files(shell, has_profile) {
+        shell.run_command(&[b".".to_vec(), file], false).await?;
     }
-    let error = shell.run_lines(Parser::new(text, 1), input.as_ref()).await?;
-    let source = if shell.started_with == Some(b'c') { "-c: " } else { "" };
-    error.iter().for_each(|error| shell.report_syntax(error, source));
-    Ok(())
+    loop {
+        let flow = shell.run_lines(Parser::new(text, 1), input.as_ref()).await;
+        if source
+            .as_ref()
+            .and_then(Stream::handle)
+            .is_some_and(|file| file.size().is_some_and(|size| size != file.position()))
+        {
+            notice::give(format_args!(
+                "a script has changed while it ran, and bash would have gone on in the new text"
+            ));
+        }
+        if let Some(error) = flow? {
+            shell.report_syntax(&error, if shell.started_with == Some(b'c') { "-c: " } else { "" });
+            return Ok(());
+        } else if input.as_ref().zip(shell.descriptors.get(0)).is_none_or(|(old, new)| old.is_same(new)) {
+            return Ok(());
+        }
+        // After `exec <file`, a script from the standard input goes on in that file.
+        text = take_input(shell, &mut input).await?;
+        text.retain(|byte| *byte != 0);
+        if text.is_empty() {
+            return Ok(());
+        }
+    }
+}
+
+/// Reads the script from the standard input, and leaves a copy there, which is `input`, for its commands to read from.
+async fn take_input(shell: &mut Shell, input: &mut Option<Stream>) -> Flow<Bytes> {
+    let stdin = shell.descriptors.get(0).cloned().unwrap_or_else(Stream::closed);
+    let text = shell.unless_killed(stdin.read_all()).await?.unwrap_or_default();
+    *input = Some(Stream::of_bytes(text.clone()));
+    shell.descriptors.set(0, input.clone());
+    // The shell goes through these lines as a `while read` loop would.
+    shell.descriptors.begin_loop();
+    Ok(text)
+}
+
+fn start_up_files(shell: &Shell, has_profile: bool) -> Vec<Bytes> {
+    let exists = |file: &Bytes| shell.stat(file).is_some();
+    let home = shell.text("HOME").filter(|_| shell.has(LOGIN_SHELL));
+    let at_home = |name: &str| Some([&home.as_ref()?[..], b"/", name.as_bytes()].concat()).filter(exists);
+    if at_home(".bash_logout").is_some() {
+        notice::give(format_args!("a login shell does not run .bash_logout here"));
+    }
+    let profile = [".bash_profile", ".bash_login", ".profile"].into_iter().find_map(at_home).filter(|_| has_profile);
+    profile.into_iter().chain(shell.text("BASH_ENV").map(Text::unwrap_or_clone).filter(exists)).collect()
 }

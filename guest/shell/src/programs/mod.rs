@@ -5,7 +5,7 @@ mod timeout;
 mod wrappers;
 
 use crate::execute::orphans::Awaited;
-use crate::options::{HASHALL, PHYSICAL};
+use crate::options::{CHECKHASH, HASHALL, PHYSICAL};
 use crate::state::{Flow, Hashed, Shell, Stop};
 use crate::text::{Bytes, Text, is_one_of, show};
 use crate::{builtins, quoting};
@@ -157,26 +157,42 @@ impl Shell {
 
     /// A name with a slash stands for itself, whether or not it can be run.
     pub fn find_program(&self, name: &[u8]) -> Option<Bytes> {
-        let pinned = || self.hashed.get(name).filter(|hashed| hashed.is_pinned).map(|hashed| hashed.path.clone());
-        let known = if name.contains(&b'/') { Some(name.to_vec()) } else { pinned() };
+        let known =
+            if name.contains(&b'/') { Some(name.to_vec()) } else { self.recall(name).map(|old| old.path.clone()) };
         known.or_else(|| self.search(name))
     }
 
-    fn count_hit(&mut self, name: &[u8], path: Bytes) {
+    /// Where the program was found before. As in bash, that is checked only for a relative path, or with `checkhash`.
+    pub fn recall(&self, name: &[u8]) -> Option<&Hashed> {
+        let hashed = self.hashed.get(name).filter(|_| self.has(HASHALL))?;
+        let is_trusted = hashed.path.starts_with(b"/") && !self.has(CHECKHASH);
+        let is_there = || !executables(b"", &self.place.path(), &hashed.path, 1).is_empty();
+        (hashed.search_path == self.text("PATH").unwrap_or_default() && (is_trusted || is_there())).then_some(hashed)
+    }
+
+    pub fn remember(&mut self, name: &[u8], path: Bytes, hits: u32) {
+        let search_path = self.text("PATH").unwrap_or_default();
+        Rc::make_mut(&mut self.hashed).insert(name.to_vec(), Hashed { path, hits, search_path });
+    }
+
+    pub fn count_hit(&mut self, name: &[u8], path: Bytes) {
         let is_temporary = self.variables.get(b"PATH").is_some_and(|found| self.variables.is_temporary(found.level));
         if self.has(HASHALL) && !is_temporary && !name.contains(&b'/') {
-            let (hits, is_pinned) = self.hashed.get(name).map_or((0, false), |old| (old.hits, old.is_pinned));
-            Rc::make_mut(&mut self.hashed)
-                .insert(name.to_vec(), Hashed { path, hits: hits.saturating_add(1), is_pinned });
+            self.remember(name, path, self.recall(name).map_or(0, |old| old.hits).saturating_add(1));
         }
     }
 
     /// If it `replaces` this process, it takes over its id and its descriptors.
     pub fn launch(&mut self, words: &[Bytes], replaces: bool) -> Launch {
+        let (path, mut environment) = (self.find_program(&words[0]), self.environment());
+        environment.extend(path.clone().map(|path| (b"_".to_vec(), Text::new(path))));
+        if replaces {
+            self.identity.caught.set(0);
+        }
         Launch {
             words: words.to_vec(),
-            path: self.find_program(&words[0]),
-            environment: self.environment(),
+            path,
+            environment,
             cwd: self.place.path(),
             descriptors: if replaces { std::mem::take(&mut self.descriptors) } else { self.descriptors.clone() },
             umask: self.umask,
@@ -199,15 +215,16 @@ impl Shell {
                 let flow = child.call(handler, words).await.and_then(|status| Err(Stop::Exit(status)));
                 return Ok(child.finish(flow).await);
             }
+            Rc::make_mut(&mut self.hashed).remove(&words[0]);
             self.fail_on(&quoting::visible(&words[0]), format_args!("command not found{}", hint(&words[0])));
             return Ok(127);
         };
-        if !replaces {
-            self.let_others_ahead().await?;
-        }
         // A `sleep` is no work, and a pause around it could only upset the order of the timers.
         let is_work = at(&show(&path)) != Some("sleep");
         if is_work {
+            if !replaces {
+                self.let_others_ahead().await?;
+            }
             self.unless_killed(clock::give_way(Work::Program)).await?;
         }
         if replaces {
@@ -219,6 +236,9 @@ impl Shell {
         let status = self.wait_for(launch.run(), identity).await?;
         if is_work {
             self.unless_killed(clock::give_way(Work::Program)).await?;
+        } else {
+            // bash does so whenever it notices, and only after a sleep is it certain to have.
+            self.reap_coprocess();
         }
         Ok(status)
     }

@@ -9,8 +9,6 @@ use sys::signals::{self, KILL, TERM, bit};
 use sys::{clock, notice};
 
 const TIMED_OUT: i32 = 124;
-/// A signal that comes later than this gets a warning, in microseconds.
-const TOLERANCE: u64 = 250_000;
 
 pub async fn run(process: &Process, mut launch: Launch) -> Outcome {
     let options = Options::parse(process, "+k|kill-after= s|signal= f|foreground p|preserve-status v|verbose")?;
@@ -52,7 +50,7 @@ pub async fn run(process: &Process, mut launch: Launch) -> Outcome {
             Ok(Either::Right((status, _))) => break status,
             Ok(Either::Left(_)) => {
                 if sent.is_none() {
-                    check_time(TOLERANCE);
+                    check_time(clock::TOLERANCE);
                 }
                 sent = std::mem::replace(&mut step, steps.next()).map(|(_, signal)| signal);
                 sent.unwrap_or(0)

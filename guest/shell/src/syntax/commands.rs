@@ -148,7 +148,7 @@ impl Parser {
             let is_reserved = RESERVED.iter().any(|word| word.as_bytes() == self.token() && *word != "time");
             return if is_reserved && !is_group { Err(self.unexpected()) } else { self.simple() };
         };
-        let line = if matches!(kind, Kind::Subshell(_) | Kind::Arithmetic(_) | Kind::Function(_)) {
+        let line = if matches!(kind, Kind::Subshell(_) | Kind::Arithmetic(_) | Kind::Test(_) | Kind::Function(_)) {
             self.line()
         } else {
             line
@@ -389,7 +389,7 @@ impl Parser {
             if key.is_none() && value.raw.is_empty() {
                 return Ok(elements);
             }
-            elements.push(Element { key, value });
+            elements.push(Element { key, value: Word { is_assignment: false, ..value } });
         }
     }
 
@@ -409,7 +409,7 @@ impl Parser {
                 let is_variable = is_name(name) || subscript_end(subscript) == Some(subscript.len());
                 is_variable.then(|| Subject::Variable(name.to_vec()))
             }
-            _ if !token.iter().all(u8::is_ascii_digit) => None,
+            _ if !token.iter().all(u8::is_ascii_digit) || self.ends_alias(start + token.len()) => None,
             _ => str::from_utf8(token).ok().and_then(|digits| digits.parse().ok()).map(Subject::Number),
         };
         let is_bare = token.is_empty();

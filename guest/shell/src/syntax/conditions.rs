@@ -56,7 +56,8 @@ impl Parser {
         }
         let left = self.operand(End::Word)?;
         if is_unary_test(&left.raw) {
-            return Ok(Condition::Unary(left.raw[1], self.operand(End::Word)?));
+            let (letter, operand) = (left.raw[1], self.operand(End::Word)?);
+            return Ok(Condition::Unary(letter, if letter == b'v' { self.with_subscripts(operand) } else { operand }));
         }
         self.skip_blanks();
         let operator = self.operator().map_or(self.token(), str::as_bytes).to_vec();
@@ -71,6 +72,10 @@ impl Parser {
             b"=" | b"==" | b"!=" => End::Pattern,
             _ => End::Word,
         };
-        Ok(Condition::Binary(left, operator, self.operand(end)?))
+        let right = self.operand(end)?;
+        if is_one_of(&operator, "-eq -ne -lt -le -gt -ge") {
+            return Ok(Condition::Binary(self.with_subscripts(left), operator, self.with_subscripts(right)));
+        }
+        Ok(Condition::Binary(left, operator, right))
     }
 }

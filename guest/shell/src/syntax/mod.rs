@@ -29,6 +29,12 @@ impl Command {
     fn new(kind: Kind, redirects: Vec<Redirect>, line: u32) -> Self {
         Self { kind, redirects, line, reads_clock: Cell::new(false) }
     }
+
+    /// `((word))` as a part of `whole`. It can be shown, but not run.
+    pub fn arithmetic(word: &Word, whole: &Self) -> Node {
+        let kind = Kind::Arithmetic(Word { raw: word.raw.clone(), ..Word::default() });
+        Rc::new(Self { reads_clock: whole.reads_clock.clone(), ..Self::new(kind, Vec::new(), whole.line) })
+    }
 }
 
 /// Whether the text names a variable that tells the time, or expands a prompt, which can.
@@ -174,6 +180,8 @@ pub enum Part {
     },
     /// An error that bash reports only if it comes to expand this.
     Bad(String),
+    /// Gives nothing but a warning: bash has a fault with this construct around it.
+    Fault(&'static str),
 }
 
 pub struct Parameter {

@@ -15,6 +15,26 @@ fn parameter_length(text: &[u8]) -> usize {
     }
 }
 
+fn holds(text: &[u8], piece: &str) -> bool {
+    memchr::memmem::find(text, piece.as_bytes()).is_some()
+}
+
+/// The fault that bash has with this as the word of a quoted `${name-word}`.
+fn fault_in_default(word: &[u8]) -> Option<&'static str> {
+    let runs_on = |at: usize| {
+        let (name, rest) = word[at + 1..].split_at(name_length(&word[at + 1..]));
+        let next = rest.iter().find(|byte| **byte != b'"');
+        !name.is_empty()
+            && rest.starts_with(b"\"")
+            && next.is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
+    };
+    if memchr::memchr_iter(b'$', word).any(runs_on) {
+        return Some("a name that only quotes end, in a quoted default");
+    }
+    (holds(word, "\\ ") && (holds(word, "$@") || holds(word, "@]") || holds(word, "{@")))
+        .then_some("an escaped space beside a list, in a quoted default")
+}
+
 impl Parser {
     /// Reads from the `{` to the `}`.
     pub(super) fn parameter(&mut self, is_quoted: bool) -> Parsed<Part> {
@@ -53,7 +73,7 @@ impl Parser {
         let has_subscript = is_variable && subscript_end(self.rest()).is_some_and(|end| end > 2);
         let subscript = if has_subscript { Some(self.subscript()?) } else { None };
         let is_all = subscript.as_ref().is_some_and(|word| matches!(&word.raw[..], b"@" | b"*"));
-        let operator = match self.rest() {
+        let mut operator = match self.rest() {
             _ if is_length => Some(Operator::Length),
             [b'}', ..] if indirect && is_all => Some(Operator::Keys),
             [b'@' | b'*', b'}', ..] if indirect && is_variable && !has_subscript => {
@@ -61,6 +81,11 @@ impl Parser {
             }
             _ => self.parameter_operator(is_quoted)?,
         };
+        if let (Some(Operator::Default { kind: b'=', word, .. }), Some(subscript)) = (&mut operator, &subscript)
+            && ["++", "--", "=", "RANDOM"].iter().any(|sign| holds(&subscript.raw, sign))
+        {
+            word.push(Part::Fault("a subscript that changes something, in `${name[subscript]=word}`"));
+        }
         let indirect = indirect && !matches!(operator, Some(Operator::Keys | Operator::Names { .. }));
         Ok(operator.map(|operator| Parameter { name, subscript, indirect, operator }))
     }
@@ -76,6 +101,7 @@ impl Parser {
         self.at += 1;
         let is_doubled = b"#%/^,~".contains(&kind) && self.peek() == Some(kind);
         self.at += usize::from(is_doubled);
+        let start = self.at;
         Ok(Some(match kind {
             b'#' | b'%' => {
                 Operator::Remove { suffix: kind == b'%', longest: is_doubled, pattern: self.parts(Mode::Plain, brace)? }
@@ -95,8 +121,11 @@ impl Parser {
             }
             b':' if self.peek() == Some(b'}') => return Ok(None),
             b':' => {
-                let offset = self.parts(Mode::Arithmetic, End::Operand(b':'))?;
+                let mut offset = self.parts(Mode::Arithmetic, End::Operand(b':'))?;
                 let length = if self.eat(":") { Some(self.parts(Mode::Arithmetic, brace)?) } else { None };
+                if ["<(", ">("].iter().any(|opening| holds(&self.text[start..self.at], opening)) {
+                    offset.push(Part::Fault("`<(` and `>(` in an offset or a length"));
+                }
                 Operator::Slice { offset, length }
             }
             b'@' => {
@@ -107,7 +136,9 @@ impl Parser {
             _ => {
                 let mode = if is_quoted { Mode::QuotedOperand } else { Mode::Plain };
                 self.splices = self.is_quoted || (is_quoted && !self.is_in_document());
-                Operator::Default { kind, colon, word: self.parts(mode, brace)? }
+                let mut word = self.parts(mode, brace)?;
+                word.extend(is_quoted.then(|| fault_in_default(&self.text[start..self.at])).flatten().map(Part::Fault));
+                Operator::Default { kind, colon, word }
             }
         }))
     }

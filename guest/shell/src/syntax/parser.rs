@@ -244,6 +244,11 @@ impl Parser {
         true
     }
 
+    /// Whether an alias's text ends there, which ends a word as a blank would.
+    pub(super) fn ends_alias(&self, at: usize) -> bool {
+        self.active.iter().any(|(_, end)| *end == at)
+    }
+
     /// Whether this word follows an alias that ends in a blank.
     pub(super) fn follows_open_alias(&mut self) -> bool {
         let at = self.at;

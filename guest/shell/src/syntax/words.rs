@@ -201,6 +201,13 @@ impl Parser {
                     continue;
                 }
                 b'\'' if mode == Mode::QuotedOperand && !self.posix => in_apostrophes = !in_apostrophes,
+                // A subscript in these quotes is one still, and so is expanded only once.
+                b'"' if mode == Mode::Arithmetic => {
+                    self.at += 1;
+                    parts.extend(self.nested(|parser| parser.parts(mode, End::Byte(b'"')))?);
+                    self.at += 1;
+                    continue;
+                }
                 b'"' if mode != Mode::Document => {
                     self.at += 1;
                     if !in_apostrophes {
@@ -229,7 +236,12 @@ impl Parser {
                     continue;
                 }
                 b'[' if mode == Mode::Arithmetic && subscript_end(self.rest()).is_some() => {
-                    parts.push(Part::Subscript(self.nested(Self::subscript)?.parts));
+                    let Word { parts: inner, raw, .. } = self.nested(Self::subscript)?;
+                    // Single quotes are left for the evaluator, which knows whether the array takes them.
+                    parts.push(match inner[..] {
+                        [Part::Quoted(_)] if raw.starts_with(b"'") => Part::Quoted([b"[", &raw[..], b"]"].concat()),
+                        _ => Part::Subscript(inner),
+                    });
                     continue;
                 }
                 _ => {}
@@ -370,6 +382,18 @@ impl Parser {
 
     pub(super) fn arithmetic(&mut self, raw: Bytes) -> Word {
         Word { parts: self.arithmetic_parts(raw.clone(), false), raw, ..Word::default() }
+    }
+
+    /// For an operand of `[[` that is a name or an expression: a subscript in it is to be expanded only once.
+    pub(super) fn with_subscripts(&mut self, word: Word) -> Word {
+        fn has_bracket(parts: &[Part]) -> bool {
+            parts.iter().any(|part| match part {
+                Part::Text(text) => text.contains(&b'['),
+                Part::Double(parts) => has_bracket(parts),
+                _ => false,
+            })
+        }
+        if has_bracket(&word.parts) { self.arithmetic(word.raw) } else { word }
     }
 
     fn arithmetic_parts(&mut self, raw: Bytes, is_quoted: bool) -> Vec<Part> {

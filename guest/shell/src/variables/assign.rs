@@ -1,16 +1,19 @@
 //! Reading, assigning and unsetting variables, through name references and subscripts.
 
 use super::{ARRAY, ASSOCIATIVE, CAPITAL, CASE, EXPORTED, INDEXED, INTEGER, LOWER, READONLY, REFERENCE, UPPER};
-use super::{Value, Variable};
+use super::{Table, Value, Variable};
 use crate::options::{ALLEXPORT, ASSOC_EXPAND_ONCE, DOTGLOB, LOCALVAR_UNSET, POSIX};
 use crate::state::{Flow, Shell, Stop, unwind};
 use crate::syntax::{is_name, name_length, subscript_end};
 use crate::text::{Bytes, Text, characters, digits, in_case, show};
 use std::borrow::Cow;
 use std::rc::Rc;
+use sys::notice;
 
 /// As in bash.
 const MAX_REFERENCES: usize = 8;
+/// The size of the table that bash makes of a plain variable, which decides the order of its keys.
+const CONVERTED_BUCKETS: u32 = 128;
 
 #[derive(Clone)]
 pub enum Key {
@@ -127,6 +130,9 @@ impl Shell {
 
     /// As `key`, for a subscript that comes from a value and is expanded only now.
     pub fn raw_key(&mut self, target: &Target<'_>, subscript: &[u8]) -> Flow<Key> {
+        if subscript.starts_with(b"'") && self.flags(target) & ASSOCIATIVE == 0 {
+            return self.key(target, subscript);
+        }
         let subscript = self.expand_now(subscript)?;
         self.key(target, &subscript)
     }
@@ -175,6 +181,9 @@ impl Shell {
             (name, [b'[', key @ .., b']'])
                 if self.has(ASSOC_EXPAND_ONCE) && self.flags(&self.resolve(name)) & ASSOCIATIVE != 0 =>
             {
+                if key.starts_with(b"]") {
+                    notice::bash_fault("a key that starts with `]`, under assoc_expand_once");
+                }
                 Some((name, Some(key)))
             }
             _ => split_subscript(text),
@@ -217,7 +226,7 @@ impl Shell {
         variable.value = match old {
             Value::Indexed(_) | Value::Associative(_) => old,
             _ if variable.is(ASSOCIATIVE) => {
-                let mut table = super::Table::default();
+                let mut table = if old.len() > 0 { Table::with_buckets(CONVERTED_BUCKETS) } else { Table::default() };
                 old.scalar().into_iter().for_each(|text| *table.slot(digits(0)) = text);
                 Value::Associative(Rc::new(table))
             }
@@ -274,6 +283,11 @@ impl Shell {
             return Err(self.not_a_name(b""));
         } else if flags & REFERENCE != 0 && key.is_none() && !append && split_subscript(&value).is_none() {
             return Err(self.not_a_name(&value));
+        } else if flags & REFERENCE != 0
+            && append
+            && *target.name == [&self.item(target, None).unwrap_or_default()[..], &value].concat()
+        {
+            return Err(self.fail_on(&target.name, "nameref variable self references not allowed"));
         } else if flags & (INTEGER | CASE) != 0 && flags & REFERENCE == 0 {
             let old = if std::mem::take(&mut append) { self.item(target, key.as_ref()) } else { None };
             value = self.converted(flags, old, value)?;
@@ -315,7 +329,10 @@ impl Shell {
             }
             b"PATH" => self.hashed = Rc::default(),
             b"GLOBIGNORE" => self.options.set(DOTGLOB, self.text("GLOBIGNORE").is_some_and(|list| !list.is_empty())),
-            b"BASH_COMPAT" if is_set => self.warn("warning: BASH_COMPAT is not supported: this behaves as bash 5.2"),
+            b"BASH_COMPAT" | b"EXECIGNORE" | b"IGNOREEOF" if is_set => {
+                notice::give(format_args!("{} has no effect here", show(name)));
+            }
+            b"GROUPS" if is_set => notice::lenient("an assignment to GROUPS, which is its own"),
             b"POSIXLY_CORRECT" => drop(self.options.request(POSIX, is_set)),
             _ => {}
         }
@@ -333,12 +350,16 @@ impl Shell {
             self.variable_mut(target).value = Value::Unset;
         }
         self.make_array(target, INDEXED);
+        self.note_change(&target.name, true);
         Ok(())
     }
 
     pub fn assign_list(&mut self, target: &Target<'_>, items: Vec<Item>, append: bool) -> Flow {
         self.begin_list(target, append)?;
         let is_associative = self.flags(target) & ASSOCIATIVE != 0;
+        if is_associative && !append && items.iter().any(|item| item.append) {
+            notice::bash_fault("`[key]+=` in a list that replaces an associative array");
+        }
         let in_pairs = is_associative && items.first().is_some_and(|first| first.key.is_none());
         let (mut items, mut next) = (items.into_iter(), self.value(target).end());
         while let Some(Item { key, append, mut value }) = items.next() {
@@ -392,6 +413,8 @@ impl Shell {
         let is_local = level > 0 && !self.variables.is_temporary(level);
         let stays_local = is_local && (level == self.variables.function_level() || self.has(LOCALVAR_UNSET));
         let is_hidden = self.variables.get(&target.name).is_some_and(|innermost| innermost.level != level);
+        let outer = self.variables.get_within(&target.name, level.saturating_sub(1));
+        let kept = if outer.is_some_and(|outer| self.variables.is_temporary(outer.level)) { EXPORTED } else { 0 };
         let variable = self.variable_mut(target);
         match (key, &mut variable.value) {
             (Some(Key::Index(index)), Value::Indexed(_)) if index < -end => {
@@ -403,7 +426,7 @@ impl Shell {
             (Some(Key::Name(name)), Value::Associative(table)) => Rc::make_mut(table).remove(&name),
             (Some(_), _) if flags & ARRAY != 0 => {}
             (None | Some(Key::Index(0)), _) if stays_local || is_hidden => {
-                (variable.value, variable.flags) = (Value::Unset, 0);
+                (variable.value, variable.flags) = (Value::Unset, kept);
             }
             (None | Some(Key::Index(0)), _) => self.variables.remove(&target.name),
             _ => return Err(self.fail_on(&target.name, "not an array variable")),

@@ -5,7 +5,7 @@ mod special;
 mod table;
 
 pub use assign::{Item, Key, Target, split_subscript};
-pub use special::Special;
+pub use special::{HASH_BUCKETS, Special};
 pub use table::Table;
 
 use crate::options::Options;

@@ -1,7 +1,7 @@
 //! The variables that the shell sets or computes itself, and the environment.
 
-use super::{ARRAY, ASSOCIATIVE, EXPORTED, INDEXED, INTEGER, Key, READONLY, Table, Value, Variables};
-use crate::state::{Flow, Frame, Hashed, Shell};
+use super::{ARRAY, ASSOCIATIVE, EXPORTED, INDEXED, INTEGER, Key, READONLY, Table, Value, Variable, Variables};
+use crate::state::{Flow, Frame, Shell};
 use crate::syntax::print;
 use crate::text::{Bytes, Text, digits, number};
 use std::collections::BTreeMap;
@@ -9,6 +9,9 @@ use std::rc::Rc;
 use sys::{clock, notice, random};
 
 const MICROS: i64 = 1_000_000;
+/// bash lists its aliases and what it has hashed in the order of tables of these sizes.
+const ALIAS_BUCKETS: u32 = 64;
+pub const HASH_BUCKETS: u32 = 256;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Special {
@@ -70,8 +73,11 @@ impl Variables {
         }
         for (name, value, flags) in [
             ("BASH", "/bin/bash", 0),
+            ("BASH_LOADABLES_PATH", "", 0),
             ("BASH_VERSION", "5.2.15(1)-release", 0),
+            ("COMP_WORDBREAKS", " \t\n\"'@><=;|&(:", 0),
             ("EUID", "1000", INTEGER | READONLY),
+            ("HISTCMD", "0", INTEGER),
             ("HOSTNAME", "sandbox", 0),
             ("HOSTTYPE", "x86_64", 0),
             ("IFS", " \t\n", 0),
@@ -84,6 +90,7 @@ impl Variables {
             ("PS4", "+ ", 0),
             ("SHELL", "/bin/bash", 0),
             ("SHLVL", "1", 0),
+            ("TERM", "dumb", 0),
             ("UID", "1000", INTEGER | READONLY),
         ] {
             variables.define(name, Value::text(value), flags);
@@ -96,8 +103,8 @@ impl Variables {
     }
 }
 
-fn table(entries: &mut dyn Iterator<Item = (&Bytes, &Bytes)>) -> Value {
-    let mut table = Table::default();
+fn table(entries: &mut dyn Iterator<Item = (&Bytes, &Bytes)>, buckets: u32) -> Value {
+    let mut table = Table::with_buckets(buckets);
     entries.for_each(|(key, value)| *table.slot(key.clone()) = Rc::new(value.clone()));
     Value::Associative(Rc::new(table))
 }
@@ -110,11 +117,26 @@ impl Shell {
         self.computed(special)
     }
 
+    fn shows_functions(&self) -> bool {
+        self.variables.function_level() > 0 || self.exits.left_function
+    }
+
+    /// Whether a list of the variables' names has it.
+    pub fn has_value(&self, variable: &Variable) -> bool {
+        match variable.value {
+            Value::Unset => false,
+            Value::Special(Special::Functions) => self.shows_functions(),
+            _ => true,
+        }
+    }
+
     fn computed(&self, special: Special) -> Value {
         let frames = |field: fn(&Frame) -> Bytes| Value::list(self.frames.iter().rev().map(|frame| field(frame)));
         Value::text(match special {
-            Special::Aliases => return table(&mut self.aliases.iter()),
-            Special::Hashed => return table(&mut self.hashed.iter().map(|(name, hashed)| (name, &hashed.path))),
+            Special::Aliases => return table(&mut self.aliases.iter(), ALIAS_BUCKETS),
+            Special::Hashed => {
+                return table(&mut self.hashed.iter().map(|(name, hashed)| (name, &hashed.path)), HASH_BUCKETS);
+            }
             Special::ArgumentCounts | Special::Arguments => {
                 let mut items = Vec::new();
                 let calls = self.frames.iter().rev().filter_map(|frame| frame.arguments.as_ref());
@@ -128,15 +150,10 @@ impl Shell {
             }
             Special::Script => return self.script.clone().map_or(Value::Unset, Value::Text),
             Special::CallLines => return frames(|frame| digits(frame.called_at)),
-            // This is bash's word for where a function of a script from `-c` was defined.
-            Special::Sources if self.started_with == Some(b'c') => {
-                let origin = |frame: &Rc<Frame>| {
-                    if Rc::ptr_eq(&frame.origin, &self.name) { b"environment".to_vec() } else { frame.origin.to_vec() }
-                };
-                return Value::list(self.frames.iter().rev().map(origin));
+            Special::Sources => {
+                return Value::list(self.frames.iter().rev().map(|frame| self.source_of(frame).to_vec()));
             }
-            Special::Sources => return frames(|frame| frame.origin.to_vec()),
-            Special::Functions if self.variables.function_level() == 0 => return Value::Unset,
+            Special::Functions if !self.shows_functions() => return Value::Unset,
             Special::Functions => return frames(|frame| frame.name.clone()),
             Special::Folders => return Value::list(self.folder_stack()),
             Special::PipeStatus => return Value::list(self.pipe_status.iter().copied().map(digits)),
@@ -191,9 +208,7 @@ impl Shell {
             (Special::Subshells, _) => self.subshells = amount.clamp(0, 1 << 20) as u32,
             (Special::Name, _) => self.name = Rc::new(value),
             (Special::Aliases, Some(Key::Name(name))) => return self.define_alias(&name, &value),
-            (Special::Hashed, Some(Key::Name(name))) => {
-                Rc::make_mut(&mut self.hashed).insert(name, Hashed { path: value, hits: 0, is_pinned: true });
-            }
+            (Special::Hashed, Some(Key::Name(name))) => self.remember(&name, value, 0),
             (Special::Folders, Some(Key::Index(index @ 1..))) => {
                 if let Some(folder) = self.folders.get_mut((index - 1) as usize) {
                     *folder = value;
@@ -206,7 +221,7 @@ impl Shell {
 
     /// What a program inherits: exported variables, and exported functions under bash's names for them.
     pub fn environment(&self) -> BTreeMap<Bytes, Text> {
-        let mut environment = BTreeMap::new();
+        let mut environment = BTreeMap::clone(&self.foreign);
         for (name, mut variable) in self.variables.iter() {
             // A local variable that has no value yet does not hide an exported one.
             while matches!(variable.value, Value::Unset)

@@ -1,7 +1,7 @@
 //! Time passes and tools answer only between steps, so a process that never waits has to end one now and then.
 
 use super::allowance::Allowance;
-use super::{COUNTS, IS_HELD, STEPS, TIMERS, WALL};
+use super::{COUNTS, IS_HELD, STEPS, TIMERS, Timers, WALL};
 use crate::scheduler::Waiters;
 use crate::{calls, executor};
 use std::cell::Cell;
@@ -31,6 +31,8 @@ thread_local! {
         const { [Allowance::new(PACE, BURST, 16), Allowance::new(PACE, BURST, 64), Allowance::new(PACE, BURST, 1024)] };
     static WATCHES: Cell<u32> = const { Cell::new(0) };
     static DONE: Cell<u32> = const { Cell::new(0) };
+    /// Counts the pieces of work that have begun.
+    static BEGUN: Cell<u32> = const { Cell::new(0) };
     static PAUSED: Waiters = const { Waiters::new() };
     /// The latest step whose timers have fired.
     static RESUMED: Cell<u64> = const { Cell::new(0) };
@@ -64,6 +66,24 @@ pub async fn give_way(work: Work) {
     if is_awaited && ALLOWANCES.with(|all| all[work as usize].is_due()) {
         pause().await;
         ALLOWANCES.with(|all| all[work as usize].spend(WALL.get()));
+    }
+    BEGUN.set(BEGUN.get().wrapping_add(1));
+    TIMERS.with_borrow_mut(|timers| timers.exposed = timers.exposed.max(timers.first().map_or(0, |_| timers.count)));
+}
+
+/// Gives the other processes a turn. If they work in it, a timer that this one then sets may be late from the start.
+pub async fn let_ahead() {
+    let before = BEGUN.get();
+    executor::yield_now().await;
+    if BEGUN.get() != before {
+        TIMERS.with_borrow_mut(Timers::expose_all);
+    }
+}
+
+/// Goes before whatever gives a timer up, since the work of this step may have made that timer due.
+pub async fn catch_up() {
+    if TIMERS.with_borrow(|timers| timers.exposed > 0 && timers.first().is_some()) {
+        pause().await;
     }
 }
 

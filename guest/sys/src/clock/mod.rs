@@ -8,8 +8,8 @@ mod allowance;
 mod busy;
 mod timers;
 
-pub use busy::{Watch, Work, give_way, is_pausing, pause, renew_allowances};
-pub use timers::{Sleep, sleep};
+pub use busy::{Watch, Work, catch_up, give_way, is_pausing, let_ahead, pause, renew_allowances};
+pub use timers::{Beside, Sleep, sleep, sleep_idly};
 
 use crate::scheduler::Waiters;
 use allowance::Allowance;
@@ -19,7 +19,9 @@ use std::task::{Poll, Waker};
 use timers::{TIMERS, Timers};
 
 /// Timers count no more of one step, since a longer gap may be the host's, as while Python is compiled.
-const LONGEST_STEP: i64 = 1_000_000;
+const LONGEST_STEP: u64 = 1_000_000;
+/// A timer that is served later than this gets a warning. A busy machine causes shorter delays too.
+pub const TOLERANCE: u64 = 250_000;
 
 thread_local! {
     static WALL: Cell<i64> = const { Cell::new(0) };
@@ -108,18 +110,17 @@ pub fn pass(now: i64, waited: u64, mut settle: impl FnMut() -> bool) {
     let idle_since = now.saturating_sub_unsigned(waited);
     let gap = idle_since.saturating_sub(WALL.get()).max(0);
     // The host says so when it resumes a run. An instance's first message only sets the clock.
-    if waited == 0 && STEPS.get() > 0 {
+    let is_resumed = waited == 0 && STEPS.get() > 0;
+    if is_resumed {
         SUSPENDED.set(SUSPENDED.get().saturating_add(gap));
         WAITED.set(WAITED.get().saturating_add(gap.cast_unsigned()));
-        COUNTS.set(false);
     }
     WALL.set(WALL.get().max(idle_since));
     STEPS.set(STEPS.get() + 1);
     TIMERS.with_borrow_mut(|timers| {
         let (began, spared) = BEGAN.replace((now, timers.count));
-        if COUNTS.take() {
-            timers.advance_older(spared, idle_since.saturating_sub(began).clamp(0, LONGEST_STEP).cast_unsigned());
-        }
+        let computed = if is_resumed { 0 } else { idle_since.saturating_sub(began).max(0).cast_unsigned() };
+        timers.advance_older(spared, computed, if COUNTS.take() { computed.min(LONGEST_STEP) } else { 0 });
     });
     if READERS.with(|readers| !readers.is_empty()) {
         READERS.with(Waiters::wake);

@@ -115,7 +115,7 @@ impl Dialect {
         loop {
             match *pattern.get(at)? {
                 b'\\' => at += 1,
-                b'[' => at = self.set(&pattern[at + 1..]).map_or(at, |(_, rest)| pattern.len() - rest.len() - 1),
+                b'[' => at = pattern.len() - self.set(&pattern[at + 1..])?.1.len() - 1,
                 b'(' => depth += 1,
                 b')' if depth > 0 => depth -= 1,
                 end @ (b'|' | b')') if depth == 0 => {
@@ -215,17 +215,10 @@ impl Glob {
 
     /// As `matches`, but a leading dot must be written out.
     pub fn matches_file_name(&self, name: &[u8]) -> bool {
-        fn names_dot(items: &[Item]) -> bool {
-            match items {
-                [Item::Char(first), ..] => *first == u32::from(b'.'),
-                [Item::Group(kind, choices), rest @ ..] if *kind != b'!' => {
-                    choices.iter().any(|choice| names_dot(choice))
-                        || (b"?*".contains(kind) && matches!(rest, [Item::Char(0x2e), ..]))
-                }
-                _ => false,
-            }
+        match name.first() {
+            Some(b'.') => self.ends(&self.items, name, vec![0], true).last() == Some(&name.len()),
+            _ => self.matches(name),
         }
-        (!name.starts_with(b".") || names_dot(&self.items)) && self.matches(name)
     }
 
     pub fn matches(&self, text: &[u8]) -> bool {
@@ -235,7 +228,7 @@ impl Glob {
     /// Where the longest or the shortest match that begins `text` ends.
     pub fn prefix(&self, text: &[u8], longest: bool) -> Option<usize> {
         if self.has_groups {
-            let ends = self.ends(&self.items, text, vec![0]);
+            let ends = self.ends(&self.items, text, vec![0], false);
             return if longest { ends.last() } else { ends.first() }.copied();
         }
         let mut segments = self.items.split(is_star).peekable();
@@ -311,22 +304,35 @@ impl Glob {
             .find_map(|start| Some(start..self.segment_at(segment, text, start)?))
     }
 
-    /// Every position, in order, at which `items` can end if they start at one of `positions`.
-    fn ends(&self, items: &[Item], text: &[u8], mut positions: Vec<usize>) -> Vec<usize> {
+    /// Every position, in order, at which `items` can end if they start at one of `positions`. With `is_hidden`, no
+    /// wildcard can start at the text's beginning.
+    fn ends(&self, items: &[Item], text: &[u8], mut positions: Vec<usize>, is_hidden: bool) -> Vec<usize> {
         for item in items {
+            if is_hidden && matches!(item, Item::Any | Item::Star | Item::Set { .. } | Item::Group(b'!', _)) {
+                positions.retain(|at| *at > 0);
+            }
             let Some(&earliest) = positions.first() else { break };
             positions = match item {
                 Item::Star => self.boundaries(text, earliest).collect(),
-                Item::Group(kind, choices) => self.group_ends(*kind, choices, text, positions).into_iter().collect(),
+                Item::Group(kind, choices) => {
+                    self.group_ends(*kind, choices, text, positions, is_hidden).into_iter().collect()
+                }
                 _ => positions.into_iter().filter_map(|at| self.step(item, text, at)).collect(),
             };
         }
         positions
     }
 
-    fn group_ends(&self, kind: u8, choices: &[Vec<Item>], text: &[u8], mut starts: Vec<usize>) -> BTreeSet<usize> {
+    fn group_ends(
+        &self,
+        kind: u8,
+        choices: &[Vec<Item>],
+        text: &[u8],
+        mut starts: Vec<usize>,
+        is_hidden: bool,
+    ) -> BTreeSet<usize> {
         let once = |starts: &[usize]| -> BTreeSet<usize> {
-            choices.iter().flat_map(|choice| self.ends(choice, text, starts.to_vec())).collect()
+            choices.iter().flat_map(|choice| self.ends(choice, text, starts.to_vec(), is_hidden)).collect()
         };
         let mut ends = BTreeSet::new();
         if kind == b'!' {

@@ -176,6 +176,11 @@ impl Handle {
         .map(drop)
     }
 
+    pub fn is_same_device(&self, other: &Self) -> bool {
+        let kind = std::mem::discriminant;
+        matches!((&self.target, &other.target), (Target::Device(one), Target::Device(other)) if kind(one) == kind(other))
+    }
+
     pub fn is_same_file(&self, other: &Self) -> bool {
         matches!((&self.target, &other.target), (Target::File(one), Target::File(other)) if Rc::ptr_eq(one, other))
     }
