@@ -38,7 +38,8 @@ def differences(seeds):
                 result = box.execute(script, "shell")
             if (result.exit_code, result.stdout) != (status, stdout):
                 how = "with a warning" if "sandbox: warning:" in result.stderr else "with no warning"
-                yield f"seed {seed} differs {how}\n{grammar.script(seed)}\nbash: {status} {stdout!r} {stderr!r}\nours: {result!r}"
+                answers = f"bash: {status} {stdout!r} {stderr!r}\nours: {result!r}"
+                yield f"seed {seed} differs {how}\n{grammar.script(seed)}\n{answers}"
 
 
 def damaged(seed, samples):
