@@ -3,13 +3,12 @@
 use super::exits::Construct;
 use super::traps::{DEBUG, ERR};
 use crate::expand::Tilde;
-use crate::options::{ALLEXPORT, ERREXIT, NOCASEMATCH};
-use crate::state::{Defined, Flow, Shell, Stop};
-use crate::syntax::{Arm, Command, Function, Kind, Node, Word, is_name, print};
+use crate::options::{ERREXIT, NOCASEMATCH};
+use crate::state::{Flow, Shell, Stop};
+use crate::syntax::{Arm, Command, Kind, Node, Word, is_name, print};
 use crate::text::{Bytes, number};
-use crate::variables::{EXPORTED, READONLY, REFERENCE, Target};
+use crate::variables::{REFERENCE, Target};
 use futures_util::future::LocalBoxFuture;
-use std::rc::Rc;
 use sys::clock::{self, Work};
 use sys::common::glob::Glob;
 
@@ -141,19 +140,6 @@ impl Shell {
             self.execute(body).await?;
         }
         self.status = (self.status == 0).into();
-        Ok(())
-    }
-
-    pub fn define(&mut self, function: &Rc<Function>) -> Flow {
-        let (name, origin) = (&function.name, self.origin());
-        let flags = self.functions.get(name).map_or(0, |defined| defined.flags)
-            | if self.has(ALLEXPORT) { EXPORTED } else { 0 };
-        if name.iter().any(|byte| b"$'\"\\`".contains(byte)) {
-            return Err(self.not_a_name(name));
-        } else if flags & READONLY != 0 {
-            return Err(self.fail_on(name, "readonly function"));
-        }
-        Rc::make_mut(&mut self.functions).insert(name.clone(), Defined { function: function.clone(), origin, flags });
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 mod compound;
 pub mod condition;
 pub mod exits;
+mod functions;
 pub mod jobs;
 pub mod orphans;
 mod processes;

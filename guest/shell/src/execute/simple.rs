@@ -3,16 +3,15 @@
 use super::compound::status_of;
 use super::exits::Construct;
 use super::redirect::Undo;
-use super::traps::{DEBUG, ERR, EXIT, RETURN};
+use super::traps::{ERR, EXIT};
 use crate::builtins::{self, Run};
 use crate::expand::Tilde;
-use crate::options::{EXTDEBUG, KEYWORD, POSIX};
+use crate::options::{KEYWORD, POSIX};
 use crate::quoting;
-use crate::state::{Defined, Flow, Frame, Shell, Stop, abort};
+use crate::state::{Flow, Shell, Stop, abort};
 use crate::syntax::{Assignment, Kind, Node, Parser, Word, name_length, print};
-use crate::text::{Bytes, Text, is_one_of, number};
-use crate::variables::{ASSOCIATIVE, EXPORTED, READONLY, TRACED, Value};
-use futures_util::future::LocalBoxFuture;
+use crate::text::{Bytes, Text, is_one_of};
+use crate::variables::{ASSOCIATIVE, EXPORTED, READONLY, Value};
 use std::rc::Rc;
 
 /// Whether the builtin's arguments are expanded as assignments.
@@ -320,73 +319,5 @@ impl Shell {
         }
         self.variables.pop_scope();
         Ok(bindings)
-    }
-
-    pub fn call<'a>(&'a mut self, defined: Defined, arguments: &'a [Bytes]) -> LocalBoxFuture<'a, Flow<i32>> {
-        Box::pin(async move {
-            let Defined { function, origin, flags } = defined;
-            if let Some(most @ 1..) = self.text("FUNCNEST").and_then(|text| number(&text))
-                && self.frames.iter().filter(|frame| frame.is_function).count() as i64 >= most
-            {
-                return Err(abort(
-                    self.fail_on(&function.name, format_args!("maximum function nesting level exceeded ({most})")),
-                ));
-            }
-            self.enter_call()?;
-            let arguments: Rc<Vec<_>> = Rc::new(arguments.iter().cloned().map(Text::new).collect());
-            self.frames.push(Rc::new(Frame {
-                name: function.name.clone(),
-                origin,
-                called_at: self.line,
-                is_function: true,
-                arguments: self.has(EXTDEBUG).then(|| arguments.clone()),
-            }));
-            self.variables.push_scope(true);
-            let outer = (std::mem::replace(&mut self.arguments, arguments), std::mem::take(&mut self.loops), self.line);
-            let (trap_status, option_offset) = (self.traps.status.take(), self.option_offset);
-            let suspended = [DEBUG, ERR, RETURN].map(|event| {
-                (event, if flags & TRACED == 0 || event == ERR { self.suspend_trap(event) } else { None })
-            });
-            let outcome = self.run_body(&function.body).await;
-            suspended.into_iter().for_each(|(event, action)| self.resume_trap(event, action));
-            self.traps.status = trap_status;
-            (self.arguments, self.loops, self.line) = outer;
-            if self.variables.get(b"OPTIND").is_some_and(|index| index.level == self.variables.level()) {
-                self.option_offset = option_offset;
-            }
-            if let Some(options) = self.variables.pop_scope() {
-                self.options.copy_flags(options);
-            }
-            self.frames.pop();
-            self.calls -= 1;
-            outcome
-        })
-    }
-
-    async fn run_body(&mut self, body: &Node) -> Flow<i32> {
-        if self.traps.has(DEBUG) {
-            self.line = body.line;
-            self.run_trap(DEBUG).await?;
-        }
-        let status = match self.execute(body).await {
-            Ok(()) => {
-                self.line = body.line;
-                self.status
-            }
-            Err(Stop::Return(status)) => status,
-            Err(stop) => return Box::pin(self.leaving(Err(stop))).await,
-        };
-        match self.traps.has(RETURN) && !self.traps.is_running(DEBUG) {
-            true => self.run_return_trap(status).await,
-            false => Ok(status),
-        }
-    }
-
-    pub async fn run_return_trap(&mut self, status: i32) -> Flow<i32> {
-        match self.run_trap(RETURN).await {
-            Ok(_) => Ok(status),
-            Err(Stop::Return(status)) => Ok(status),
-            Err(stop) => Err(stop),
-        }
     }
 }

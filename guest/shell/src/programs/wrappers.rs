@@ -1,6 +1,7 @@
 //! `env`, `timeout`, `nice`, `nohup` and `which`: the programs that run or find another.
 
-use super::{Launch, executables};
+use super::Launch;
+use super::search::executables;
 use crate::text::{Bytes, Text};
 use sys::common::{Failure, Options, Outcome};
 use sys::process::Process;

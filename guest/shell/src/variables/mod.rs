@@ -1,10 +1,12 @@
 //! Variables and their scopes. A name leads to its innermost variable, and each variable to the one that it hides.
 
 mod assign;
+mod lookup;
 mod special;
 mod table;
 
-pub use assign::{Item, Key, Target, split_subscript};
+pub use assign::Item;
+pub use lookup::{Key, Target, split_subscript};
 pub use special::{HASH_BUCKETS, Special};
 pub use table::Table;
 
