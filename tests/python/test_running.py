@@ -155,6 +155,16 @@ def test_a_run_finishes_its_files_as_a_process_does(code, reader):
     assert output(box, reader, "shell") == "text"
 
 
+@pytest.mark.parametrize("opener", ["tarfile.open", "tarfile.TarFile", "zipfile.ZipFile", "gzip.GzipFile"])
+@pytest.mark.parametrize("arguments", ["'none/a', 'w'", "'a', 'no mode'"])
+def test_an_archive_that_could_not_be_opened_harms_no_other_file_or_run(opener, arguments):
+    box = sandbox()
+    code = "import gzip, tarfile, zipfile\nf = open('f', 'w'); f.write('kept')\n"
+    output(box, f"{code}try: {opener}({arguments})\nexcept Exception as error: kept = error", "python")
+    assert box.files.read("f") == b"kept"
+    assert output(box, "print(1)", "python") == "1"
+
+
 def test_a_database_that_is_left_open_holds_no_lock_and_sees_later_changes():
     box = sandbox()
     output(box, "sqlite3 a 'create table t(x); insert into t values (1), (2), (3)'", "shell")

@@ -99,7 +99,11 @@ const FIRST_SHOPT: usize = 27;
 const REFUSED: &str = "compat31 compat32 compat40 compat41 compat42 compat43 compat44 onecmd restricted_shell";
 
 /// These can be changed, but only some of what they do in bash is built, so that gives a warning.
-const PARTIAL: &str = "extdebug extquote history ignoreeof posix privileged promptvars";
+const PARTIAL: &str = "extdebug extquote history ignoreeof privileged promptvars";
+
+pub fn warn_of_partial(name: &str) {
+    notice::give(format_args!("the option {name} does only a part of what it does in bash"));
+}
 
 /// Finds an option while compiling, so that a misspelt name does not build.
 const fn flag(name: &str) -> Flag {
@@ -187,7 +191,7 @@ impl Options {
     pub fn request(&mut self, flag: Flag, on: bool) -> Result<(), String> {
         let name = flag.name();
         if on != Self::initial().has(flag) && is_one_of(name.as_bytes(), PARTIAL) {
-            notice::give(format_args!("the option {name} does only a part of what it does in bash"));
+            warn_of_partial(name);
         }
         if on && is_one_of(name.as_bytes(), REFUSED) {
             return Err(format!("{name}: this option is not supported"));

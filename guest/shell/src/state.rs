@@ -156,6 +156,8 @@ pub struct Shell {
     pub loops: u32,
     /// How many of the surrounding commands test a status, which `set -e` and the `ERR` trap then leave alone.
     pub testing: u32,
+    /// How many of the running `eval`s and sourced files are tested. In those, `set -e` minds no error at all.
+    pub spared: u32,
     /// A substitution in the words at hand counts as tested too. bash has that only for simple commands and `[[`.
     pub passes_test_on: bool,
     /// This process is such a substitution, or lies in one.
@@ -201,6 +203,7 @@ impl Shell {
         if !self.hashed.is_empty() {
             self.hashed = Rc::default();
         }
+        self.identity.killed_by.take();
         for signals in [&self.identity.pending, &self.identity.caught, &self.identity.ignored] {
             signals.set(0);
         }
@@ -243,7 +246,7 @@ impl Shell {
 
     /// Marks an error at which `set -e` ends the shell even if no command fails for it, or its status is being tested.
     pub fn grave(&self, stop: Stop) -> Stop {
-        self.is_doomed.set(self.has(options::ERREXIT));
+        self.is_doomed.set(self.has(options::ERREXIT) && self.spared == 0);
         stop
     }
 

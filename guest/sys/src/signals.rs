@@ -83,6 +83,8 @@ pub struct Identity {
     /// The id of the process that has made its group. Zero for none.
     pub group: Cell<u32>,
     is_orphan: Cell<bool>,
+    /// The signal that has ended it or is ending it. A status above 128 cannot tell that from an `exit`.
+    pub killed_by: Cell<Option<u8>>,
 }
 
 impl Identity {
@@ -147,6 +149,7 @@ impl Identity {
         let dropped = self.ignored.get() | (HARMLESS & !self.caught.get());
         if signal == KILL || (signal != 0 && dropped & bit(signal) == 0) {
             self.pending.set(self.pending.get() | bit(signal));
+            self.killed_by.set(self.killed_by.get().or(self.fatal()));
             self.sleeper.take().into_iter().for_each(Waker::wake);
         }
     }

@@ -76,7 +76,21 @@ pub enum Access {
 #[derive(Clone)]
 pub struct Stream(Rc<Open>);
 
+/// Tells whether any copy of a descriptor is still open, and keeps none so. The default has been closed.
+#[derive(Clone, Default)]
+pub struct Witness(Weak<Open>);
+
+impl Witness {
+    pub fn is_open(&self) -> bool {
+        self.0.strong_count() > 0
+    }
+}
+
 impl Stream {
+    pub fn witness(&self) -> Witness {
+        Witness(Rc::downgrade(&self.0))
+    }
+
     pub fn host(stream: Request) -> Self {
         Self(Rc::new(Open::Host(stream)))
     }

@@ -91,12 +91,14 @@ pub async fn source(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let frame = Frame { name: b"source".to_vec(), origin, called_at: shell.line, is_function: false, arguments };
     shell.frames.push(Rc::new(frame));
     let suspended = shell.suspend_trap(DEBUG);
-    shell.open_construct(Construct::Group);
+    shell.open_construct(Construct::Source);
     let outcome = shell.run_text(&text, 1).await;
     shell.close_construct();
     shell.frames.pop();
     // What the file has set with `set --` stays, unless a function is running.
-    if let Some(outer) = outer.filter(|_| shell.replacements == replacements) {
+    if let Some(outer) = outer
+        && std::mem::replace(&mut shell.replacements, replacements) == replacements
+    {
         shell.arguments = outer;
     }
     let outcome = match outcome {
@@ -137,6 +139,7 @@ pub fn caller(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let wanted = Given::parse(shell, words, "")?.operands.first();
     let depth =
         wanted.map(|word| number(word).ok_or_else(|| shell.misuse(format_args!("{}: invalid number", show(word)))));
+    shell.note_frames_read();
     let mut frames = shell.frames.iter().rev().skip(depth.transpose()?.map_or(0, |depth| depth.max(0) as usize));
     let line = match (frames.next(), frames.next()) {
         (Some(inner), outer) if wanted.is_none() => {

@@ -184,6 +184,17 @@ pub async fn wait(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     }
     shell.reap_coprocess();
     if waits_for_all {
+        for job in
+            shell.jobs.iter().filter(|job| job.parent == shell.identity.id && job.identity.status.get().is_none())
+        {
+            if job.pipe.is_open() {
+                sys::notice::bash_fault("`wait` beside a process substitution that is still open");
+            } else if let Err(signal) =
+                shell.identity.unless_signalled(true, first_to_end(std::slice::from_ref(job))).await
+            {
+                return shell.check_killed().map(|()| 128 + i32::from(signal));
+            }
+        }
         shell.jobs = Rc::default();
     }
     Ok(status)
@@ -191,11 +202,11 @@ pub async fn wait(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
 
 pub fn jobs(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let given = Given::parse(shell, words, "lnprs")?;
-    // bash has told of a job that KILL ended. In a substitution it drops each that has ended, but for the latest.
+    // In a substitution, bash drops each job that has ended, but for the latest.
     let is_substituted = shell.indirections > 0 && shell.is_subshell();
-    let is_dropped = |job: &Job, status| status == 137 || (is_substituted && Some(job.id()) != shell.last_job);
-    let is_listed =
-        |job: &&Job| job.number > 0 && !job.identity.status.get().is_some_and(|status| is_dropped(job, status));
+    let is_dropped =
+        |job: &Job| is_substituted && job.identity.status.get().is_some() && Some(job.id()) != shell.last_job;
+    let is_listed = |job: &&Job| job.is_listed() && !is_dropped(job);
     let all: Vec<Job> = shell.jobs.iter().filter(is_listed).cloned().collect();
     let named = given.operands.iter().map(|word| shell.job(word)).collect::<Flow<Vec<_>>>()?;
     let mut out = Vec::new();

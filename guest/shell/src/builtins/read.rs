@@ -123,7 +123,7 @@ impl Shell {
     }
 
     /// Gives the status: 0 if the line is whole, 1 at the end of the input, and more if time ran out.
-    async fn fill(&self, input: &Stream, line: &mut Line, mut timer: Option<Sleep>) -> Flow<i32> {
+    async fn fill(&mut self, input: &Stream, line: &mut Line, mut timer: Option<Sleep>) -> Flow<i32> {
         while !line.is_whole {
             if !input.is_ready() {
                 let waiting = async {
@@ -132,12 +132,14 @@ impl Shell {
                         None => input.ready().map(|()| true).await,
                     }
                 };
-                if !self.unless_killed(waiting).await? {
-                    return Ok(TIMED_OUT);
-                } else if timer.is_some() {
-                    self.unless_killed(clock::catch_up()).await?;
-                    continue;
+                match self.identity.unless_signalled(self.traps.are_idle(), waiting).await {
+                    Ok(false) => return Ok(TIMED_OUT),
+                    Ok(true) if timer.is_some() => self.unless_killed(clock::catch_up()).await?,
+                    Ok(true) => {}
+                    // A trap runs at once, and then the reading goes on.
+                    Err(_) => Box::pin(self.handle_signals()).await?,
                 }
+                continue;
             }
             if !input
                 .scan(&mut |bytes| line.take(bytes))

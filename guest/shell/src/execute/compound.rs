@@ -25,15 +25,15 @@ impl Shell {
         let (had_trap, substitutions) = (self.traps.has(ERR), self.substitutions.len());
         let mut is_watched =
             matches!(node.kind, Kind::Subshell(_) | Kind::Pipeline(_) | Kind::Arithmetic(_) | Kind::Test(_));
-        let is_inverted = std::mem::take(&mut self.is_inverted);
-        let (mut undo, mut flow) = (Vec::new(), Ok(()));
+        let is_inverted = !matches!(node.kind, Kind::Time { .. }) && std::mem::take(&mut self.is_inverted);
+        let (mut undo, mut aside, mut flow) = (Vec::new(), None, Ok(()));
         self.is_single = false;
         self.nesting += 1;
         if !node.redirects.is_empty() {
             self.line = node.line;
             self.open_construct(Construct::Group);
-            flow =
-                Box::pin(self.redirect_for(matches!(node.kind, Kind::Subshell(_)), &node.redirects, &mut undo)).await;
+            aside = matches!(node.kind, Kind::Subshell(_)).then(|| self.set_aside());
+            flow = Box::pin(self.redirect(&node.redirects, &mut undo)).await;
         }
         match flow {
             Ok(()) => flow = self.by_kind(node).await,
@@ -44,6 +44,7 @@ impl Shell {
             Err(_) => {}
         }
         self.nesting -= 1;
+        self.put_back(aside);
         flow = self.check_doom().and(flow);
         if self.is_leaving(&flow) {
             flow = Box::pin(self.leaving(flow)).await;

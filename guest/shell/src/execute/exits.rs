@@ -17,8 +17,10 @@ pub enum Construct {
     Text,
     /// A function or a builtin with a redirection.
     Call,
-    /// A compound command with a redirection, or `source` with the arguments that it has set.
+    /// A compound command with a redirection.
     Group,
+    /// `source`, with the arguments that it has set.
+    Source,
 }
 
 /// Why a `Stop::Exit` is under way.
@@ -39,8 +41,16 @@ pub struct Exits {
     pub cause: Cell<Cause>,
     /// The shell is ending from inside a function, after which bash goes on showing `$FUNCNAME`.
     pub left_function: bool,
+    /// bash has put back only a part of the arguments and the frames, and this shell all of them.
+    is_inexact: Cell<bool>,
     /// Once the shell is ending: how many of the constructs the trap still finds, and whether it finds local variables.
     plan: Option<(Option<usize>, bool)>,
+}
+
+fn names_arguments(action: &[u8]) -> bool {
+    let is_argument =
+        |rest: &[u8]| matches!(rest.strip_prefix(b"{").unwrap_or(rest), [b'1'..=b'9' | b'@' | b'*' | b'#', ..]);
+    action.split(|byte| *byte == b'$').skip(1).any(is_argument)
 }
 
 impl Shell {
@@ -112,9 +122,21 @@ impl Shell {
         {
             return (Some(around.len()), false);
         } else if in_function {
-            notice::give(format_args!("bash would leave the EXIT trap some arguments or redirections of a function"));
+            self.exits.is_inexact.set(true);
+            let is_redirected =
+                around[first..].iter().any(|(kind, _)| matches!(kind, Construct::Call | Construct::Group));
+            if is_redirected || self.traps.actions.get(&EXIT).is_some_and(|action| names_arguments(action)) {
+                self.note_frames_read();
+            }
         }
         (Some(first), !in_function)
+    }
+
+    /// Warns if that is done by an `EXIT` trap which finds other ones than in bash.
+    pub fn note_frames_read(&self) {
+        if self.exits.is_inexact.get() {
+            notice::give(format_args!("bash would leave the EXIT trap some arguments or redirections of a function"));
+        }
     }
 
     /// Whether `set -e` ends the shell at the error that is dropping its line.

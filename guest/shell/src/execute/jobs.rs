@@ -5,8 +5,8 @@ use crate::syntax::{Kind, Node};
 use crate::text::digits;
 use std::rc::Rc;
 use sys::clock::Beside;
-use sys::signals::{CHILD, INTERRUPT, Identity, QUIT, bit};
-use sys::stream::Stream;
+use sys::signals::{CHILD, INTERRUPT, Identity, KILL, QUIT, bit};
+use sys::stream::{Stream, Witness};
 
 /// How many ended jobs are remembered for `wait`.
 const REMEMBERED: usize = 32 * 1024;
@@ -20,11 +20,18 @@ pub struct Job {
     pub stages: Vec<Rc<Identity>>,
     pub command: Node,
     pub parent: u32,
+    /// For a process substitution, the shell's end of its pipe.
+    pub pipe: Witness,
 }
 
 impl Job {
     pub fn processes(&self) -> &[Rc<Identity>] {
         if self.stages.is_empty() { std::slice::from_ref(&self.identity) } else { &self.stages }
+    }
+
+    /// bash reports a job at once if `KILL` has ended it.
+    pub fn is_listed(&self) -> bool {
+        self.number > 0 && !(self.identity.status.get().is_some() && self.identity.killed_by.get() == Some(KILL))
     }
 
     /// What `$!` was for it.
@@ -34,8 +41,9 @@ impl Job {
 }
 
 impl Shell {
-    /// Lets the child run on its own.
-    pub(super) fn start(&mut self, mut child: Box<Self>, command: &Node, is_job: bool) -> Rc<Identity> {
+    /// Lets the child run on its own. It is a job, unless it has the `pipe` of a process substitution.
+    pub(super) fn start(&mut self, mut child: Box<Self>, command: &Node, pipe: Option<Witness>) -> Rc<Identity> {
+        let is_job = pipe.is_none();
         child.loops = 0;
         if is_job {
             child.jobs = Rc::default();
@@ -65,7 +73,7 @@ impl Shell {
             let mut old = 0..REMEMBERED;
             jobs.retain(|job| old.next().is_none() || job.identity.status.get().is_none());
         }
-        let last = || jobs.iter().rev().map(|job| job.number).find(|number| *number > 0).unwrap_or(0);
+        let last = || jobs.iter().rfind(|job| job.is_listed()).map_or(0, |job| job.number);
         let number = if is_job { last() + 1 } else { 0 };
         jobs.push(Job {
             number,
@@ -73,6 +81,7 @@ impl Shell {
             stages,
             command: command.clone(),
             parent: self.identity.id,
+            pipe: pipe.unwrap_or_default(),
         });
         identity
     }
@@ -95,7 +104,7 @@ impl Shell {
             child.stages = stages.iter().map(|_| child.identity.child(false)).collect();
             child.subshells -= 1;
         }
-        self.start(child, command, true);
+        self.start(child, command, None);
         self.status = 0;
     }
 
@@ -117,7 +126,7 @@ impl Shell {
         let mut child = self.fork_beside();
         child.descriptors.set(0, Some(its_input));
         child.descriptors.set(1, Some(its_output));
-        let identity = self.start(child, body, true);
+        let identity = self.start(child, body, None);
         // bash numbers all four ends, and then closes the two that are the coprocess's.
         let [reading, first, second, writing] =
             [from_it, Stream::closed(), Stream::closed(), to_it].map(|end| self.open_high(end));

@@ -2,7 +2,7 @@
 
 use super::exits::Construct;
 use super::orphans::{Awaited, last_command};
-use super::traps::ERR;
+use super::traps::{ERR, EXIT};
 use crate::options::{ERREXIT, INHERIT_ERREXIT, LASTPIPE, MONITOR, PIPEFAIL};
 use crate::state::{Flow, Shell, Stop};
 use crate::syntax::{Kind, Node, Part, Redirect, Subject};
@@ -54,6 +54,13 @@ impl Shell {
                 Ok(()) => self.execute(body).await,
                 killed => killed,
             };
+            let is_block = matches!(
+                node.kind,
+                Kind::While { .. } | Kind::For { .. } | Kind::Count { .. } | Kind::If { .. } | Kind::Case { .. }
+            );
+            if is_block && flow.is_ok() && self.traps.has(EXIT) {
+                notice::bash_fault("an EXIT trap that is set in a loop or a branch which is a process of its own");
+            }
             let status = self.finish(flow).await;
             self.identity.end(status);
             status
@@ -145,7 +152,12 @@ impl Shell {
         statuses.extend(own_status);
         self.status = statuses.iter().rev().copied().find(|status| *status != 0 || !self.has(PIPEFAIL)).unwrap_or(0);
         let ends_in_subshell = stages.last().is_some_and(|last| matches!(last.kind, Kind::Subshell(_)));
-        if ends_in_subshell && statuses.last() != Some(&0) && self.traps.has(ERR) && self.testing == 0 {
+        if ends_in_subshell
+            && statuses.last() != Some(&0)
+            && self.traps.has(ERR)
+            && self.testing == 0
+            && !self.has(ERREXIT)
+        {
             notice::bash_fault("an ERR trap after a pipeline that ends in a subshell");
         }
         self.pipe_status = statuses;
@@ -173,16 +185,15 @@ impl Shell {
             Part::Backquoted(text) => Part::Backquoted(text.clone()),
             _ => return Ok(Vec::new()),
         };
-        let parent = Rc::downgrade(&self.identity);
         let running = Box::pin(async move {
             let flow = child.run_substituted(&own).await;
-            // bash takes this for a Ctrl-C that was meant for it as well.
-            if child.identity.fatal() == Some(INTERRUPT) {
-                parent.upgrade().into_iter().for_each(|parent| parent.send(INTERRUPT));
-            }
             child.finish(flow).await
         });
-        let status = self.wait_for(running, identity).await?;
+        let status = self.wait_for(running, identity.clone()).await?;
+        // bash takes this for a Ctrl-C that was meant for it as well.
+        if identity.killed_by.get() == Some(INTERRUPT) {
+            self.identity.send(INTERRUPT);
+        }
         let mut output = self.unless_killed(reading.read_all()).await?.unwrap_or_default();
         if self.is_timed {
             self.refresh_clock().await;
@@ -244,7 +255,7 @@ impl Shell {
         child.indirections += 1;
         child.subshells += u32::from(matches!(body.kind, Kind::Subshell(_)));
         child.descriptors.set(i32::from(!writes), Some(theirs));
-        let identity = self.start(child, body, false);
+        let identity = self.start(child, body, Some(ours.witness()));
         let number = self.open_high(ours);
         self.substitutions.push((number, writes.then(|| Rc::clone(&identity))));
         format!("/dev/fd/{number}").into_bytes()

@@ -5,23 +5,29 @@ use crate::options::{NOCLOBBER, POSIX, VARREDIR_CLOSE};
 use crate::state::{Flow, Shell, Stop};
 use crate::syntax::{Redirect, Subject, mentions_clock};
 use crate::text::{Bytes, digits, number};
-use crate::variables::split_subscript;
+use crate::variables::{Variables, split_subscript};
 use sys::stream::{Access, Stream};
 use sys::vfs::{self, Errno, Handle, Kind};
 
 /// What each changed descriptor was before.
 pub type Undo = Vec<(i32, Option<Stream>)>;
 
+/// What expanding a redirection can change.
+pub struct Aside(Variables, Option<u32>);
+
 /// `{name}>file` takes a descriptor from here on.
 const FIRST_NAMED: i32 = 10;
 
 impl Shell {
     /// bash expands the redirections of a program or a subshell in the new process, so what they assign stays there.
-    pub(super) async fn redirect_for(&mut self, is_process: bool, redirects: &[Redirect], undo: &mut Undo) -> Flow {
-        let before = is_process.then(|| (self.variables.clone(), self.last_job));
-        let flow = self.redirect(redirects, undo).await;
-        before.into_iter().for_each(|before| (self.variables, self.last_job) = before);
-        flow
+    pub(super) fn set_aside(&self) -> Aside {
+        Aside(self.variables.clone(), self.last_job)
+    }
+
+    pub(super) fn put_back(&mut self, aside: Option<Aside>) {
+        aside
+            .into_iter()
+            .for_each(|Aside(variables, last_job)| (self.variables, self.last_job) = (variables, last_job));
     }
 
     /// On a failure, `undo` holds what was done until then.

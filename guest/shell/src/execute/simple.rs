@@ -6,7 +6,7 @@ use super::redirect::Undo;
 use super::traps::{ERR, EXIT};
 use crate::builtins::{self, Run};
 use crate::expand::Tilde;
-use crate::options::{KEYWORD, POSIX};
+use crate::options::{self, KEYWORD, POSIX};
 use crate::quoting;
 use crate::state::{Flow, Shell, Stop, abort};
 use crate::syntax::{Assignment, Kind, Node, Parser, Word, name_length, print};
@@ -17,6 +17,15 @@ use std::rc::Rc;
 /// Whether the builtin's arguments are expanded as assignments.
 fn is_declaration(name: &[u8]) -> bool {
     matches!(name, b"declare" | b"local" | b"export" | b"readonly" | b"typeset" | b"alias")
+}
+
+/// The arguments of `let` or `printf` that start with a variable to assign to.
+fn assigned_by(fields: &[Bytes]) -> &[Bytes] {
+    match fields {
+        [name, expressions @ ..] if name == b"let" => expressions,
+        [name, option, _, ..] if name == b"printf" && option == b"-v" => &fields[2..3],
+        _ => &[],
+    }
 }
 
 impl Shell {
@@ -37,6 +46,7 @@ impl Shell {
         } else if is_single
             && matches!(outcome, Err(Stop::Abort | Stop::Unwind | Stop::Fatal))
             && self.traps.actions.contains_key(&EXIT)
+            && self.current.as_ref().is_some_and(|current| Rc::ptr_eq(current, node))
         {
             sys::notice::bash_fault("an EXIT trap after an error in a job or a pipeline");
         }
@@ -108,15 +118,22 @@ impl Shell {
         if std::mem::take(&mut self.is_stage) {
             self.subshells += 1;
             // Of all stages, only `jobs` itself knows its parent's.
-            if fields[0] != b"jobs" {
+            if fields.iter().find(|field| *field != b"command").is_none_or(|name| name != b"jobs") {
                 self.jobs = Rc::default();
             }
         }
         self.trace(|| fields.iter().map(|field| quoting::traced(field)).collect::<Vec<_>>().join(&b' '));
+        // `(set -o posix; set)` is the usual way to list variables, and needs no more than is built.
+        if self.has(POSIX) && fields[0] != b"set" {
+            options::warn_of_partial("posix");
+        }
         let is_special = self.has(POSIX) && builtins::is_special(&fields[0]);
         if !node.redirects.is_empty() {
             let is_program = builtins::find(&fields[0]).is_none() && !self.functions.contains_key(&fields[0]);
-            match Box::pin(self.redirect_for(is_program, &node.redirects, undo)).await {
+            let aside = is_program.then(|| self.set_aside());
+            let flow = Box::pin(self.redirect(&node.redirects, undo)).await;
+            self.put_back(aside);
+            match flow {
                 Err(Stop::Fail(status)) if is_special => return Err(Stop::Exit(status)),
                 Err(Stop::Fatal) if is_program && self.started_with == Some(b'c') && !self.is_subshell() => {
                     return Ok(127);
@@ -129,9 +146,7 @@ impl Shell {
         if !bindings.is_empty() {
             self.variables.push_scope(false);
             for (name, value) in bindings {
-                if is_one_of(&fields[0], "let printf")
-                    && fields[1..].iter().any(|field| field[..name_length(field)] == name)
-                {
+                if assigned_by(&fields).iter().any(|field| field[..name_length(field)] == name) {
                     sys::notice::bash_fault("a builtin that assigns to a variable which is set only for it");
                 }
                 self.bind(&name, value);
@@ -191,15 +206,17 @@ impl Shell {
     pub async fn run_builtin(&mut self, name: &'static str, run: Run, arguments: &[Bytes]) -> Flow<i32> {
         if name == "printf" && builtins::prints_time(arguments) {
             self.refresh_clock().await;
-        } else if name == "kill" {
+        } else if name == "kill" && arguments.first().is_some_and(|signal| signal != b"-0") {
             Box::pin(self.unless_killed(sys::clock::catch_up())).await?;
         }
-        self.builtin = name;
+        let is_spared =
+            u32::from(self.testing > 0 && matches!(run, Run::Waiting(_)) && matches!(name, "eval" | "source" | "."));
+        (self.builtin, self.spared) = (name, self.spared + is_spared);
         let outcome = match run {
             Run::Now(run) => run(self, arguments),
             Run::Waiting(run) => run(self, arguments).await,
         };
-        self.builtin = "";
+        (self.builtin, self.spared) = ("", self.spared - is_spared);
         outcome
     }
 

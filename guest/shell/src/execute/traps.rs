@@ -21,6 +21,8 @@ pub struct Traps {
     /// The sets of those that are in force, and of those whose action is running.
     armed: u128,
     running: u128,
+    /// The signals that had a trap before `EXIT` did. If one of them ends the shell after all, bash skips that trap.
+    caught_first: Option<u64>,
     /// `$?` as the running trap found it, which is what a bare `return` in its action gives.
     pub status: Option<i32>,
     /// The same for the `EXIT` trap and a bare `exit`, also inside a function.
@@ -35,6 +37,10 @@ impl Traps {
 
     pub fn is_running(&self, event: u8) -> bool {
         self.running & (1 << event) != 0
+    }
+
+    pub fn are_idle(&self) -> bool {
+        self.running == 0
     }
 
     /// Whether any trap in force has something to run.
@@ -54,6 +60,11 @@ impl Shell {
             for (set, is_member) in [(&self.identity.ignored, Some(true)), (&self.identity.caught, Some(false))] {
                 set.set(set.get() & !bit(event) | if ignores == is_member { bit(event) } else { 0 });
             }
+        }
+        if event == QUIT && action.is_none() && !self.is_subshell() {
+            self.ignore_quit();
+        } else if event == EXIT && action.is_some() {
+            self.traps.caught_first.get_or_insert(self.identity.caught.get());
         }
         let Traps { actions, armed, .. } = &mut self.traps;
         let actions = Rc::make_mut(actions);
@@ -78,6 +89,7 @@ impl Shell {
         let kept = self.traps.actions.iter().filter(|(event, action)| action.is_empty() || self.inherits(**event));
         self.traps.armed &= kept.map(|(event, _)| 1 << event).sum::<u128>();
         self.traps.running &= !(1 << EXIT);
+        self.traps.caught_first = None;
     }
 
     /// Takes a trap away for the length of a function or a sourced file, unless it is inherited.
@@ -115,7 +127,7 @@ impl Shell {
         if node.reads_clock.get() || (self.has(XTRACE) && self.traces_time()) {
             self.refresh_clock().await;
         }
-        if self.traps.running == 0 {
+        if self.traps.are_idle() {
             self.current = Some(node.clone());
         }
         let is_wanted = !self.traps.has(DEBUG) || self.run_trap(DEBUG).await? == 0 || !self.has(EXTDEBUG);
@@ -126,10 +138,11 @@ impl Shell {
     /// If a signal has ended the shell, the trap finds `last_status`, which is that of the last command, in `$?`.
     pub async fn run_exit_trap(&mut self, last_status: i32) {
         let killed_with = self.identity.fatal().map(|_| self.status);
+        let skipping = self.traps.caught_first.unwrap_or(0) & !self.identity.caught.get() | bit(KILL);
         let (pending, was_running) = (self.identity.pending.take(), self.traps.is_running(EXIT));
         if !self.traps.has(EXIT) || was_running {
             return;
-        } else if pending & bit(KILL) == 0 {
+        } else if pending & skipping == 0 {
             let (loops, testing) = (std::mem::take(&mut self.loops), std::mem::take(&mut self.testing));
             self.status = killed_with.map_or(self.status, |_| last_status);
             self.traps.exit_status = Some(self.status);
@@ -148,7 +161,7 @@ impl Shell {
         self.identity.fatal().map_or(Ok(()), |signal| Err(killed_by(signal)))
     }
 
-    pub(super) async fn handle_signals(&mut self) -> Flow {
+    pub async fn handle_signals(&mut self) -> Flow {
         self.check_killed()?;
         let due = self.identity.pending.get() & !((self.traps.running >> 1) as u64);
         self.identity.pending.set(self.identity.pending.get() & !due);

@@ -15,8 +15,8 @@ pub use buffer::Separators;
 use crate::options::{ASSOC_EXPAND_ONCE, BRACEEXPAND, NOGLOB, POSIX};
 use crate::quoting::push_guarded;
 use crate::state::{Flow, Shell, Stop, abort};
-use crate::syntax::{Element, Operator, Part, Word};
-use crate::text::{Bytes, Text, digits};
+use crate::syntax::{Element, Operator, Part, Word, is_name};
+use crate::text::{Bytes, Text, digits, show};
 use crate::variables::{ASSOCIATIVE, Item, Target, split_subscript};
 use buffer::{Buffer, Mark, PATTERN_BYTES, Purpose};
 use futures_util::future::LocalBoxFuture;
@@ -62,11 +62,6 @@ pub fn has_alternatives(word: &Word) -> bool {
     !braces::expand(&word.raw).is_ok_and(|texts| texts == std::slice::from_ref(&word.raw))
 }
 
-fn is_changed_value(parts: &[Part]) -> bool {
-    let keeps = |operator: &Operator| matches!(operator, Operator::None | Operator::Default { .. });
-    parts.iter().any(|part| matches!(part, Part::Parameter(parameter) if !keeps(&parameter.operator)))
-}
-
 impl Shell {
     fn expand<'a>(&'a mut self, parts: &'a [Part], context: Context, out: &'a mut Buffer) -> LocalBoxFuture<'a, Flow> {
         Box::pin(async move {
@@ -86,7 +81,10 @@ impl Shell {
                             [Part::Variable(name)] => self.push_variable(name, QUOTED, out)?,
                             _ => self.expand(parts, QUOTED, out).await?,
                         }
-                        if out.purpose == Purpose::Pattern && out.len() == before && is_changed_value(parts) {
+                        if out.purpose == Purpose::Pattern
+                            && out.len() == before
+                            && parts.iter().any(|part| self.is_changed_value(part))
+                        {
                             notice::bash_fault("a pattern in which an operator gives an empty quotation");
                         }
                         if !out.has_vanished && out.purpose != Purpose::Document {
@@ -104,6 +102,20 @@ impl Shell {
             }
             Ok(())
         })
+    }
+
+    /// Whether it has an operator that makes a new value.
+    fn is_changed_value(&self, part: &Part) -> bool {
+        let Part::Parameter(parameter) = part else { return false };
+        match parameter.operator {
+            Operator::None | Operator::Default { .. } => false,
+            Operator::Remove { .. }
+                if is_name(&parameter.name) && parameter.subscript.is_none() && !parameter.indirect =>
+            {
+                self.text(&show(&parameter.name)).is_some_and(|text| !text.is_empty())
+            }
+            _ => true,
+        }
     }
 
     async fn expand_nested(&mut self, part: &Part, context: Context, out: &mut Buffer) -> Flow {

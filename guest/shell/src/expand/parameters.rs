@@ -138,7 +138,7 @@ impl Shell {
             } else if index > 0 {
                 out.add(&joiner, context.result());
             }
-            out.has_gap |= item.is_empty() && items.len() > 1 && !star && context.is_quoted();
+            out.has_gap |= item.is_empty() && index > 0 && !star && context.is_quoted();
             if context.is_quoted() { out.push(item, Mark::Quoted) } else { out.add(item, Mark::Split) }
         }
     }

@@ -84,7 +84,7 @@ fn escaped_until(text: &[u8], end: u8) -> Option<usize> {
     Some(at)
 }
 
-fn push_text(parts: &mut Vec<Part>, bytes: &[u8]) {
+pub(super) fn push_text(parts: &mut Vec<Part>, bytes: &[u8]) {
     match parts.last_mut() {
         Some(Part::Text(text)) => text.extend_from_slice(bytes),
         _ => parts.push(Part::Text(bytes.to_vec())),
@@ -382,18 +382,6 @@ impl Parser {
 
     pub(super) fn arithmetic(&mut self, raw: Bytes) -> Word {
         Word { parts: self.arithmetic_parts(raw.clone(), false), raw, ..Word::default() }
-    }
-
-    /// For an operand of `[[` that is a name or an expression: a subscript in it is to be expanded only once.
-    pub(super) fn with_subscripts(&mut self, word: Word) -> Word {
-        fn has_bracket(parts: &[Part]) -> bool {
-            parts.iter().any(|part| match part {
-                Part::Text(text) => text.contains(&b'['),
-                Part::Double(parts) => has_bracket(parts),
-                _ => false,
-            })
-        }
-        if has_bracket(&word.parts) { self.arithmetic(word.raw) } else { word }
     }
 
     fn arithmetic_parts(&mut self, raw: Bytes, is_quoted: bool) -> Vec<Part> {

@@ -113,6 +113,8 @@ impl Shell {
     pub(super) fn special(&self, special: Special) -> Value {
         if matches!(special, Special::RealTime | Special::Seconds | Special::Time) {
             self.check_timed();
+        } else if matches!(special, Special::CallLines | Special::Functions | Special::Sources) {
+            self.note_frames_read();
         }
         self.computed(special)
     }
@@ -126,6 +128,7 @@ impl Shell {
         match variable.value {
             Value::Unset => false,
             Value::Special(Special::Functions) => self.shows_functions(),
+            Value::Special(Special::PipeStatus) => !self.pipe_status.is_empty(),
             _ => true,
         }
     }

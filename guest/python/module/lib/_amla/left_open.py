@@ -27,7 +27,14 @@ def settle() -> None:
             reference().flush()
     kinds = (*_KINDS, *_tar_files())
     found = [each for each in gc.get_objects() if issubclass(type(each), kinds)]
-    _close_archives(found)
+    try:
+        _close_archives(found)
+        _release_databases(found)
+    finally:
+        _flush([each for each in found if isinstance(each, _WRITERS)])
+
+
+def _release_databases(found: list[object]) -> None:
     for cursor in (each for each in found if isinstance(each, sqlite3.Cursor)):
         # A query that has rows left holds a lock.
         is_reading = any(type(part).__name__ == "Statement" for part in gc.get_referents(cursor))
@@ -35,7 +42,6 @@ def settle() -> None:
             sqlite3.Cursor.execute(cursor, _ENDED)
     for database in (each for each in found if isinstance(each, sqlite3.Connection)):
         _let_go(database)
-    _flush([each for each in found if isinstance(each, _WRITERS)])
 
 
 def _tar_files() -> tuple[type, ...]:
@@ -48,6 +54,8 @@ def _close_archives(found: list[object]) -> None:
     for each in found:
         if (
             isinstance(each, _tar_files())
+            # One that could not be opened lacks its attributes, and an exception that was kept still holds it.
+            and not getattr(each, "closed", True)
             and each.mode != "r"
             and (not each._extfileobj or _is_unfinished(each.fileobj))
         ):
