@@ -87,6 +87,7 @@ def test_a_warning_is_given_once_in_each_run_and_cannot_be_silenced(script, caus
         "(set -o posix; set); n=1 printf 'n=%s' 3; pre=; case a in \"${pre%/}\"*) esac",
         "(set -e; trap 'rm -f t' EXIT; run() { eval \"$1\"; }; eval run false); true",
         "set -u; trap : EXIT; f() { : $none; }; f 2> /dev/null | cat",
+        "cat <(if :; then trap : EXIT; fi); a=(1 2); [[ $[a[1]] -eq 2 ]]",
         "while read n; do sleep 0 & wait; done < <(seq 3)",
         "LC_ALL=C sort < /dev/null; export LANG=C.UTF-8 LC_ALL=; PATH=/nowhere; command -p seq 1; echo",
         "SECONDS=0; set; declare -p SECONDS; echo $(( SECONDS )) > $EPOCHSECONDS; [[ SECONDS -ge 0 ]]; let SECONDS+1",

@@ -122,6 +122,8 @@ pub struct Shell {
     /// Its locale made each byte a character when it started. A name that is no locale's leaves that so.
     pub started_by_bytes: bool,
     pub subshells: u32,
+    /// This very process is a command or process substitution.
+    pub is_substituted: bool,
     /// `c` or `s`, if that option started the shell.
     pub started_with: Option<u8>,
     /// The `address` of the standard input with which it was started.

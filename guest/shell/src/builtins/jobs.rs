@@ -85,7 +85,7 @@ impl Shell {
     fn job_or_process(&self, word: &[u8]) -> Flow<Job> {
         let Some(id) = number(word) else { return self.job(word) };
         let found = self.jobs.iter().rfind(|job| {
-            job.processes().iter().any(|process| i64::from(process.id) == id) && job.parent == self.identity.id
+            job.processes().iter().any(|process| i64::from(process.id) == id) && job.parent.get() == self.identity.id
         });
         found.cloned().ok_or_else(|| self.fail(format_args!("pid {id} is not a child of this shell")))
     }
@@ -152,7 +152,8 @@ async fn first_to_end(jobs: &[Job]) -> (u32, i32) {
 pub async fn wait(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let given = Given::parse(shell, words, "fnp:")?;
     let is_own = |job: &&Job| {
-        job.parent == shell.identity.id && (job.number > 0 || (!given.has(b'n') && Some(job.id()) == shell.last_job))
+        job.parent.get() == shell.identity.id
+            && (job.number > 0 || (!given.has(b'n') && Some(job.id()) == shell.last_job))
     };
     let mut wanted: Vec<Option<Job>> = given.operands.iter().map(|word| shell.job_or_process(word).ok()).collect();
     if given.operands.is_empty() {
@@ -185,7 +186,7 @@ pub async fn wait(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     shell.reap_coprocess();
     if waits_for_all {
         for job in
-            shell.jobs.iter().filter(|job| job.parent == shell.identity.id && job.identity.status.get().is_none())
+            shell.jobs.iter().filter(|job| job.parent.get() == shell.identity.id && job.identity.status.get().is_none())
         {
             if job.pipe.is_open() {
                 sys::notice::bash_fault("`wait` beside a process substitution that is still open");

@@ -3,6 +3,7 @@
 use crate::state::{Flow, Shell};
 use crate::syntax::{Kind, Node};
 use crate::text::digits;
+use std::cell::Cell;
 use std::rc::Rc;
 use sys::clock::Beside;
 use sys::signals::{CHILD, INTERRUPT, Identity, KILL, QUIT, bit};
@@ -19,7 +20,7 @@ pub struct Job {
     /// A pipeline's processes. Its `identity` then only gathers their statuses, and no script can name it.
     pub stages: Vec<Rc<Identity>>,
     pub command: Node,
-    pub parent: u32,
+    pub parent: Cell<u32>,
     /// For a process substitution, the shell's end of its pipe.
     pub pipe: Witness,
 }
@@ -44,10 +45,7 @@ impl Shell {
     /// Lets the child run on its own. It is a job, unless it has the `pipe` of a process substitution.
     pub(super) fn start(&mut self, mut child: Box<Self>, command: &Node, pipe: Option<Witness>) -> Rc<Identity> {
         let is_job = pipe.is_none();
-        child.loops = 0;
-        if is_job {
-            child.jobs = Rc::default();
-        }
+        (child.jobs, child.loops) = (Rc::default(), 0);
         let (identity, stages) = (child.identity.clone(), child.stages.clone());
         if is_job && self.controls_jobs() {
             let leader = stages.first().unwrap_or(&identity).id;
@@ -56,14 +54,6 @@ impl Shell {
         if !stages.is_empty() {
             identity.group.set(0);
         }
-        let running = child.run_alone(command.clone());
-        let parent = Rc::downgrade(&self.identity);
-        let beside = Beside::begin();
-        self.spawner.detach(async move {
-            running.await;
-            drop(beside);
-            parent.upgrade().into_iter().for_each(|parent| parent.send(CHILD));
-        });
         self.last_job = Some(identity.publish());
         stages.iter().for_each(|stage| self.last_job = Some(stage.publish()));
         let jobs = Rc::make_mut(&mut self.jobs);
@@ -80,8 +70,19 @@ impl Shell {
             identity: identity.clone(),
             stages,
             command: command.clone(),
-            parent: self.identity.id,
+            parent: self.identity.id.into(),
             pipe: pipe.unwrap_or_default(),
+        });
+        if !is_job {
+            child.jobs = self.jobs.clone();
+        }
+        let running = child.run_alone(command.clone());
+        let parent = Rc::downgrade(&self.identity);
+        let beside = Beside::begin();
+        self.spawner.detach(async move {
+            running.await;
+            drop(beside);
+            parent.upgrade().into_iter().for_each(|parent| parent.send(CHILD));
         });
         identity
     }

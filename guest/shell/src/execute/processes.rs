@@ -29,7 +29,7 @@ impl Shell {
         let mut child = Box::new(self.clone());
         child.identity = self.identity.child(false);
         (child.subshells, child.builtin) = (self.subshells + 1, "");
-        child.inherits_monitor = self.has(MONITOR);
+        (child.inherits_monitor, child.is_substituted) = (self.has(MONITOR), false);
         child.random.take();
         (child.last_command, child.exits, child.is_stage) = Default::default();
         child.stages.clear();
@@ -58,7 +58,7 @@ impl Shell {
                 node.kind,
                 Kind::While { .. } | Kind::For { .. } | Kind::Count { .. } | Kind::If { .. } | Kind::Case { .. }
             );
-            if is_block && flow.is_ok() && self.traps.has(EXIT) {
+            if is_block && !self.is_substituted && flow.is_ok() && self.traps.has(EXIT) {
                 notice::bash_fault("an EXIT trap that is set in a loop or a branch which is a process of its own");
             }
             let status = self.finish(flow).await;
@@ -168,7 +168,7 @@ impl Shell {
         if !self.passes_test_on && !self.is_tested {
             self.testing = 0;
         }
-        self.is_tested = self.testing > 0;
+        (self.is_tested, self.is_substituted) = (self.testing > 0, true);
     }
 
     /// `$(...)` or backquotes.

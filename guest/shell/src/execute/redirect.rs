@@ -13,21 +13,26 @@ use sys::vfs::{self, Errno, Handle, Kind};
 pub type Undo = Vec<(i32, Option<Stream>)>;
 
 /// What expanding a redirection can change.
-pub struct Aside(Variables, Option<u32>);
+pub struct Aside {
+    variables: Variables,
+    last_job: Option<u32>,
+    substitutions: usize,
+}
 
 /// `{name}>file` takes a descriptor from here on.
 const FIRST_NAMED: i32 = 10;
 
 impl Shell {
-    /// bash expands the redirections of a program or a subshell in the new process, so what they assign stays there.
+    /// bash expands the redirections of a program or a subshell in the new process, so what they assign or start is its own.
     pub(super) fn set_aside(&self) -> Aside {
-        Aside(self.variables.clone(), self.last_job)
+        Aside { variables: self.variables.clone(), last_job: self.last_job, substitutions: self.substitutions.len() }
     }
 
     pub(super) fn put_back(&mut self, aside: Option<Aside>) {
-        aside
-            .into_iter()
-            .for_each(|Aside(variables, last_job)| (self.variables, self.last_job) = (variables, last_job));
+        let Some(Aside { variables, last_job, substitutions }) = aside else { return };
+        (self.variables, self.last_job) = (variables, last_job);
+        let started = self.jobs.iter().rev().take(self.substitutions.len().saturating_sub(substitutions));
+        started.filter(|job| job.pipe.is_open()).for_each(|job| job.parent.set(0));
     }
 
     /// On a failure, `undo` holds what was done until then.

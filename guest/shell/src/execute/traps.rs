@@ -7,7 +7,7 @@ use crate::text::Text;
 use futures_util::future::LocalBoxFuture;
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use sys::signals::{self, KILL, QUIT, bit};
+use sys::signals::{self, INTERRUPT, KILL, QUIT, bit};
 
 pub const EXIT: u8 = 0;
 pub const DEBUG: u8 = signals::LAST + 1;
@@ -21,7 +21,7 @@ pub struct Traps {
     /// The sets of those that are in force, and of those whose action is running.
     armed: u128,
     running: u128,
-    /// The signals that had a trap before `EXIT` did. If one of them ends the shell after all, bash skips that trap.
+    /// The signals but `INT` that had a trap before `EXIT` did. If one ends the shell after all, bash skips that trap.
     caught_first: Option<u64>,
     /// `$?` as the running trap found it, which is what a bare `return` in its action gives.
     pub status: Option<i32>,
@@ -64,7 +64,7 @@ impl Shell {
         if event == QUIT && action.is_none() && !self.is_subshell() {
             self.ignore_quit();
         } else if event == EXIT && action.is_some() {
-            self.traps.caught_first.get_or_insert(self.identity.caught.get());
+            self.traps.caught_first.get_or_insert(self.identity.caught.get() & !bit(INTERRUPT));
         }
         let Traps { actions, armed, .. } = &mut self.traps;
         let actions = Rc::make_mut(actions);

@@ -16,22 +16,24 @@ pub fn is_binary_test(word: &[u8]) -> bool {
 
 /// For an operand that is a name or an expression: a subscript in it is to be expanded only once.
 fn with_subscripts(word: Word) -> Word {
-    let is_nested = word.raw.ends_with(b"]]") || word.raw.ends_with(b"]]\"");
-    let mut parts = gather_subscripts(word.parts);
+    let is_nested = !word.raw.starts_with(b"$") && (word.raw.ends_with(b"]]") || word.raw.ends_with(b"]]\""));
+    let mut parts = gather_subscripts(word.parts, false);
     parts.extend(is_nested.then_some(Part::Fault("a subscript inside another in `[[`")));
     Word { parts, ..word }
 }
 
-fn gather_subscripts(parts: Vec<Part>) -> Vec<Part> {
+fn gather_subscripts(parts: Vec<Part>, is_quoted: bool) -> Vec<Part> {
     // `start` is where the outermost bracket that is open stands in `out`.
     let (mut out, mut start, mut open) = (Vec::new(), 0, 0u32);
     for part in parts {
         let text = match part {
             Part::Text(text) => text,
             Part::Double(inner) if open == 0 => {
-                out.push(Part::Double(gather_subscripts(inner)));
+                out.push(Part::Double(gather_subscripts(inner, true)));
                 continue;
             }
+            // In `"m[\"$key\"]"`, these quotes are the subscript's own.
+            Part::Quoted(text) if is_quoted && open > 0 && text == b"\"" => continue,
             other => {
                 out.push(other);
                 continue;
