@@ -177,14 +177,29 @@ impl<'a> Evaluator<'a> {
         let (name, subscript) = self.name()?;
         self.eat(operator);
         if *operator == "=" {
-            let value = self.deeper(true, Self::assignment)?;
+            let value = self.assigned()?;
             let place = self.place(name, subscript)?;
             return self.store(place, value);
         }
         let place = self.place(name, subscript)?;
-        let (old, operand) = (self.load(place.as_ref())?, self.deeper(true, Self::assignment)?);
+        let (old, operand) = (self.load(place.as_ref())?, self.assigned()?);
         let value = self.apply(&operator[..operator.len() - 1], old, operand)?;
         self.store(place, value)
+    }
+
+    /// An assignment's value. bash reads one token further before it stores that, so an error there leaves the old one.
+    fn assigned(&mut self) -> Flow<i64> {
+        let value = self.deeper(true, Self::assignment)?;
+        let (rest, at) = (self.rest(), self.at);
+        match rest.first() {
+            Some(next) if next.is_ascii_alphanumeric() || *next == b'_' => drop(self.unary()?),
+            Some(next) if !b",:)(=!~+-".contains(next) && binary_operator(&rest[..1]).is_none() => {
+                return Err(self.error_here("syntax error: invalid arithmetic operator"));
+            }
+            _ => {}
+        }
+        self.at = at;
+        Ok(value)
     }
 
     fn conditional(&mut self) -> Flow<i64> {

@@ -2,7 +2,6 @@
 
 use super::exits::Construct;
 use super::traps::{DEBUG, ERR};
-use crate::expand::Tilde;
 use crate::options::{ERREXIT, NOCASEMATCH};
 use crate::state::{Flow, Shell, Stop};
 use crate::syntax::{Arm, Command, Kind, Node, Word, is_name, print};
@@ -258,7 +257,7 @@ impl Shell {
     async fn case(&mut self, node: &Node, subject: &Word, arms: &[Arm]) -> Flow {
         self.announce(node).await?;
         self.trace(|| print::head(node).trim_ascii_end().to_vec());
-        let text = self.expand_text(&subject.parts, Tilde::AtStart).await?;
+        let text = self.expand_case_subject(&subject.parts).await?;
         let (mut status, mut falls_through) = (0, false);
         for arm in arms {
             let mut is_chosen = falls_through;

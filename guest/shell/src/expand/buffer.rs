@@ -45,7 +45,7 @@ pub struct Buffer {
     pub purpose: Purpose,
     /// A `$@` or a `${name[@]}` has been expanded.
     pub has_list: bool,
-    /// Such a list has had an empty item after its first, in double quotes.
+    /// Such a list has had an empty item among others, in double quotes.
     pub has_gap: bool,
 }
 

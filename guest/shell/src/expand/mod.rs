@@ -232,6 +232,14 @@ impl Shell {
         Ok(self.buffer(parts, Context { text: Mark::Bare, tilde: Tilde::AtStart }).await?.escaped(PATTERN_BYTES))
     }
 
+    pub async fn expand_case_subject(&mut self, parts: &[Part]) -> Flow<Bytes> {
+        let buffer = self.buffer(parts, Context { text: Mark::Bare, tilde: Tilde::AtStart }).await?;
+        if buffer.has_gap {
+            notice::bash_fault("an empty item of a quoted list in the word of `case`");
+        }
+        Ok(buffer.into_text())
+    }
+
     /// In a pattern of `case`, bash uses only the first item of a `"$@"`.
     pub async fn expand_case_pattern(&mut self, parts: &[Part]) -> Flow<Bytes> {
         let mut buffer = Buffer::with_purpose(Purpose::Pattern);

@@ -109,7 +109,11 @@ impl Shell {
     }
 
     async fn operator_pattern(&mut self, parts: &[Part]) -> Flow<Bytes> {
-        let pattern = self.expand_pattern(parts).await?;
+        let buffer = self.buffer(parts, Context { text: Mark::Bare, tilde: Tilde::AtStart }).await?;
+        let pattern = buffer.escaped(PATTERN_BYTES);
+        if buffer.has_list && parts.iter().any(|part| self.is_changed_value(part)) {
+            notice::bash_fault("an unquoted list with an operator, in another operator's pattern");
+        }
         if pattern.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1 {
             notice::bash_fault("a pattern that ends in an unquoted backslash");
         }

@@ -138,7 +138,7 @@ impl Shell {
             } else if index > 0 {
                 out.add(&joiner, context.result());
             }
-            out.has_gap |= item.is_empty() && index > 0 && !star && context.is_quoted();
+            out.has_gap |= item.is_empty() && items.len() > 1 && !star && context.is_quoted();
             if context.is_quoted() { out.push(item, Mark::Quoted) } else { out.add(item, Mark::Split) }
         }
     }
@@ -178,7 +178,8 @@ impl Shell {
     }
 
     pub(super) async fn push_parameter(&mut self, parameter: &Parameter, context: Context, out: &mut Buffer) -> Flow {
-        let Parameter { name, subscript, indirect, operator } = parameter;
+        let Parameter { name, subscript, indirect, operator, fault } = parameter;
+        fault.iter().for_each(|place| notice::bash_fault(place));
         let mut source = match subscript {
             None => self.source(name)?,
             Some(word) if is_all(&word.raw) => Source::All { target: self.resolve(name), star: word.raw == b"*" },

@@ -190,6 +190,8 @@ pub struct Parameter {
     /// `${!name}`.
     pub indirect: bool,
     pub operator: Operator,
+    /// See `Part::Fault`. This one strikes even if the operator's words are not expanded.
+    pub fault: Option<&'static str>,
 }
 
 pub enum Operator {

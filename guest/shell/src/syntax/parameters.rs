@@ -19,6 +19,11 @@ fn holds(text: &[u8], piece: &str) -> bool {
     memchr::memmem::find(text, piece.as_bytes()).is_some()
 }
 
+/// The fault that bash has with this as an offset, a length or a subscript.
+pub(super) fn fault_in_number(text: &[u8]) -> Option<&'static str> {
+    (holds(text, "<(") || holds(text, ">(")).then_some("`<(` and `>(` in an offset or a subscript")
+}
+
 /// The fault that bash has with this as the word of a quoted `${name-word}`.
 fn fault_in_default(word: &[u8]) -> Option<&'static str> {
     let runs_on = |at: usize| {
@@ -48,7 +53,7 @@ impl Parser {
         self.parts(Mode::Plain, End::Operand(b'}'))?;
         self.at += 1;
         Ok(match parameter.filter(|_| is_whole) {
-            Some(Parameter { name, subscript: None, indirect: false, operator: Operator::None }) => {
+            Some(Parameter { name, subscript: None, indirect: false, operator: Operator::None, .. }) => {
                 Part::Variable(name)
             }
             Some(parameter) => Part::Parameter(Box::new(parameter)),
@@ -73,6 +78,7 @@ impl Parser {
         let has_subscript = is_variable && subscript_end(self.rest()).is_some_and(|end| end > 2);
         let subscript = if has_subscript { Some(self.subscript()?) } else { None };
         let is_all = subscript.as_ref().is_some_and(|word| matches!(&word.raw[..], b"@" | b"*"));
+        let start = self.at;
         let mut operator = match self.rest() {
             _ if is_length => Some(Operator::Length),
             [b'}', ..] if indirect && is_all => Some(Operator::Keys),
@@ -87,7 +93,9 @@ impl Parser {
             word.push(Part::Fault("a subscript that changes something, in `${name[subscript]=word}`"));
         }
         let indirect = indirect && !matches!(operator, Some(Operator::Keys | Operator::Names { .. }));
-        Ok(operator.map(|operator| Parameter { name, subscript, indirect, operator }))
+        let is_slice = matches!(operator, Some(Operator::Slice { .. }));
+        let fault = is_slice.then(|| fault_in_number(&self.text[start..self.at])).flatten();
+        Ok(operator.map(|operator| Parameter { name, subscript, indirect, operator, fault }))
     }
 
     fn parameter_operator(&mut self, is_quoted: bool) -> Parsed<Option<Operator>> {
@@ -121,11 +129,8 @@ impl Parser {
             }
             b':' if self.peek() == Some(b'}') => return Ok(None),
             b':' => {
-                let mut offset = self.parts(Mode::Arithmetic, End::Operand(b':'))?;
+                let offset = self.parts(Mode::Arithmetic, End::Operand(b':'))?;
                 let length = if self.eat(":") { Some(self.parts(Mode::Arithmetic, brace)?) } else { None };
-                if ["<(", ">("].iter().any(|opening| holds(&self.text[start..self.at], opening)) {
-                    offset.push(Part::Fault("`<(` and `>(` in an offset or a length"));
-                }
                 Operator::Slice { offset, length }
             }
             b'@' => {

@@ -1,5 +1,6 @@
 //! Words: quotes, escapes and substitutions. One routine reads them in every context.
 
+use super::parameters::fault_in_number;
 use super::parser::{Parsed, Parser, is_meta};
 use super::{Node, Part, Word};
 use crate::quoting::{Escapes, unescape};
@@ -144,7 +145,8 @@ impl Parser {
     /// Reads `[...]`.
     pub(super) fn subscript(&mut self) -> Parsed<Word> {
         self.at += 1;
-        let word = self.word_here(End::Byte(b']'))?;
+        let mut word = self.word_here(End::Byte(b']'))?;
+        word.parts.extend(fault_in_number(&word.raw).map(Part::Fault));
         self.at += 1;
         Ok(word)
     }
