@@ -38,6 +38,9 @@ impl Shell {
     /// On a failure, `undo` holds what was done until then.
     pub(super) async fn redirect(&mut self, redirects: &[Redirect], undo: &mut Undo) -> Flow {
         self.passes_test_on = false;
+        if redirects.iter().filter(|redirect| redirect.document.is_some()).count() > 16 {
+            sys::notice::lenient("more than 16 here-documents at once");
+        }
         for redirect in redirects {
             let Redirect { operator, target, document, .. } = redirect;
             if mentions_clock(&document.as_ref().and_then(|document| document.get()).unwrap_or(target).raw) {

@@ -53,6 +53,9 @@ impl Shell {
             fields.push(field.text);
             return Ok(());
         }
+        if field.text.contains_str("\\/") {
+            notice::bash_fault("a pattern whose value has a backslash before a slash");
+        }
         let mut paths = self.walk(&steps);
         if let Some(ignored) = self.text("GLOBIGNORE").filter(|list| !list.is_empty()) {
             for pattern in ignored_patterns(&ignored) {
