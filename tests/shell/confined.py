@@ -9,7 +9,7 @@ import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tests.table import REFERENCE
+from tests.table import REFERENCE, USUAL_SIGNALS
 
 NOBODY = 65534
 LIMITS = ["prlimit", "--cpu=10", f"--as={1 << 30}", f"--fsize={1 << 24}", "--core=0"]
@@ -40,7 +40,7 @@ def real_bash():
                 if user:
                     os.chown(folder, NOBODY, NOBODY)
                 with subprocess.Popen(
-                    [*LIMITS, "bash", "-c", script],
+                    [*USUAL_SIGNALS, *LIMITS, "bash", "-c", script],
                     cwd=folder,
                     env={"PATH": path, "LANG": "C.UTF-8", "HOME": "/workspace", "TMPDIR": folder},
                     stdin=subprocess.PIPE,
