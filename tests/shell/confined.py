@@ -9,6 +9,7 @@ import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from amla_runner import Sandbox
 from tests.table import REFERENCE, USUAL_SIGNALS
 
 NOBODY = 65534
@@ -60,3 +61,17 @@ def real_bash():
             return status, stdout.decode("utf-8", "replace"), stderr.decode("utf-8", "replace")
 
         yield run
+
+
+def unexplained(scripts):
+    """Describes each script whose status or stdout is not bash's, unless it warns, or both shells report an error."""
+    with real_bash() as real:
+        for script in scripts:
+            status, stdout, stderr = real(script)
+            with Sandbox(capabilities=[]) as box:
+                result = box.execute(script, "shell")
+            # A syntax error is the run's own, and a mere status is no report.
+            reports = result.stderr or (result.error and "exited with status" not in result.error.message)
+            is_explained = "sandbox: warning:" in result.stderr or (stderr and reports)
+            if (result.exit_code, result.stdout) != (status, stdout) and not is_explained:
+                yield f"{script}\nbash: {status} {stdout!r} {stderr!r}\nours: {result!r}"

@@ -148,9 +148,9 @@ x=$( «substituted» ); out "$x" $? ¦ cat <( «substituted» ) ¦ «document» 
 """
 
 
-def _read_rules():
+def read_rules(text):
     rules = {}
-    for block in RULES.split("\n== ")[1:]:
+    for block in text.split("\n== ")[1:]:
         name, body = block.split("\n", 1)
         shallow, _, deep = body.partition("\n--\n")
         # A line of a lone backslash keeps the blank that it escapes.
@@ -163,7 +163,7 @@ def _read_rules():
 
 
 class _Script:
-    rules = _read_rules()
+    rules = read_rules(RULES)
 
     def __init__(self, seed):
         self.chance = random.Random(seed)

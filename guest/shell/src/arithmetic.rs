@@ -266,7 +266,8 @@ impl<'a> Evaluator<'a> {
                 let (name, subscript) = self.name()?;
                 let place = self.place(name, subscript)?;
                 let value = self.load(place.as_ref())?.wrapping_add(if rest[0] == b'+' { 1 } else { -1 });
-                self.store(place, value)
+                let value = self.store(place, value)?;
+                if self.eat("++") || self.eat("--") { Err(self.error("assignment requires lvalue")) } else { Ok(value) }
             }
             [sign @ (b'+' | b'-' | b'!' | b'~'), ..] => {
                 (self.token, self.at) = (self.at, self.at + 1);
@@ -320,7 +321,7 @@ impl<'a> Evaluator<'a> {
         Ok((name, Some(&after[1..end - 1])))
     }
 
-    /// Nothing while skipping.
+    /// Nothing while skipping, or for a subscript that can name no item, after which bash goes on.
     fn place(&mut self, name: &'a [u8], subscript: Option<&[u8]>) -> Flow<Option<Place<'a>>> {
         if self.is_skipping {
             return Ok(None);
@@ -331,6 +332,10 @@ impl<'a> Evaluator<'a> {
                 let find = if this.shell.builtin == "let" { Shell::argument_key } else { Shell::raw_key };
                 find(this.shell, &target, subscript).map(|found| key = Some(found)).map(|()| 0)
             })?;
+        }
+        if subscript == Some(b"") || key.as_ref().is_some_and(|key| self.shell.is_bad_key(&target, key)) {
+            self.shell.grave(self.shell.fail_on(name, "bad array subscript"));
+            return Ok(None);
         }
         Ok(Some(Place { target: Target { subscript: None, ..target }, key }))
     }

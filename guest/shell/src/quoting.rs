@@ -81,7 +81,7 @@ fn push_code_point(out: &mut Bytes, code: u32) {
 }
 
 fn is_printable(character: &[u8]) -> bool {
-    bstr::decode_utf8(character).0.is_some_and(|found| !found.is_control())
+    bstr::decode_utf8(character).0.is_some_and(|found| !sys::common::glob::is_control(found))
 }
 
 /// `$'...'`, if the text has a character that cannot be shown.

@@ -122,8 +122,8 @@ pub struct Shell {
     /// Its locale made each byte a character when it started. A name that is no locale's leaves that so.
     pub started_by_bytes: bool,
     pub subshells: u32,
-    /// This very process is a command or process substitution.
-    pub is_substituted: bool,
+    /// The id of the innermost command or process substitution that this process is, or lies in.
+    pub substitution: Option<u32>,
     /// `c` or `s`, if that option started the shell.
     pub started_with: Option<u8>,
     /// The `address` of the standard input with which it was started.
@@ -145,12 +145,12 @@ pub struct Shell {
     pub substitutions: Vec<(i32, Option<Rc<Identity>>)>,
     /// `exec` has asked that its redirections stay.
     pub keeps_redirections: bool,
-    /// The next simple command is all that this process will run.
+    /// The next simple command is all that this job or stage will run.
     pub is_single: bool,
     /// That command is a pipeline's stage, whose words are still to be expanded.
     pub is_stage: bool,
-    /// The next command follows a `!`.
-    pub is_inverted: bool,
+    /// Neither `set -e` nor the `ERR` trap minds the next command: it follows a `!`, or is all of a subshell and one itself.
+    pub is_unwatched: bool,
     /// Nothing follows this command, so a program or a subshell that it starts takes this process's place.
     pub last_command: Option<Node>,
 

@@ -18,6 +18,11 @@ pub fn is_one_of(word: &[u8], list: &str) -> bool {
     list.as_bytes().split(|byte| *byte == b' ').any(|listed| listed == word)
 }
 
+/// Whether it ends in a backslash that no other one protects.
+pub fn ends_in_escape(text: &[u8]) -> bool {
+    text.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1
+}
+
 pub fn digits(number: impl itoa::Integer) -> Bytes {
     itoa::Buffer::new().format(number).into()
 }
@@ -34,7 +39,12 @@ pub fn characters(mut text: &[u8], by_bytes: bool) -> impl Iterator<Item = &[u8]
 
 /// `kind` is `^` for upper case, `,` for lower case, and `~` for the other one.
 pub fn push_in_case(out: &mut Bytes, character: &[u8], kind: u8) {
-    let Some(old) = bstr::decode_utf8(character).0 else { return out.extend_from_slice(character) };
+    let Some(old) = bstr::decode_utf8(character).0 else {
+        if kind == b'~' {
+            sys::notice::bash_fault("turning the case of a byte that is no character");
+        }
+        return out.extend_from_slice(character);
+    };
     let is_upper = kind == b'^' || (kind == b'~' && old.is_lowercase());
     // The C library maps one character to one, so `ß` stays.
     let new = if is_upper {

@@ -64,7 +64,7 @@ pub fn parse(word: &[u8]) -> Option<u8> {
     let word = str::from_utf8(word).ok()?.to_ascii_uppercase();
     let named =
         || (1..=LAST).find(|signal| name(*signal).as_deref() == Some(word.strip_prefix("SIG").unwrap_or(&word)));
-    word.parse().ok().filter(|signal| *signal <= LAST).or_else(named)
+    word.trim_matches([' ', '\t']).parse().ok().filter(|signal| *signal <= LAST).or_else(named)
 }
 
 /// What other processes know of one. The default has no id, and nothing can reach it.

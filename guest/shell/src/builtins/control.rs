@@ -121,6 +121,9 @@ pub async fn exec(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
         return if shell.has(EXECFAIL) { Ok(127) } else { Err(Stop::Exit(127)) };
     }
     let mut launch = shell.launch(given.operands, false);
+    if let Some(path) = launch.path.as_mut().filter(|path| !path.starts_with(b"/")) {
+        *path = [shell.cwd.trim_end_matches('/').as_bytes(), b"/", path.strip_prefix(b"./").unwrap_or(path)].concat();
+    }
     if given.has(b'c') {
         launch.environment.clear();
     }
@@ -131,7 +134,6 @@ pub async fn exec(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
         *level = Text::new(digits(number(level).unwrap_or(0).max(1) - 1));
     }
     shell.set_trap(crate::execute::traps::EXIT, None);
-    shell.identity.caught.set(0);
     Err(Stop::Exit(launch.run().await))
 }
 

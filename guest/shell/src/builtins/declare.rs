@@ -1,14 +1,15 @@
 //! `declare`, `local`, `export`, `readonly` and `unset`.
-#![expect(clippy::if_same_then_else, reason = "`declare_one` has two separate causes for one kind of error")]
+
+use super::listings::{list_everything, list_variables, push_declaration, push_function};
 use super::{Given, each, push_line};
-use crate::options::{ALLEXPORT, LOCALVAR_INHERIT, POSIX};
-use crate::quoting;
-use crate::state::{Defined, Flow, Shell, Stop, abort};
-use crate::syntax::{is_name, name_length, print, subscript_end};
+use crate::options::{ALLEXPORT, LOCALVAR_INHERIT};
+use crate::state::{Flow, Shell, Stop, abort};
+use crate::syntax::{is_name, name_length, subscript_end};
 use crate::text::{Bytes, show};
 use crate::variables::{ARRAY, ASSOCIATIVE, CASE, EXPORTED, INDEXED, INTEGER, READONLY, REFERENCE, TRACED};
-use crate::variables::{Item, Target, Value, Variable, flags_of, letters_of, split_subscript};
+use crate::variables::{Item, Target, Value, flags_of, split_subscript};
 use std::rc::Rc;
+use sys::notice;
 
 /// What one call asks for each of its operands.
 #[derive(Clone, Copy)]
@@ -48,55 +49,6 @@ fn flags(given: &Given<'_>, after_plus: bool) -> u16 {
     flags_of(&letters.collect::<Vec<_>>())
 }
 
-fn push_declaration(shell: &Shell, name: &[u8], variable: &Variable, out: &mut Bytes) {
-    let letters = Some(letters_of(variable.flags)).filter(|letters| !letters.is_empty()).unwrap_or(b"-".to_vec());
-    let value =
-        shell.value_of(variable).spelled(quoting::double, shell.by_bytes()).map(|value| [b"=", &value[..]].concat());
-    if shell.has(POSIX) && matches!(shell.builtin, "export" | "readonly") {
-        let kind: &[u8] = if variable.is(INDEXED) {
-            b" -a "
-        } else if variable.is(ASSOCIATIVE) {
-            b" -A "
-        } else {
-            b" "
-        };
-        return push_line(out, &[shell.builtin.as_bytes(), kind, name, &value.unwrap_or_default()]);
-    }
-    push_line(out, &[b"declare -", &letters, b" ", name, &value.unwrap_or_default()]);
-}
-
-fn list_variables(shell: &Shell, is_listed: impl Fn(&Variable) -> bool) -> Flow<i32> {
-    let mut out = Vec::new();
-    for (name, variable) in shell.variables.sorted().into_iter().filter(|(_, variable)| is_listed(variable)) {
-        push_declaration(shell, name, variable, &mut out);
-    }
-    shell.print(&out)
-}
-
-/// What `set` prints.
-pub fn list_everything(shell: &Shell) -> Flow<i32> {
-    let mut out = Vec::new();
-    for (name, variable) in shell.variables.sorted() {
-        shell
-            .value_of(variable)
-            .spelled(quoting::if_needed, shell.by_bytes())
-            .iter()
-            .for_each(|value| push_line(&mut out, &[name, b"=", value]));
-    }
-    let functions = shell.functions.values().filter(|_| !shell.has(POSIX) || shell.builtin != "set");
-    functions.for_each(|defined| push_line(&mut out, &[&print::function(&defined.function)]));
-    shell.print(&out)
-}
-
-fn push_function(defined: &Defined, with_body: bool, with_flags: bool, out: &mut Bytes) {
-    if with_body {
-        push_line(out, &[&print::function(&defined.function)]);
-    }
-    if !with_body || (with_flags && defined.flags != 0) {
-        push_line(out, &[b"declare -f", &letters_of(defined.flags), b" ", &defined.function.name]);
-    }
-}
-
 fn functions(shell: &mut Shell, given: &Given<'_>, on: u16, off: u16) -> Flow<i32> {
     let (mut out, with_body) = (Vec::new(), !given.has(b'F'));
     if given.operands.is_empty() {
@@ -133,6 +85,14 @@ fn functions(shell: &mut Shell, given: &Given<'_>, on: u16, off: u16) -> Flow<i3
 pub fn declare(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let (is_local, own_level) = (shell.builtin == "local", shell.variables.function_level());
     if is_local && own_level == 0 {
+        // bash has assigned the lists before it comes to the builtin.
+        let is_kept = |word: &&Bytes| word.starts_with(b"-") || shell.lists.iter().any(|(text, _)| text == *word);
+        let kept: Vec<Bytes> = words.iter().filter(is_kept).cloned().collect();
+        if !shell.lists.is_empty() {
+            shell.builtin = "declare";
+            declare(shell, &kept)?;
+            shell.builtin = "local";
+        }
         return Err(shell.fail("can only be used in a function"));
     }
     let given = Given::parse(shell, words, "+aAcfFgiIlnprtux")?;
@@ -187,7 +147,7 @@ pub fn export(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     each(shell, given.operands, &mut |shell, text| {
         let operand = Operand::parse(text).filter(|operand| operand.subscript.is_none());
         let Operand { name, value, .. } = operand.ok_or_else(|| shell.not_a_name(text))?;
-        if on == 0 && value.is_none() && shell.variables.get(name).is_none() {
+        if on == 0 && value.is_none() && shell.variable(&shell.resolve(name)).is_none() {
             return Ok(());
         }
         let on = on | if value.is_some() { kind } else { 0 };
@@ -198,7 +158,8 @@ pub fn export(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
 /// Gives the running function a variable of its own, unless it has one.
 fn make_local(shell: &mut Shell, name: &[u8], level: usize, inherits: bool) -> Flow {
     let outer = shell.variables.get(name).cloned().unwrap_or_default();
-    if shell.variables.get_within(name, level).is_some_and(|found| found.level == level) {
+    shell.note_override(name);
+    if shell.is_last_word(name) || shell.variables.get_within(name, level).is_some_and(|found| found.level == level) {
         return Ok(());
     } else if outer.is(READONLY) && outer.level == 0 {
         return Err(shell.fail_on(name, "readonly variable"));
@@ -206,11 +167,14 @@ fn make_local(shell: &mut Shell, name: &[u8], level: usize, inherits: bool) -> F
     if name == b"OPTIND" {
         shell.option_offset = 0;
     }
-    let is_handed_in = outer.level + 1 >= level && shell.variables.is_temporary(outer.level);
+    let is_handed_in = shell.variables.is_handed_in(&outer);
     let variable = shell.variables.own(name, level);
     variable.flags = outer.flags & if inherits { !(READONLY | REFERENCE) } else { EXPORTED };
     if inherits || is_handed_in {
         variable.value = outer.value;
+    }
+    if outer.level > level {
+        shell.variables.note_mixing(name);
     }
     Ok(())
 }
@@ -218,12 +182,19 @@ fn make_local(shell: &mut Shell, name: &[u8], level: usize, inherits: bool) -> F
 fn declare_one(shell: &mut Shell, text: &[u8], request: Request) -> Flow {
     let Request { mut on, off, level, inherits } = request;
     let Operand { name, subscript, append, value } = Operand::parse(text).ok_or_else(|| shell.not_a_name(text))?;
-    if on & REFERENCE != 0 {
+    let has_list = shell.lists.iter().any(|(spelled, _)| spelled == text);
+    if subscript == Some(b"") && value.is_some() {
+        return Err(shell.fail_on(&[name, b"[]"].concat(), "bad array subscript"));
+    } else if on & REFERENCE != 0 && has_list {
+        return Err(shell.fail_on(name, "reference variable cannot be an array"));
+    } else if on & REFERENCE != 0 {
         check_reference(shell, name, subscript, value.filter(|_| !append), level)?;
     }
     let was_reference = shell.flags(&Target::new(name)) & REFERENCE != 0;
-    if (on & REFERENCE != 0 && on & INTEGER != 0) || (was_reference && on & ARRAY != 0 && subscript.is_some()) {
-        sys::notice::give(format_args!("{}: bash would drop this name reference", show(name)));
+    let is_own =
+        level.is_none_or(|level| shell.variables.get_within(name, level).is_some_and(|found| found.level == level));
+    if (on & REFERENCE != 0 && on & INTEGER != 0) || (was_reference && is_own && subscript.is_some()) {
+        notice::give(format_args!("{}: bash would drop this name reference", show(name)));
     }
     let is_export = matches!(shell.builtin, "export" | "readonly");
     if off & REFERENCE != 0 && value.is_some() && was_reference {
@@ -232,8 +203,6 @@ fn declare_one(shell: &mut Shell, text: &[u8], request: Request) -> Flow {
         return declare_one(shell, name, Request { on: 0, off: REFERENCE, ..request });
     }
     let within = level.unwrap_or(usize::MAX);
-    let is_own =
-        level.is_none_or(|level| shell.variables.get_within(name, level).is_some_and(|found| found.level == level));
     let follows = (on | off) & REFERENCE == 0 && is_own;
     let target = if follows { shell.resolve_within(name, within) } else { Target { within, ..Target::new(name) } };
     if target.name.is_empty() {
@@ -243,21 +212,39 @@ fn declare_one(shell: &mut Shell, text: &[u8], request: Request) -> Flow {
     } else if let Some(level @ 1..) = level {
         make_local(shell, &target.name, level, inherits)?;
     }
+    if (on | off) & (EXPORTED | READONLY | REFERENCE) != 0 {
+        shell.variables.note_mixing(&target.name);
+    }
     let old = shell.flags(&target);
     on |= if subscript.is_some() && (old | on) & ARRAY == 0 { INDEXED } else { 0 };
+    if on & READONLY != 0 && subscript.is_some() && value.is_some() {
+        notice::bash_fault("`declare -r` that assigns to an item");
+    } else if has_list
+        && old & !on & ASSOCIATIVE != 0
+        && level.is_none_or(|level| level == 0)
+        && shell.variables.function_level() > 0
+    {
+        notice::bash_fault(
+            "a list for an associative array in a function's `declare -g`, `export` or `readonly` without `-A`",
+        );
+    }
+    let kinds = old | if has_list || subscript.is_some() { ARRAY } else { 0 };
     let refers = shell.variable(&target).is_some_and(|found| matches!(found.value, Value::Text(_)));
     let complaint = match () {
         () if old & READONLY != 0 && (value.is_some() || off & READONLY != 0 || on & REFERENCE & !old != 0) => {
             "readonly variable"
         }
         () if old & READONLY != 0 && old & off & REFERENCE != 0 && refers => "readonly variable",
-        () if old & off & ARRAY != 0 => "cannot destroy array variables in this way",
+        () if kinds & off & ARRAY != 0 => "cannot destroy array variables in this way",
         () if old & INDEXED != 0 && on & ASSOCIATIVE != 0 => "cannot convert indexed to associative array",
         () if old & ASSOCIATIVE != 0 && on & ARRAY == INDEXED => "cannot convert associative to indexed array",
         () if old & ARRAY != 0 && on & REFERENCE != 0 => "reference variable cannot be an array",
         () => "",
     };
-    if !complaint.is_empty() && is_export {
+    if !complaint.is_empty() && has_list && (is_export || old & READONLY != 0) && level.is_none_or(|level| level == 0) {
+        return Err(abort(shell.fail_plainly(&target.name, complaint)));
+    } else if !complaint.is_empty() && is_export {
+        shell.variable_mut(&target).flags |= on & (EXPORTED | READONLY);
         return Err(shell.grave(shell.fail_plainly(&target.name, complaint)));
     } else if old & READONLY != 0 && value.is_some_and(|value| value.starts_with(b"(")) {
         return Err(shell.grave(shell.fail_plainly(&target.name, complaint)));
@@ -361,9 +348,13 @@ pub fn unset(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
         let target = if given.has(b'n') { Target::new(name) } else { shell.resolve(name) };
         let flags = shell.flags(&target);
         match subscript.or(target.subscript.as_deref()) {
-            _ if shell.variable(&target).is_none() || (given.has(b'n') && flags & REFERENCE == 0) => Ok(()),
+            _ if shell.variable(&target).is_none() || (given.has(b'n') && flags & (REFERENCE | READONLY) == 0) => {
+                Ok(())
+            }
             Some(b"@" | b"*") if flags & (INDEXED | READONLY) == INDEXED => {
-                shell.variable_mut(&target).value = Value::list([]);
+                if let items @ Value::Indexed(_) = &mut shell.variable_mut(&target).value {
+                    *items = Value::list([]);
+                }
                 Ok(())
             }
             subscript => {

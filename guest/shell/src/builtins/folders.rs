@@ -47,6 +47,9 @@ impl Shell {
     }
 
     fn enter(&mut self, name: &[u8], is_physical: bool) -> Result<Flow, Errno> {
+        if name.is_empty() && is_physical {
+            return Err(Errno::NoEntry);
+        }
         let path = self.path(if name.is_empty() { b"." } else { name })?;
         let text = show(name);
         let physical = || check_folder(&path).and_then(|()| vfs::real_path(&path));

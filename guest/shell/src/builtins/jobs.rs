@@ -5,7 +5,7 @@ use crate::execute::jobs::Job;
 use crate::execute::traps::{DEBUG, ERR, EXIT, RETURN};
 use crate::options::POSIX;
 use crate::quoting;
-use crate::state::{Flow, Shell};
+use crate::state::{Flow, Shell, Stop};
 use crate::syntax::print;
 use crate::text::{Bytes, Text, digits, number, show};
 use std::future::poll_fn;
@@ -99,8 +99,11 @@ impl Shell {
 pub fn kill(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let invalid = |shell: &Shell, word: &[u8]| shell.fail_on(word, "invalid signal specification");
     let (signal, targets): (&[u8], _) = match words {
-        [option] if option == b"-l" || option == b"-L" => return list_signals(shell),
         [option, names @ ..] if option == b"-l" || option == b"-L" => {
+            let names = names.strip_prefix(&[b"--".to_vec()]).unwrap_or(names);
+            if names.is_empty() {
+                return list_signals(shell);
+            }
             return each(shell, names, &mut |shell, word| {
                 let text = match number(word).map(|status| if status > 128 { status - 128 } else { status }) {
                     Some(signal @ 0..=64) => event_name(signal as u8, ""),
@@ -139,14 +142,15 @@ pub fn kill(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     })
 }
 
-/// The first of the jobs to have ended, and its status.
-async fn first_to_end(jobs: &[Job]) -> (u32, i32) {
-    poll_fn(|context| {
+/// The first of the jobs to have ended, and its status. A signal that is trapped ends the wait with its own.
+async fn first_to_end(shell: &Shell, jobs: &[Job]) -> Flow<(u32, i32)> {
+    let ending = poll_fn(|context| {
         let ended = jobs.iter().find_map(|job| Some((job.id(), job.identity.status.get()?)));
         jobs.iter().filter(|_| ended.is_none()).for_each(|job| job.identity.waiters.add(context));
         ended.map_or(Poll::Pending, Poll::Ready)
-    })
-    .await
+    });
+    let ended = shell.identity.unless_signalled(true, ending).await;
+    ended.or_else(|signal| shell.check_killed().and(Err(Stop::Fail(128 + i32::from(signal)))))
 }
 
 pub async fn wait(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
@@ -155,6 +159,10 @@ pub async fn wait(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
         job.parent.get() == shell.identity.id
             && (job.number > 0 || (!given.has(b'n') && Some(job.id()) == shell.last_job))
     };
+    let is_job = |word: &&Bytes| word.starts_with(b"%") || (number(word).is_some() && word[0].is_ascii_digit());
+    if let Some(word) = given.operands.iter().find(|word| !is_job(word)) {
+        return Err(shell.fail(format_args!("`{}': not a pid or valid job spec", show(word))));
+    }
     let mut wanted: Vec<Option<Job>> = given.operands.iter().map(|word| shell.job_or_process(word).ok()).collect();
     if given.operands.is_empty() {
         wanted = shell.jobs.iter().filter(is_own).cloned().map(Some).collect();
@@ -173,10 +181,11 @@ pub async fn wait(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
             status = 127;
             continue;
         }
-        let (id, ended) = match shell.identity.unless_signalled(true, first_to_end(&jobs)).await {
-            Ok(ended) => ended,
-            Err(signal) => return shell.check_killed().map(|()| 128 + i32::from(signal)),
-        };
+        let (id, ended) = first_to_end(shell, &jobs).await?;
+        let last_stage = |job: &Job| job.stages.last().filter(|_| job.number == 0)?.status.get();
+        if jobs.iter().filter_map(last_stage).any(|status| status != ended) {
+            sys::notice::bash_fault("a second `wait` for a pipeline under pipefail");
+        }
         if !waits_for_all {
             status = ended;
             shell.forget(id);
@@ -190,10 +199,8 @@ pub async fn wait(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
         {
             if job.pipe.is_open() {
                 sys::notice::bash_fault("`wait` beside a process substitution that is still open");
-            } else if let Err(signal) =
-                shell.identity.unless_signalled(true, first_to_end(std::slice::from_ref(job))).await
-            {
-                return shell.check_killed().map(|()| 128 + i32::from(signal));
+            } else {
+                first_to_end(shell, std::slice::from_ref(job)).await?;
             }
         }
         shell.jobs = Rc::default();
@@ -204,9 +211,9 @@ pub async fn wait(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
 pub fn jobs(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let given = Given::parse(shell, words, "lnprs")?;
     // In a substitution, bash drops each job that has ended, but for the latest.
-    let is_substituted = shell.indirections > 0 && shell.is_subshell();
-    let is_dropped =
-        |job: &Job| is_substituted && job.identity.status.get().is_some() && Some(job.id()) != shell.last_job;
+    let is_dropped = |job: &Job| {
+        shell.substitution.is_some() && job.identity.status.get().is_some() && Some(job.id()) != shell.last_job
+    };
     let is_listed = |job: &&Job| job.is_listed() && !is_dropped(job);
     let all: Vec<Job> = shell.jobs.iter().filter(is_listed).cloned().collect();
     let named = given.operands.iter().map(|word| shell.job(word)).collect::<Flow<Vec<_>>>()?;

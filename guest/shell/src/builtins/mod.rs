@@ -4,6 +4,7 @@ mod control;
 mod declare;
 mod folders;
 mod jobs;
+mod listings;
 mod long_double;
 mod names;
 mod printf;
@@ -151,8 +152,8 @@ impl<'a> Given<'a> {
 
     /// An option's value, which must be a number and not negative.
     fn count(&self, shell: &Shell, letter: u8) -> Flow<Option<usize>> {
-        let read = |text| number(text).filter(|count| *count >= 0).ok_or_else(|| shell.fail_on(text, "invalid number"));
-        Ok(self.value(letter).map(read).transpose()?.map(|count| usize::try_from(count).unwrap_or(usize::MAX)))
+        let read = |text| usize::try_from(i32::try_from(number(text)?).ok()?).ok();
+        self.value(letter).map(|text| read(text).ok_or_else(|| shell.fail_on(text, "invalid number"))).transpose()
     }
 }
 

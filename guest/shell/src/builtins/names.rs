@@ -92,10 +92,8 @@ pub async fn command(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
         shell.builtin = "";
         let usual = format!("/usr/bin/{}", show(&given.operands[0]));
         if given.has(b'p') && programs::at(&usual).is_some() && super::find(&given.operands[0]).is_none() {
-            let mut launch = shell.launch(&[&[usual.into()], &given.operands[1..]].concat(), false);
-            launch.title = Some(given.operands[0].clone());
-            let identity = launch.identity.clone();
-            return shell.wait_for(launch.run(), identity).await;
+            let words = [&[usual.into()], &given.operands[1..]].concat();
+            return shell.run_program(&words, Some(given.operands[0].clone()), false).await;
         }
         return shell.run_command(given.operands, false).await;
     };

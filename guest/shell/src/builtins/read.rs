@@ -155,8 +155,10 @@ impl Shell {
         // With no terminal there is no prompt, no echo and no editing, so `-p`, `-s`, `-e` and `-i` change nothing.
         let given = Given::parse(self, words, "ersa:d:i:n:N:p:t:u:")?;
         let (input, is_exact) = (self.input(&given)?, given.has(b'N'));
-        let patience = |text| {
-            let micros = clock::seconds(&show(text)).filter(|_| text.iter().all(|byte| b"0123456789.".contains(byte)));
+        let patience = |text: &[u8]| {
+            let plain = [b"0", text.strip_prefix(b"+").unwrap_or(text)].concat();
+            let micros =
+                clock::seconds(&show(&plain)).filter(|_| plain.iter().all(|byte| b"0123456789.".contains(byte)));
             micros.ok_or_else(|| self.fail_on(text, "invalid timeout specification"))
         };
         let usual = || clock::seconds(&show(&self.text("TMOUT")?)).filter(|micros| *micros > 0);
@@ -179,6 +181,13 @@ impl Shell {
         let status = self.fill(&input, &mut line, timeout.map(clock::sleep_idly)).await?;
         if line.is_whole && line.ends_inside_character() && !self.would_count_bytes() {
             notice::bash_fault("`read` where a line ends in a byte that is not UTF-8");
+        }
+        if line.text.trim_ascii_end().ends_with(b" \x01")
+            || (is_exact && given.has(b'a') && !self.separators().is_ascii())
+        {
+            notice::bash_fault(
+                "`read` where the last field is the byte 1, or `-N` and `-a` meet an IFS that is not ASCII",
+            );
         }
         line.text.retain(|byte| *byte != 0);
         let text = if is_exact { Default::default() } else { self.separators() };

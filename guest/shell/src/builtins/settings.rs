@@ -1,6 +1,6 @@
 //! `set`, `shopt`, `umask`, and the builtins for positional parameters.
 
-use super::{Given, declare, each, sole_number};
+use super::{Given, each, listings, sole_number};
 use crate::options::{Flag, SHIFT_VERBOSE, VERBOSE, XTRACE};
 use crate::state::{Flow, Shell, Stop};
 use crate::syntax::is_name;
@@ -21,7 +21,7 @@ fn describe(shell: &Shell, flag: Flag, of_shopt: bool, as_command: bool) -> Stri
 
 pub fn set(shell: &mut Shell, mut words: &[Bytes]) -> Flow<i32> {
     if words.is_empty() {
-        return declare::list_everything(shell);
+        return listings::list_everything(shell);
     }
     let (mut options, mut replaces) = (shell.options, false);
     while let Some([sign @ (b'-' | b'+'), letters @ ..]) = words.first().map(|word| &word[..]) {
@@ -185,5 +185,8 @@ pub fn getopts(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     if !is_name(name) {
         return Err(shell.not_a_name(name));
     }
-    shell.set(name, [found]).map(|()| has_ended.into())
+    shell
+        .set(name, [found])
+        .map(|()| has_ended.into())
+        .map_err(|stop| if stop == Stop::Fail(1) { Stop::Fail(2) } else { stop })
 }

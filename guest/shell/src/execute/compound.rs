@@ -24,7 +24,7 @@ impl Shell {
         let (had_trap, substitutions) = (self.traps.has(ERR), self.substitutions.len());
         let mut is_watched =
             matches!(node.kind, Kind::Subshell(_) | Kind::Pipeline(_) | Kind::Arithmetic(_) | Kind::Test(_));
-        let is_inverted = !matches!(node.kind, Kind::Time { .. }) && std::mem::take(&mut self.is_inverted);
+        let is_unwatched = !matches!(node.kind, Kind::Time { .. }) && std::mem::take(&mut self.is_unwatched);
         let (mut undo, mut aside, mut flow) = (Vec::new(), None, Ok(()));
         self.is_single = false;
         self.nesting += 1;
@@ -37,6 +37,9 @@ impl Shell {
         match flow {
             Ok(()) => flow = self.by_kind(node).await,
             Err(Stop::Fail(status)) => {
+                if is_unwatched && aside.is_none() {
+                    sys::notice::bash_fault("`!` before a compound command whose redirection fails");
+                }
                 self.set_status(status);
                 (flow, is_watched) = (Ok(()), true);
             }
@@ -55,7 +58,7 @@ impl Shell {
         if self.substitutions.len() > substitutions {
             self.end_substitutions(substitutions).await;
         }
-        if is_watched && !is_inverted && flow.is_ok() { self.conclude(had_trap, false).await } else { flow }
+        if is_watched && !is_unwatched && flow.is_ok() { self.conclude(had_trap, false).await } else { flow }
     }
 
     /// Each kind has a future of its own, so that a small command does not pay for the state of a large one.
@@ -132,11 +135,12 @@ impl Shell {
     async fn invert(&mut self, body: &Node) -> Flow {
         if let Kind::Not(inner) = &body.kind {
             return self.execute(inner).await;
-        } else if self.has(ERREXIT) {
+        }
+        self.is_unwatched = true;
+        if self.has(ERREXIT) {
             self.succeeds(body).await?;
         } else {
             // Only the command's own status is spared. What fails inside it still counts, should it turn `set -e` on.
-            self.is_inverted = true;
             self.execute(body).await?;
         }
         self.status = (self.status == 0).into();
@@ -257,13 +261,13 @@ impl Shell {
     async fn case(&mut self, node: &Node, subject: &Word, arms: &[Arm]) -> Flow {
         self.announce(node).await?;
         self.trace(|| print::head(node).trim_ascii_end().to_vec());
-        let text = self.expand_case_subject(&subject.parts).await?;
+        let text = self.expand_case_subject(subject).await?;
         let (mut status, mut falls_through) = (0, false);
         for arm in arms {
             let mut is_chosen = falls_through;
             for pattern in &arm.patterns {
                 if !is_chosen {
-                    let pattern = self.expand_case_pattern(&pattern.parts).await?;
+                    let pattern = self.expand_case_pattern(pattern).await?;
                     is_chosen = Glob::new(&pattern, self.dialect(self.has(NOCASEMATCH))).matches(&text);
                 }
             }

@@ -1,9 +1,8 @@
 //! The tests that `[[`, `test` and `[` share, and the evaluation of `[[ ... ]]`.
 
-use crate::expand::Tilde;
 use crate::options::{Flag, NOCASEMATCH};
 use crate::state::{Flow, Shell, Stop};
-use crate::syntax::{Condition, Part};
+use crate::syntax::{Condition, Word};
 use crate::text::{Bytes, number, show};
 use crate::variables::{ASSOCIATIVE, INDEXED, REFERENCE, Target, Value, split_subscript};
 use futures_util::future::LocalBoxFuture;
@@ -158,20 +157,20 @@ impl Shell {
                     outcome
                 }
                 Condition::Unary(letter, word) => {
-                    let operand = self.operand(&word.parts).await?;
+                    let operand = self.operand(word, *letter == b'v').await?;
                     self.trace(|| [opening, &[b' ', b'-', *letter, b' '], shown(&operand), b" ]]"].concat());
                     self.unary_test(*letter, &operand)
                 }
                 Condition::Binary(left, operator, right) => {
                     let compare = compare_numbers(operator);
-                    let left = self.operand(&left.parts).await?;
+                    let left = self.operand(left, compare.is_some()).await?;
                     let right = match &operator[..] {
                         b"=~" => self
-                            .expand_regex(&right.parts)
+                            .expand_regex(right)
                             .await?
                             .map_err(|reason| self.misuse(format_args!("=~: invalid regular expression: {reason}")))?,
-                        b"=" | b"==" | b"!=" => self.expand_pattern(&right.parts).await?,
-                        _ => self.operand(&right.parts).await?,
+                        b"=" | b"==" | b"!=" => self.expand_pattern(right).await?,
+                        _ => self.operand(right, compare.is_some()).await?,
                     };
                     self.trace(|| [opening, shown(&left), operator, shown(&right), b"]]"].join(&b' '));
                     match (&operator[..], compare) {
@@ -188,8 +187,12 @@ impl Shell {
         })
     }
 
-    async fn operand(&mut self, parts: &[Part]) -> Flow<Bytes> {
-        self.expand_text(parts, Tilde::AtStart).await
+    async fn operand(&mut self, word: &Word, has_subscripts: bool) -> Flow<Bytes> {
+        if has_subscripts {
+            self.expand_operand(word).await
+        } else {
+            self.expand_text(&word.parts, self.tilde_of(word)).await
+        }
     }
 
     fn match_regex(&mut self, text: &[u8], regex: Bytes) -> Flow<bool> {

@@ -98,13 +98,18 @@ impl Shell {
     pub async fn run_lines(&mut self, parser: Parser, input: Option<&Stream>) -> Flow<Option<SyntaxError>> {
         let is_file = self.indirections == 0 && self.started_with != Some(b'c');
         self.open_construct(if is_file { Construct::File } else { Construct::Text });
-        let mut flow = self.run_each_line(parser, input).await;
+        let mut flow = self.run_each_line(parser, input, is_file).await;
         flow = self.leaving(flow).await;
         self.close_construct();
         self.leaving(flow).await
     }
 
-    async fn run_each_line(&mut self, mut parser: Parser, input: Option<&Stream>) -> Flow<Option<SyntaxError>> {
+    async fn run_each_line(
+        &mut self,
+        mut parser: Parser,
+        input: Option<&Stream>,
+        is_file: bool,
+    ) -> Flow<Option<SyntaxError>> {
         let mut has_run = false;
         loop {
             self.configure(&mut parser);
@@ -134,15 +139,12 @@ impl Shell {
             };
             has_run = true;
             let _ = input.map(|input| input.scan(&mut |bytes| bytes.len().saturating_sub(parser.rest().len())));
-            let is_outermost = self.indirections == 0 && self.started_with != Some(b'c');
             // The outermost shell lasts beyond its script, so no program can take its place.
             if self.calls > 0 && self.indirections == 0 && self.script.is_some() && parser.rest().is_empty() {
                 self.last_command = orphans::last_command(&node);
             }
             match self.execute(&node).await {
-                Err(stop @ (Stop::Abort | Stop::Unwind))
-                    if !self.is_subshell() && (stop == Stop::Abort || is_outermost) =>
-                {
+                Err(stop @ (Stop::Abort | Stop::Unwind)) if !self.is_subshell() && (stop == Stop::Abort || is_file) => {
                     self.set_status(1);
                     if self.stops_at_error() {
                         return Err(Stop::Exit(1));

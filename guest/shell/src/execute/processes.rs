@@ -29,7 +29,7 @@ impl Shell {
         let mut child = Box::new(self.clone());
         child.identity = self.identity.child(false);
         (child.subshells, child.builtin) = (self.subshells + 1, "");
-        (child.inherits_monitor, child.is_substituted) = (self.has(MONITOR), false);
+        child.inherits_monitor = self.has(MONITOR);
         child.random.take();
         (child.last_command, child.exits, child.is_stage) = Default::default();
         child.stages.clear();
@@ -41,14 +41,19 @@ impl Shell {
     /// Runs a command as all that this process does, and gives its status.
     pub fn run_alone(mut self: Box<Self>, node: Node) -> LocalBoxFuture<'static, i32> {
         Box::pin(async move {
-            self.is_single = matches!(node.kind, Kind::Simple { .. });
+            let is_substituted = self.substitution == Some(self.identity.id);
+            self.is_single = !is_substituted && matches!(node.kind, Kind::Simple { .. });
             // This is a subshell already, so `( ... )` needs no further one.
             let body = match &node.kind {
-                Kind::Subshell(body) if node.redirects.is_empty() => body,
+                Kind::Subshell(body) if node.redirects.is_empty() && !(is_substituted && self.traps.has(ERR)) => body,
                 _ => &node,
             };
             if let Kind::Subshell(inner) = &node.kind {
                 self.last_command = if node.redirects.is_empty() { last_command(inner) } else { Some(node.clone()) };
+                self.is_unwatched = !is_substituted && matches!(body.kind, Kind::Subshell(_));
+            } else if is_substituted {
+                self.last_command = last_command(&node);
+                self.set_trap(EXIT, None);
             }
             let flow = match self.check_killed() {
                 Ok(()) => self.execute(body).await,
@@ -58,7 +63,7 @@ impl Shell {
                 node.kind,
                 Kind::While { .. } | Kind::For { .. } | Kind::Count { .. } | Kind::If { .. } | Kind::Case { .. }
             );
-            if is_block && !self.is_substituted && flow.is_ok() && self.traps.has(EXIT) {
+            if is_block && !is_substituted && flow.is_ok() && self.traps.has(EXIT) {
                 notice::bash_fault("an EXIT trap that is set in a loop or a branch which is a process of its own");
             }
             let status = self.finish(flow).await;
@@ -86,6 +91,7 @@ impl Shell {
         self.line = node.line;
         let mut child = self.fork();
         (child.loops, child.jobs, child.last_command) = (0, Rc::default(), last_command(body));
+        child.is_unwatched = matches!(body.kind, Kind::Subshell(_));
         let (replaces, script) = (self.ends_with(node), body.clone());
         if replaces {
             child.identity = self.identity.clone();
@@ -168,7 +174,7 @@ impl Shell {
         if !self.passes_test_on && !self.is_tested {
             self.testing = 0;
         }
-        (self.is_tested, self.is_substituted) = (self.testing > 0, true);
+        (self.is_tested, self.substitution) = (self.testing > 0, Some(self.identity.id));
     }
 
     /// `$(...)` or backquotes.
@@ -216,7 +222,7 @@ impl Shell {
             Part::Backquoted(text) => {
                 let mut parser = self.parser(text);
                 match parser.next_line() {
-                    Ok(Some(only)) if parser.rest().is_empty() => only,
+                    Ok(Some(only)) if parser.rest().is_empty() && parser.warnings.is_empty() => only,
                     _ => return self.run_text(text, self.line).await.map(drop),
                 }
             }

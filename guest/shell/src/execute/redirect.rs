@@ -49,7 +49,7 @@ impl Shell {
             let text = if let Some(document) = document {
                 self.expand_document(document.get().map_or(&[], |body| &body.parts)).await.map_err(|_| Stop::Fail(1))?
             } else if *operator == "<<<" {
-                let mut text = self.expand_value(&target.parts, Tilde::AtStart).await?;
+                let mut text = self.expand_value(&target.parts, Tilde::InValue).await?;
                 text.push(b'\n');
                 text
             } else if self.has(POSIX) {
@@ -101,7 +101,7 @@ impl Shell {
         let source = source.map(|number| i32::try_from(number).unwrap_or(-1));
         let moved = source.filter(|_| text.ends_with(b"-"));
         let is_shut = |number| self.coprocess.as_ref().is_some_and(|(.., ends)| ends.contains(&number));
-        if source.is_some_and(is_shut) && self.is_subshell() && self.indirections == 0 {
+        if source.is_some_and(is_shut) && self.is_subshell() && self.substitution.is_none() {
             sys::notice::lenient("a coprocess's descriptor in a subshell or a pipeline");
         }
         let mut takes_errors = operator.starts_with('&');

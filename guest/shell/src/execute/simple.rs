@@ -9,9 +9,9 @@ use crate::expand::Tilde;
 use crate::options::{self, KEYWORD, POSIX};
 use crate::quoting;
 use crate::state::{Flow, Shell, Stop, abort};
-use crate::syntax::{Assignment, Kind, Node, Parser, Word, name_length, print};
+use crate::syntax::{Assignment, Kind, Node, Parser, Part, Word, name_length, print};
 use crate::text::{Bytes, Text, is_one_of};
-use crate::variables::{ASSOCIATIVE, EXPORTED, READONLY, Value};
+use crate::variables::{ARRAY, ASSOCIATIVE, EXPORTED, READONLY, Value};
 use std::rc::Rc;
 
 /// Whether the builtin's arguments are expanded as assignments.
@@ -31,8 +31,9 @@ fn assigned_by(fields: &[Bytes]) -> &[Bytes] {
 impl Shell {
     pub(super) async fn simple(&mut self, node: &Node, assignments: &[Assignment], words: &[Word]) -> Flow {
         let (is_single, had_trap) = (std::mem::take(&mut self.is_single), self.traps.has(ERR));
-        let is_watched = !std::mem::take(&mut self.is_inverted) && !is_single;
-        if !self.announce(node).await? {
+        let is_watched = !std::mem::take(&mut self.is_unwatched) && !is_single;
+        // The parent has announced a job or a stage.
+        if !self.announce_if(!is_single, node).await? {
             return Ok(());
         }
         let (level, substitutions, mut undo) = (self.variables.level(), self.substitutions.len(), Vec::new());
@@ -198,7 +199,7 @@ impl Shell {
     /// A builtin or a program, but not a function.
     pub async fn run_command(&mut self, fields: &[Bytes], replaces: bool) -> Flow<i32> {
         let Some((name, run)) = builtins::find(&fields[0]) else {
-            return Box::pin(self.run_program(fields, replaces)).await;
+            return Box::pin(self.run_program(fields, None, replaces)).await;
         };
         self.run_builtin(name, run, &fields[1..]).await
     }
@@ -209,8 +210,7 @@ impl Shell {
         } else if name == "kill" && arguments.first().is_some_and(|signal| signal != b"-0") {
             Box::pin(self.unless_killed(sys::clock::catch_up())).await?;
         }
-        let is_spared =
-            u32::from(self.testing > 0 && matches!(run, Run::Waiting(_)) && matches!(name, "eval" | "source" | "."));
+        let is_spared = u32::from(self.testing > 0 && matches!(name, "eval" | "source" | "."));
         (self.builtin, self.spared) = (name, self.spared + is_spared);
         let outcome = match run {
             Run::Now(run) => run(self, arguments),
@@ -218,6 +218,11 @@ impl Shell {
         };
         (self.builtin, self.spared) = ("", self.spared - is_spared);
         outcome
+    }
+
+    /// For where a `(...)` makes no array.
+    fn list_as_text(&self, word: &Word) -> Flow<Vec<Part>> {
+        self.parser(&word.raw).whole_word().map_err(|error| abort(self.fail(error.message)))
     }
 
     /// `name=(...)` as an argument. A declaration gets its items beside its text, and `eval` only the text.
@@ -229,7 +234,7 @@ impl Shell {
         lists: &mut Vec<(Bytes, Vec<crate::variables::Item>)>,
     ) -> Flow {
         if !declares {
-            let parts = self.parser(&word.raw).whole_word().map_err(|error| abort(self.fail(error.message)))?;
+            let parts = self.list_as_text(word)?;
             return self.expand_word(&Word { parts, ..Word::default() }, fields).await;
         }
         let has_option = |letter| fields.iter().any(|field| field.starts_with(b"-") && field.contains(&letter));
@@ -300,6 +305,7 @@ impl Shell {
     }
 
     fn bind(&mut self, name: &[u8], value: Text) {
+        self.note_override(name);
         if name == b"PATH" {
             self.hashed = Rc::default();
         } else if name == b"OPTIND" {
@@ -315,10 +321,8 @@ impl Shell {
         self.variables.push_scope(false);
         for assignment in assignments {
             let Assignment { name, subscript, append, value } = assignment;
-            let mut text = match value.list {
-                Some(_) => self.expand_now(&value.raw)?,
-                None => self.expand_value(&value.parts, Tilde::InValue).await?,
-            };
+            let spelled = value.list.is_some().then(|| self.list_as_text(value)).transpose()?;
+            let mut text = self.expand_value(spelled.as_ref().unwrap_or(&value.parts), Tilde::InValue).await?;
             self.trace_assignment(assignment, &text);
             let target = self.resolve(name);
             if subscript.is_some() {
@@ -326,6 +330,11 @@ impl Shell {
             } else if self.flags(&target) & READONLY != 0 {
                 self.grave(self.fail_on(name, "readonly variable"));
             } else {
+                if (*append && self.flags(&target) & ARRAY != 0) || *target.name != **name {
+                    sys::notice::bash_fault(
+                        "an assignment before a command that adds to an array, or goes through a reference",
+                    );
+                }
                 if *append {
                     text = self.converted(self.flags(&target), self.item(&target, None), text)?;
                 }

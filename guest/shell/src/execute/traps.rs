@@ -122,7 +122,11 @@ impl Shell {
     }
 
     /// Notes the command that is about to run. False if a `DEBUG` trap wants it skipped.
-    pub(super) async fn announce(&mut self, node: &Node) -> Flow<bool> {
+    pub(super) fn announce(&mut self, node: &Node) -> impl Future<Output = Flow<bool>> {
+        self.announce_if(true, node)
+    }
+
+    pub(super) async fn announce_if(&mut self, is_new: bool, node: &Node) -> Flow<bool> {
         (self.line, self.is_timed) = (node.line, false);
         if node.reads_clock.get() || (self.has(XTRACE) && self.traces_time()) {
             self.refresh_clock().await;
@@ -130,7 +134,7 @@ impl Shell {
         if self.traps.are_idle() {
             self.current = Some(node.clone());
         }
-        let is_wanted = !self.traps.has(DEBUG) || self.run_trap(DEBUG).await? == 0 || !self.has(EXTDEBUG);
+        let is_wanted = !self.traps.has(DEBUG) || !is_new || self.run_trap(DEBUG).await? == 0 || !self.has(EXTDEBUG);
         self.passes_test_on = matches!(node.kind, Kind::Simple { .. } | Kind::Test(_));
         Ok(is_wanted)
     }

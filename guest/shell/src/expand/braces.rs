@@ -18,18 +18,36 @@ fn check(count: u128) -> Result<(), String> {
 
 /// Each pair of braces that can be expanded, outermost only: the positions of its `{`, its own commas and its `}`.
 fn pairs(text: &[u8]) -> Vec<Vec<usize>> {
-    let (mut open, mut found, mut at) = (Vec::<Vec<usize>>::new(), Vec::<Vec<usize>>::new(), 0);
+    let (mut open, mut found, mut at) = (Vec::<(Vec<usize>, bool)>::new(), Vec::<Vec<usize>>::new(), 0);
     let mut parser = Parser::new(text.to_vec(), 1);
     parser.extglob = true;
+    // bash only counts the braces of a `${`, and pairs double quotes with no regard to those.
+    let (mut hiding, mut is_quoted) = (0u32, false);
     while let Some(byte) = text.get(at) {
         match byte {
-            // `{}` at the start of a word is left to `find`.
-            b'{' if at > 0 || text.get(1) != Some(&b'}') => open.push(vec![at]),
-            b',' => open.last_mut().into_iter().for_each(|marks| marks.push(at)),
+            b'"' => is_quoted = !is_quoted,
+            _ if is_quoted => {}
+            b'{' if hiding > 0 => hiding += 1,
+            b'}' if hiding > 0 => hiding -= 1,
+            b'$' if text.get(at + 1) == Some(&b'{') => (hiding, at) = (hiding + 1, at + 1),
+            _ if hiding > 0 => {}
+            // `{}` at the start of a word, or of what is left of it, is left to `find`.
+            b'{' if text.get(at + 1) == Some(&b'}')
+                && open.is_empty()
+                && at == found.last().map_or(0, |marks| marks[marks.len() - 1] + 1) => {}
+            b'{' => open.push((vec![at], false)),
+            b',' => open.last_mut().into_iter().for_each(|(marks, _)| marks.push(at)),
+            b'.' if matches!(text[at + 1..], [b'.', next, ..] if next != b'}') => {
+                open.last_mut().into_iter().for_each(|(_, has_dots)| *has_dots = true);
+            }
+            // The outermost brace stays open until a comma or `..` has come.
+            b'}' if matches!(&open[..], [(marks, false)] if marks.len() == 1) => {}
             b'}' => {
-                if let Some(mut marks) =
-                    open.pop().filter(|marks| marks.len() > 1 || range(&text[marks[0] + 1..at]).is_some())
-                {
+                let expands = |(marks, has_dots): &(Vec<usize>, bool)| {
+                    let inner = &text[marks[0] + 1..at];
+                    marks.len() > 1 || (*has_dots && (inner.contains(&b',') || range(inner).is_some()))
+                };
+                if let Some((mut marks, _)) = open.pop().filter(expands) {
                     while found.pop_if(|inner| inner[0] > marks[0]).is_some() {}
                     marks.push(at);
                     found.push(marks);
@@ -37,7 +55,9 @@ fn pairs(text: &[u8]) -> Vec<Vec<usize>> {
             }
             _ => {}
         }
-        at = parser.protected_end(at).unwrap_or(at + 1);
+        let protects = !is_quoted || matches!(text[at..], [b'\\', ..] | [b'$', b'(', ..]);
+        let unclosed = if *byte == b'\'' { text.len() } else { at + 1 };
+        at = if protects { parser.protected_end(at).unwrap_or(unclosed) } else { at + 1 };
     }
     found
 }

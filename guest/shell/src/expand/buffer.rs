@@ -47,6 +47,8 @@ pub struct Buffer {
     pub has_list: bool,
     /// Such a list has had an empty item among others, in double quotes.
     pub has_gap: bool,
+    /// How many operators have made a new value for it.
+    pub changes: u32,
 }
 
 #[derive(Default)]

@@ -6,7 +6,7 @@
 
 use super::buffer::{Buffer, Mark, Purpose, Separators};
 use super::parameters::{Found, Source};
-use super::{Context, QUOTED};
+use super::{Context, QUOTED, Tilde};
 use crate::state::{Flow, Shell};
 use crate::syntax::{Operator, Parameter, Part};
 use crate::text::Bytes;
@@ -20,6 +20,20 @@ fn joins_as_star(purpose: Purpose, operator: &Operator, context: Context) -> boo
             true
         }
         (Purpose::Value, _) => context.is_quoted(),
+    }
+}
+
+/// Whether bash joins or splits an unquoted list here by no rule that is worth following.
+fn is_garbled(separators: &[u8], star: bool, operator: &Operator, context: Context, out: &Buffer) -> bool {
+    let (is_changed, is_default) = (!matches!(operator, Operator::None), context.text == Mark::Split);
+    let is_assigned = out.purpose == Purpose::Value && context.tilde == Tilde::InValue;
+    match (separators, star) {
+        ([b' ', ..], _) => false,
+        ([], true) => !out.splits && !is_assigned && (is_changed || out.purpose != Purpose::Other),
+        ([], false) => is_changed,
+        (_, true) => false,
+        (_, false) if is_default => is_changed || separators.contains(&b' '),
+        (_, false) => is_changed && !out.splits && out.purpose != Purpose::Value,
     }
 }
 
@@ -52,6 +66,13 @@ impl Shell {
         out: &mut Buffer,
     ) {
         let operator = changed.map_or(&Operator::None, |changed| &changed.operator);
+        if let Found::Many { items, star } = found
+            && items.len() > 1
+            && !context.is_quoted()
+            && is_garbled(&self.separators(), *star, operator, context, out)
+        {
+            sys::notice::bash_fault("an unquoted list in this place, while IFS does not start with a space");
+        }
         let items = match found {
             Found::Many { items, star: true } if out.purpose == Purpose::Document => items,
             Found::Many { items, star: false }

@@ -9,22 +9,21 @@ mod parameters;
 mod paths;
 mod prompt;
 mod regex;
+mod subscripts;
 
 pub use buffer::Separators;
 
-use crate::options::{ASSOC_EXPAND_ONCE, BRACEEXPAND, NOGLOB, POSIX};
-use crate::quoting::push_guarded;
+use crate::options::{BRACEEXPAND, NOCASEMATCH, NOGLOB, POSIX};
 use crate::state::{Flow, Shell, Stop, abort};
-use crate::syntax::{Element, Operator, Part, Word, is_name};
-use crate::text::{Bytes, Text, digits, show};
-use crate::variables::{ASSOCIATIVE, Item, Target, split_subscript};
+use crate::syntax::{Element, Part, Word};
+use crate::text::{Bytes, Text, digits};
+use crate::variables::Item;
 use buffer::{Buffer, Mark, PATTERN_BYTES, Purpose};
 use futures_util::future::LocalBoxFuture;
 use sys::executor::Task;
 use sys::{clock, notice};
 
-/// What a second expansion of a subscript would act on.
-const SUBSCRIPT_BYTES: &[u8] = b"\\$`'\"[]";
+const EMPTY_QUOTATION: &str = "a pattern in which an operator gives an empty quotation";
 
 /// Where a `~` is expanded.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +44,7 @@ struct Context {
 }
 
 const QUOTED: Context = Context { text: Mark::Quoted, tilde: Tilde::Never };
+const BARE: Context = Context { text: Mark::Bare, tilde: Tilde::AtStart };
 
 impl Context {
     fn is_quoted(self) -> bool {
@@ -76,16 +76,13 @@ impl Shell {
                     Part::Bad(message) => return Err(abort(self.fail(message))),
                     Part::Fault(place) => notice::bash_fault(place),
                     Part::Double(parts) => {
-                        let (outer, before) = (std::mem::take(&mut out.has_vanished), out.len());
+                        let (outer, before, changes) = (std::mem::take(&mut out.has_vanished), out.len(), out.changes);
                         match &parts[..] {
                             [Part::Variable(name)] => self.push_variable(name, QUOTED, out)?,
                             _ => self.expand(parts, QUOTED, out).await?,
                         }
-                        if out.purpose == Purpose::Pattern
-                            && out.len() == before
-                            && parts.iter().any(|part| self.is_changed_value(part))
-                        {
-                            notice::bash_fault("a pattern in which an operator gives an empty quotation");
+                        if out.purpose == Purpose::Pattern && out.len() == before && out.changes > changes {
+                            notice::bash_fault(EMPTY_QUOTATION);
                         }
                         if !out.has_vanished && out.purpose != Purpose::Document {
                             out.push(b"", Mark::Quoted);
@@ -104,20 +101,6 @@ impl Shell {
         })
     }
 
-    /// Whether it has an operator that makes a new value.
-    fn is_changed_value(&self, part: &Part) -> bool {
-        let Part::Parameter(parameter) = part else { return false };
-        match parameter.operator {
-            Operator::None | Operator::Default { .. } => false,
-            Operator::Remove { .. }
-                if is_name(&parameter.name) && parameter.subscript.is_none() && !parameter.indirect =>
-            {
-                self.text(&show(&parameter.name)).is_some_and(|text| !text.is_empty())
-            }
-            _ => true,
-        }
-    }
-
     async fn expand_nested(&mut self, part: &Part, context: Context, out: &mut Buffer) -> Flow {
         match part {
             Part::Parameter(parameter) => Box::pin(self.push_parameter(parameter, context, out)).await?,
@@ -126,13 +109,7 @@ impl Shell {
                 out.add(&Box::pin(self.substitute(part)).await?, context.result())
             }
             Part::Process { writes, body } => out.add(&self.substitute_process(body, *writes), Mark::Quoted),
-            Part::Subscript(parts) => {
-                // The evaluator expands a subscript, so what has been expanded here must not be expanded again.
-                let mut text = b"[".to_vec();
-                push_guarded(&mut text, &self.expand_text(parts, Tilde::Never).await?, SUBSCRIPT_BYTES);
-                text.push(b']');
-                out.add(&text, Mark::Quoted);
-            }
+            Part::Subscript(parts) => out.add(&self.guard_subscript(parts).await?, Mark::Quoted),
             _ => {}
         }
         Ok(())
@@ -196,44 +173,26 @@ impl Shell {
         self.expand(parts, Context { text: Mark::Bare, tilde }, &mut buffer).await.map(|()| buffer.into_text())
     }
 
-    /// Single quotes and backslashes quote only in a key. In an index they stay, and the evaluator refuses them.
-    pub async fn expand_subscript(&mut self, target: &Target<'_>, word: &Word) -> Flow<Bytes> {
-        if matches!(word.raw.first(), Some(b'\'' | b'\\')) && self.flags(target) & ASSOCIATIVE == 0 {
-            return Ok(word.raw.clone());
-        }
-        self.expand_text(&word.parts, Tilde::Never).await
-    }
-
-    /// Whether the word is written as an item of an associative array.
-    pub fn names_key(&self, word: &Word) -> bool {
-        matches!(split_subscript(&word.raw), Some((name, Some(_))) if self.flags(&self.resolve(name)) & ASSOCIATIVE != 0)
-    }
-
-    /// Such a word for `unset`, which then finds the key as it is after this one expansion.
-    pub async fn expand_item_name(&mut self, word: &Word) -> Flow<Bytes> {
-        let (name, subscript) = split_subscript(&word.raw).unwrap_or_default();
-        let parts =
-            self.parser(subscript.unwrap_or_default()).whole_word().map_err(|error| self.fail(error.message))?;
-        let (key, mut text) = (self.expand_text(&parts, Tilde::Never).await?, [name, b"["].concat());
-        if key.iter().any(u8::is_ascii_whitespace) && !word.raw.iter().any(|byte| b"\"'\\".contains(byte)) {
-            notice::lenient("a key with a space in it unless it is quoted");
-        }
-        push_guarded(&mut text, &key, if self.has(ASSOC_EXPAND_ONCE) { b"" } else { SUBSCRIPT_BYTES });
-        text.push(b']');
-        Ok(text)
-    }
-
     /// As in double quotes.
     pub async fn expand_quoted(&mut self, parts: &[Part]) -> Flow<Bytes> {
         Ok(self.buffer(parts, QUOTED).await?.into_text())
     }
 
-    pub async fn expand_pattern(&mut self, parts: &[Part]) -> Flow<Bytes> {
-        Ok(self.buffer(parts, Context { text: Mark::Bare, tilde: Tilde::AtStart }).await?.escaped(PATTERN_BYTES))
+    /// A word that looks like an assignment has a `~` expanded where one has.
+    pub fn tilde_of(&self, word: &Word) -> Tilde {
+        if word.is_assignment && !self.has(POSIX) { Tilde::AfterName } else { Tilde::AtStart }
     }
 
-    pub async fn expand_case_subject(&mut self, parts: &[Part]) -> Flow<Bytes> {
-        let buffer = self.buffer(parts, Context { text: Mark::Bare, tilde: Tilde::AtStart }).await?;
+    fn context_of(&self, word: &Word) -> Context {
+        Context { tilde: self.tilde_of(word), ..BARE }
+    }
+
+    pub async fn expand_pattern(&mut self, word: &Word) -> Flow<Bytes> {
+        Ok(self.buffer(&word.parts, self.context_of(word)).await?.escaped(PATTERN_BYTES))
+    }
+
+    pub async fn expand_case_subject(&mut self, word: &Word) -> Flow<Bytes> {
+        let buffer = self.buffer(&word.parts, self.context_of(word)).await?;
         if buffer.has_gap {
             notice::bash_fault("an empty item of a quoted list in the word of `case`");
         }
@@ -241,15 +200,15 @@ impl Shell {
     }
 
     /// In a pattern of `case`, bash uses only the first item of a `"$@"`.
-    pub async fn expand_case_pattern(&mut self, parts: &[Part]) -> Flow<Bytes> {
+    pub async fn expand_case_pattern(&mut self, word: &Word) -> Flow<Bytes> {
         let mut buffer = Buffer::with_purpose(Purpose::Pattern);
-        self.expand(parts, Context { text: Mark::Bare, tilde: Tilde::AtStart }, &mut buffer).await?;
+        self.expand(&word.parts, self.context_of(word), &mut buffer).await?;
         buffer.keep_first_field();
         Ok(buffer.escaped(PATTERN_BYTES))
     }
 
-    pub async fn expand_regex(&mut self, parts: &[Part]) -> Flow<Result<Bytes, &'static str>> {
-        Ok(regex::of(&self.buffer(parts, Context { text: Mark::Bare, tilde: Tilde::AtStart }).await?))
+    pub async fn expand_regex(&mut self, word: &Word) -> Flow<Result<Bytes, &'static str>> {
+        Ok(regex::of(&self.buffer(&word.parts, self.context_of(word)).await?, self.has(NOCASEMATCH)))
     }
 
     pub async fn evaluate(&mut self, parts: &[Part]) -> Flow<i64> {
@@ -273,18 +232,6 @@ impl Shell {
         })
     }
 
-    /// Expands text that was not a word of the script.
-    pub fn expand_now(&mut self, text: &[u8]) -> Flow<Bytes> {
-        if !text.iter().any(|byte| b"\\$`'\"".contains(byte)) {
-            return Ok(text.to_vec());
-        }
-        let Ok(parts) = self.parser(text).whole_word() else {
-            notice::lenient("a key whose quotes do not balance, where it is expanded a second time");
-            return Ok(text.to_vec());
-        };
-        self.at_once(async |shell| shell.expand_text(&parts, Tilde::Never).await)
-    }
-
     pub fn separators(&self) -> Text {
         self.text("IFS").unwrap_or_else(|| Text::new(b" \t\n".to_vec()))
     }
@@ -295,7 +242,7 @@ impl Shell {
             fields.push(text.to_vec());
             return Ok(());
         }
-        let tilde = if word.is_assignment && !self.has(POSIX) { Tilde::AfterName } else { Tilde::AtStart };
+        let tilde = self.tilde_of(word);
         if word.has_braces && self.has(BRACEEXPAND) {
             return Box::pin(self.expand_braces(word, tilde, fields)).await;
         }
@@ -350,10 +297,14 @@ impl Shell {
         for Element { key, value } in elements {
             match key {
                 Some((key, append)) => {
-                    if value.has_braces && !is_associative && has_alternatives(value) {
+                    let spelled = || Word { raw: [b"=", &value.raw[..]].concat(), ..Word::default() };
+                    if value.has_braces && !is_associative && has_alternatives(&spelled()) {
                         notice::bash_fault("braces after `[index]=` in an array's list");
                     }
-                    let key = Some(self.expand_text(&key.parts, Tilde::Never).await?);
+                    let key = Some(
+                        self.expand_text(&key.parts, if is_associative { Tilde::AtStart } else { Tilde::Never })
+                            .await?,
+                    );
                     items.push(Item {
                         key,
                         append: *append,

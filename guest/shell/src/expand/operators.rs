@@ -1,16 +1,17 @@
 //! The operators of `${...}` that change a value: patterns, case, slices and transformations.
 
-use super::buffer::{Buffer, Mark, PATTERN_BYTES, Purpose};
+use super::BARE;
+use super::buffer::{Buffer, PATTERN_BYTES, Purpose};
 use super::parameters::{Found, Source};
-use super::{Context, Tilde};
 use crate::options::{NOCASEMATCH, NOUNSET, PATSUB_REPLACEMENT};
 use crate::quoting::{self, Escapes};
 use crate::state::{Flow, Shell};
 use crate::syntax::{Operator, Part};
-use crate::text::{Bytes, Text, characters, digits, in_case, push_in_case};
-use crate::variables::{ARRAY, Value, letters_of, spelled_key};
+use crate::text::{Bytes, Text, characters, digits, ends_in_escape, in_case, push_in_case};
+use crate::variables::{ARRAY, REFERENCE, Value, letters_of, spelled_key};
+use bstr::ByteSlice;
 use std::ops::Range;
-use sys::common::glob::Glob;
+use sys::common::glob::{Dialect, Glob};
 use sys::notice;
 
 impl Found {
@@ -31,6 +32,7 @@ impl Found {
 /// `pieces` are joined by the text that matched.
 fn replace(text: &[u8], glob: &Glob, kind: u8, pieces: &[Bytes], by_bytes: bool) -> Bytes {
     let (mut out, mut done) = (Vec::new(), 0);
+    glob.note_use_on(text);
     loop {
         let found = match kind {
             b'#' => glob.prefix(text, true).map(|end| 0..end),
@@ -54,8 +56,22 @@ fn replace(text: &[u8], glob: &Glob, kind: u8, pieces: &[Bytes], by_bytes: bool)
     out
 }
 
+/// The fault that bash has with this as the pattern of `${name/pattern}`.
+fn fault_in_search(pattern: &[u8]) -> Option<&'static str> {
+    if pattern.starts_with(b"*") && pattern.ends_with(b"\\*") {
+        return Some("a pattern to replace that starts with a star and ends with a quoted one");
+    }
+    // Without a star, bash works out the length of a match beforehand, and miscounts these sets.
+    let is_miscounted = pattern.contains_str("[!]")
+        || pattern.contains_str("[^]")
+        || (pattern.contains_str("[[:") && pattern.ends_with(b":]"));
+    (is_miscounted && !pattern.contains(&b'*')).then_some("a set such as `[^]]` in a pattern to replace")
+}
+
 impl Shell {
-    pub(super) async fn operate(&mut self, source: &Source<'_>, operator: &Operator) -> Flow<Found> {
+    /// Counts itself in `changes`, unless it leaves the value alone.
+    pub(super) async fn operate(&mut self, source: &Source<'_>, operator: &Operator, changes: &mut u32) -> Flow<Found> {
+        *changes += u32::from(!matches!(operator, Operator::None | Operator::Remove { .. }));
         match operator {
             Operator::Slice { offset, length } => return self.slice(source, offset, length.as_deref()).await,
             Operator::Transform(letter) => return self.transform(source, *letter),
@@ -66,10 +82,14 @@ impl Shell {
             _ if found.is_absent() => found,
             Operator::Remove { .. } if matches!(&found, Found::One(Some(text)) if text.is_empty()) => found,
             Operator::Remove { suffix, longest, pattern } => {
+                *changes += 1;
                 let glob = Glob::new(&self.operator_pattern(pattern).await?, self.dialect(false));
-                found.map(|text| match suffix {
-                    true => text[..glob.suffix(text, *longest).unwrap_or(text.len())].to_vec(),
-                    false => text[glob.prefix(text, *longest).unwrap_or(0)..].to_vec(),
+                found.map(|text| {
+                    glob.note_use_on(text);
+                    match suffix {
+                        true => text[..glob.suffix(text, *longest).unwrap_or(text.len())].to_vec(),
+                        false => text[glob.prefix(text, *longest).unwrap_or(0)..].to_vec(),
+                    }
                 })
             }
             Operator::Replace { kind, pattern, with } => {
@@ -81,16 +101,20 @@ impl Shell {
                 if pattern.is_empty() && !b"#%".contains(&kind) {
                     return Ok(found);
                 }
-                if pattern.starts_with(b"*") && pattern.ends_with(b"\\*") {
-                    notice::bash_fault("a pattern to replace that starts with a star and ends with a quoted one");
-                }
+                fault_in_search(&pattern).into_iter().for_each(notice::bash_fault);
                 let glob = Glob::new(&pattern, dialect);
-                found.map(|text| replace(text, &glob, kind, &pieces, dialect.bytes))
+                let inserts = pattern.contains(&b'(') && pattern[0] != b'*' && pieces != [b""] && glob.matches(b"");
+                found.map(|text| {
+                    if inserts && (text.is_empty() || kind == b'%') {
+                        notice::bash_fault("replacing a group's empty match at the end of a value");
+                    }
+                    replace(text, &glob, kind, &pieces, dialect.bytes)
+                })
             }
             Operator::Case { kind, all, pattern } => {
                 let mut buffer = Buffer::with_purpose(Purpose::Pattern);
-                self.expand(pattern, Context { text: Mark::Bare, tilde: Tilde::AtStart }, &mut buffer).await?;
-                let (is_any, dialect) = (buffer.is_empty(), self.dialect(false));
+                self.expand(pattern, BARE, &mut buffer).await?;
+                let (is_any, dialect) = (buffer.is_empty(), Dialect { extended: true, ..self.dialect(false) });
                 let glob = Glob::new(&buffer.escaped(PATTERN_BYTES), dialect);
                 found.map(|text| {
                     let mut out = Vec::with_capacity(text.len());
@@ -109,12 +133,12 @@ impl Shell {
     }
 
     async fn operator_pattern(&mut self, parts: &[Part]) -> Flow<Bytes> {
-        let buffer = self.buffer(parts, Context { text: Mark::Bare, tilde: Tilde::AtStart }).await?;
+        let buffer = self.buffer(parts, BARE).await?;
         let pattern = buffer.escaped(PATTERN_BYTES);
-        if buffer.has_list && parts.iter().any(|part| self.is_changed_value(part)) {
+        if buffer.has_list && buffer.changes > 0 {
             notice::bash_fault("an unquoted list with an operator, in another operator's pattern");
         }
-        if pattern.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1 {
+        if ends_in_escape(&pattern) {
             notice::bash_fault("a pattern that ends in an unquoted backslash");
         }
         Ok(pattern)
@@ -122,7 +146,7 @@ impl Shell {
 
     /// The text of a replacement, cut at each `&` that stands for the match.
     async fn replacement(&mut self, parts: &[Part]) -> Flow<Vec<Bytes>> {
-        let buffer = self.buffer(parts, Context { text: Mark::Bare, tilde: Tilde::AtStart }).await?;
+        let buffer = self.buffer(parts, BARE).await?;
         if buffer.has_gap {
             notice::bash_fault("an empty item of a quoted list in a replacement");
         }
@@ -209,12 +233,15 @@ impl Shell {
     fn transform(&mut self, source: &Source<'_>, letter: u8) -> Flow<Found> {
         let target = match source {
             Source::Item(target, _) | Source::All { target, .. } => Some(target),
-            Source::Special(_) => None,
+            Source::Special(_) | Source::Absent(_) => None,
         };
-        let (flags, by_bytes) = (target.map_or(0, |target| self.flags(target)), self.by_bytes());
+        let (flags, by_bytes) = (
+            target.map(|target| self.flags(target)).filter(|flags| flags & REFERENCE == 0).unwrap_or(0),
+            self.by_bytes(),
+        );
         let found = self.find(source);
-        let has_items = || target.is_some_and(|target| self.value(target).len() > 0);
-        if matches!(found, Found::One(None)) && self.has(NOUNSET) && !(letter == b'a' && has_items()) {
+        let has_items = || matches!(source, Source::Item(target, None) if self.value(target).len() > 0);
+        if matches!(found, Found::One(None)) && self.has(NOUNSET) && !(b"aA".contains(&letter) && has_items()) {
             return self.require(source);
         }
         let one = |text: Bytes| Found::One(Some(Text::new(text)));
@@ -226,7 +253,7 @@ impl Shell {
             (b'a', _) => found.map(|_| letters_of(flags)),
             (b'A', Source::Special(_)) => match found.map(|text| quoting::always(text, by_bytes)) {
                 Found::Many { mut items, star } if !items.is_empty() => {
-                    items[0] = Text::new([b"set -- ", &items[0][..]].concat());
+                    items.splice(..0, ["set", "--"].map(|word| Text::new(word.into())));
                     Found::Many { items, star }
                 }
                 Found::One(_) => Found::One(None),
@@ -247,8 +274,10 @@ impl Shell {
                     ],
                 };
                 match found {
-                    Found::Many { star, .. } => Found::Many { items: words.into_iter().map(Text::new).collect(), star },
-                    Found::One(_) => one(words.join(&b' ')),
+                    Found::Many { star, .. } if flags & ARRAY != 0 || words.is_empty() => {
+                        Found::Many { items: words.into_iter().map(Text::new).collect(), star }
+                    }
+                    _ => one(words.join(&b' ')),
                 }
             }
             (b'k', Source::All { target, star }) if flags & ARRAY != 0 => {
@@ -265,6 +294,9 @@ impl Shell {
                 one(pairs.chain(end).collect::<Vec<_>>().join(&b' '))
             }
             (b'E', _) => found.map(|text| {
+                if text.contains(&1) {
+                    notice::bash_fault("`@E` on a value with the byte 1");
+                }
                 let text = quoting::unescape(text, Escapes::Quotation, by_bytes).0;
                 text.split(|byte| *byte == 0).next().unwrap_or_default().to_vec()
             }),

@@ -1,7 +1,7 @@
 //! What a parameter stands for, and the operators that depend on whether it is set.
 
 use super::buffer::{Buffer, Mark, Purpose};
-use super::{Context, Tilde};
+use super::{Context, EMPTY_QUOTATION, Tilde};
 use crate::options::NOUNSET;
 use crate::state::{Flow, Shell, Stop};
 use crate::syntax::{Operator, Parameter, Part, is_name};
@@ -23,6 +23,8 @@ pub(super) enum Found {
 pub(super) enum Source<'a> {
     /// A number or a special character.
     Special(Cow<'a, [u8]>),
+    /// `${!name}`, where that has no value to lead anywhere.
+    Absent(Bytes),
     Item(Target<'a>, Option<Key>),
     All {
         target: Target<'a>,
@@ -33,6 +35,7 @@ pub(super) enum Source<'a> {
 impl Source<'_> {
     fn name(&self) -> Bytes {
         match self {
+            Self::Absent(name) => name.clone(),
             Self::Special(name) => [b"$", &name[..]].concat(),
             Self::Item(target, Some(Key::Index(index))) => [&target.name, &b"["[..], &digits(*index), b"]"].concat(),
             Self::Item(target, Some(Key::Name(key))) => [&target.name, &b"["[..], key, b"]"].concat(),
@@ -70,7 +73,10 @@ impl Shell {
         let mut target = self.resolve(name);
         Ok(match target.subscript.take() {
             None => Source::Item(target, None),
-            Some(subscript) if is_all(&subscript) => Source::All { target, star: subscript == b"*" },
+            Some(subscript) if is_all(&subscript) => {
+                notice::bash_fault("a reference to all of an array's items");
+                Source::All { target, star: subscript == b"*" }
+            }
             Some(subscript) => {
                 let key = self.raw_key(&target, &subscript)?;
                 Source::Item(target, Some(key))
@@ -81,6 +87,7 @@ impl Shell {
     pub(super) fn find(&self, source: &Source<'_>) -> Found {
         match source {
             Source::Special(name) => self.special_parameter(name),
+            Source::Absent(_) => Found::One(None),
             Source::Item(target, key) => Found::One(self.item(target, key.as_ref())),
             Source::All { target, star } => Found::Many { items: self.value(target).items(), star: *star },
         }
@@ -145,16 +152,18 @@ impl Shell {
 
     /// Where the value of `${!name}` is.
     fn indirect_source(&mut self, source: &Source<'_>) -> Flow<Source<'static>> {
-        let text = match self.require(source)? {
+        let text = match self.find(source) {
             Found::One(Some(text)) => text.to_vec(),
             Found::Many { items, .. } if !items.is_empty() => {
                 items.iter().map(|item| &item[..]).collect::<Vec<_>>().join(&b' ')
             }
             _ => match source {
-                Source::Item(target, _) | Source::All { target, .. } if self.variable(target).is_none() => {
+                Source::Item(target, _) | Source::All { target, .. }
+                    if self.variable(target).is_none_or(|found| found.is(REFERENCE)) =>
+                {
                     return Err(self.fail_on(&source.name(), "invalid indirect expansion"));
                 }
-                _ => return Ok(Source::Item(Target::new(b""), None)),
+                _ => return Ok(Source::Absent([b"!", &source.name()[..]].concat())),
             },
         };
         let Some((name, subscript)) = split_subscript(&text) else {
@@ -180,6 +189,12 @@ impl Shell {
     pub(super) async fn push_parameter(&mut self, parameter: &Parameter, context: Context, out: &mut Buffer) -> Flow {
         let Parameter { name, subscript, indirect, operator, fault } = parameter;
         fault.iter().for_each(|place| notice::bash_fault(place));
+        if self.is_seeded
+            && name == b"RANDOM"
+            && (subscript.is_some() || !matches!(operator, Operator::Default { .. } | Operator::Length))
+        {
+            notice::bash_fault("an operator on a seeded $RANDOM, for which it draws several numbers");
+        }
         let mut source = match subscript {
             None => self.source(name)?,
             Some(word) if is_all(&word.raw) => Source::All { target: self.resolve(name), star: word.raw == b"*" },
@@ -196,16 +211,23 @@ impl Shell {
                 Source::Item(target, Some(key))
             }
         };
+        if matches!(&source, Source::Item(target, _) | Source::All { target, .. } if target.subscript.is_some()) {
+            notice::bash_fault("a subscript on a reference that has one");
+        }
         if *indirect {
             let own = self.variables.get(name).filter(|variable| variable.is(REFERENCE) && subscript.is_none());
             source = match own.and_then(|reference| reference.value.scalar()) {
-                Some(_) if matches!(operator, Operator::None) => {
+                Some(_) if matches!(operator, Operator::None | Operator::Default { kind: b'-' | b'=' | b'?', .. }) => {
                     let Target { name, subscript, .. } = self.resolve(name);
                     let subscript = subscript.map(|text| [b"[", &text[..], b"]"].concat()).unwrap_or_default();
                     out.add(&[&name, &subscript[..]].concat(), context.result());
                     return Ok(());
                 }
-                _ => self.indirect_source(&source)?,
+                Some(_) => {
+                    notice::bash_fault("an operator on `${!name}`, where that is a reference");
+                    source
+                }
+                None => self.indirect_source(&source)?,
             };
         }
         let found = match (operator, &source) {
@@ -213,6 +235,7 @@ impl Shell {
                 return self.push_default(&source, (*kind, *colon, word), context, out).await;
             }
             (Operator::Names { star }, _) => {
+                out.changes += 1;
                 let is_listed = |(known, found): &(&[u8], &crate::variables::Variable)| {
                     known.starts_with(name) && self.has_value(found)
                 };
@@ -220,6 +243,7 @@ impl Shell {
                 Found::Many { items: names.map(|(name, _)| Text::new(name.to_vec())).collect(), star: *star }
             }
             (Operator::Keys, Source::All { target, star }) => {
+                out.changes += 1;
                 let keys = self.value(target).pairs().into_iter().map(|(key, _)| Text::new(key));
                 if *star && !context.is_quoted() && self.separators().is_empty() {
                     notice::bash_fault("an unquoted `${!name[*]}` while IFS is empty");
@@ -227,12 +251,12 @@ impl Shell {
                 Found::Many { items: keys.collect(), star: *star }
             }
             (Operator::Length, _) => {
-                if subscript.is_none() && matches!(source, Source::Item(_, Some(_)) | Source::All { .. }) {
+                if subscript.is_none() && matches!(source, Source::Item(_, Some(_))) {
                     notice::bash_fault("the length of a reference to an item");
                 }
                 Found::One(Some(Text::new(digits(self.length(&source)?))))
             }
-            _ => self.operate(&source, operator).await?,
+            _ => self.operate(&source, operator, &mut out.changes).await?,
         };
         self.push_result(&found, (&source, Some(parameter)), context, out);
         Ok(())
@@ -244,6 +268,9 @@ impl Shell {
                 Value::Unset | Value::Text(_) if self.has(NOUNSET) => {
                     self.unbound(&source.name());
                     return Err(Stop::Abort);
+                }
+                _ if matches!(source, Source::Item(_, Some(key)) if self.is_bad_key(target, key)) => {
+                    return Err(self.fail_on(&source.name(), "bad array subscript"));
                 }
                 value if matches!(source, Source::All { .. }) => return Ok(value.len()),
                 value => {
@@ -272,7 +299,16 @@ impl Shell {
         let is_set = match &found {
             Found::One(text) => text.as_ref().is_some_and(|text| !(colon && text.is_empty())),
             Found::Many { items, star } if colon => {
+                if matches!(&items[..], [only] if only.is_empty())
+                    && !context.is_quoted()
+                    && (!out.splits || context.text == Mark::Split)
+                {
+                    notice::bash_fault("a default for an unquoted list of one empty item, where that is not split");
+                }
                 let is_joined_by_nothing = *star && (context.is_quoted() || !out.splits) && self.joiner().is_empty();
+                if is_joined_by_nothing && !context.is_quoted() && items.len() > 1 {
+                    notice::bash_fault("a default for an unquoted `$*`, while IFS is empty");
+                }
                 items.iter().any(|item| !item.is_empty()) || (items.len() > 1 && !is_joined_by_nothing)
             }
             Found::Many { items, .. } => !items.is_empty(),
@@ -289,7 +325,12 @@ impl Shell {
         };
         match (kind, source) {
             (b'-' | b'+', _) => {
+                let before = out.len();
                 self.expand(word, Context { text: context.result(), tilde }, out).await?;
+                let has_quotation = || word.iter().any(|part| matches!(part, Part::Quoted(_) | Part::Double(_)));
+                if out.purpose == Purpose::Pattern && out.len() == before && !context.is_quoted() && has_quotation() {
+                    notice::bash_fault(EMPTY_QUOTATION);
+                }
                 if context.is_quoted() && out.purpose != Purpose::Document {
                     out.push(b"", Mark::Quoted);
                 }

@@ -3,7 +3,7 @@
 use super::buffer::Field;
 use crate::options::{DOTGLOB, FAILGLOB, GLOBSKIPDOTS, GLOBSTAR, NOCASEGLOB, NULLGLOB};
 use crate::state::{Flow, Shell, abort};
-use crate::text::{Bytes, show};
+use crate::text::{Bytes, ends_in_escape, show};
 use bstr::ByteSlice;
 use sys::common::glob::Glob;
 use sys::locale::Aspect;
@@ -22,8 +22,25 @@ fn unescaped(pattern: &[u8]) -> Bytes {
 fn steps(pattern: &[u8]) -> impl Iterator<Item = &[u8]> {
     pattern.split_inclusive(|byte| *byte == b'/').chain(pattern.ends_with(b"/").then_some(&b""[..])).map(|step| {
         let Some(step) = step.strip_suffix(b"/") else { return step };
-        &step[..step.len() - step.iter().rev().take_while(|byte| **byte == b'\\').count() % 2]
+        &step[..step.len() - usize::from(ends_in_escape(step))]
     })
+}
+
+/// Whether bash takes it for a pattern at first sight, as it does `[]` and `@(`, which match only themselves.
+fn seems_wild(mut step: &[u8]) -> bool {
+    let mut is_open = false;
+    loop {
+        step = match step {
+            [] => return false,
+            [b']', ..] if is_open => return true,
+            [b'+' | b'@' | b'!', b'(', ..] => return true,
+            [b'\\', _, rest @ ..] => rest,
+            [first, rest @ ..] => {
+                is_open |= *first == b'[';
+                rest
+            }
+        };
+    }
 }
 
 /// The patterns of `GLOBIGNORE`. A colon in brackets or in a group separates none.
@@ -45,8 +62,8 @@ impl Shell {
     pub(super) fn push_paths(&self, field: Field, fields: &mut Vec<Bytes>) -> Flow {
         let dialect = self.dialect(self.has(NOCASEGLOB));
         let steps: Vec<_> = steps(&field.pattern).map(|step| (step, Glob::new(step, dialect))).collect();
-        if steps.iter().all(|(_, glob)| glob.is_literal()) {
-            let may_vanish = self.has(NULLGLOB) || self.has(FAILGLOB);
+        let may_vanish = self.has(NULLGLOB) || self.has(FAILGLOB);
+        if steps.iter().all(|(step, glob)| glob.is_literal() && !(may_vanish && seems_wild(step))) {
             if may_vanish && field.pattern.contains_str("\\/") && !Glob::new(&field.pattern, dialect).is_literal() {
                 notice::bash_fault("a quoted slash between brackets, under nullglob or failglob");
             }

@@ -9,7 +9,7 @@ use crate::variables::{EXPORTED, INTEGER, READONLY, Value, Variables};
 use futures_util::future::LocalBoxFuture;
 use std::rc::Rc;
 use sys::stream::Stream;
-use sys::vfs::{self, Errno, Place};
+use sys::vfs::{self, Errno, Handle, Place};
 use sys::{clock, notice, signals};
 
 const USAGE: &str = "Usage: bash [-abefhknuvxBCEPT] [-o OPTION] [-O OPTION] [-c SCRIPT | -s | FILE] [ARGUMENT]...\n";
@@ -94,13 +94,16 @@ pub fn run(mut launch: Launch) -> LocalBoxFuture<'static, i32> {
 
 /// Applies the options. Gives the operands, and whether a login shell is to read a profile.
 fn configure<'a>(shell: &mut Shell, mut words: &'a [Bytes]) -> Flow<(&'a [Bytes], bool)> {
-    let mut has_profile = true;
+    let (mut has_profile, mut has_letters) = (true, false);
     shell.options.set(LOGIN_SHELL, shell.name.starts_with(b"-"));
     while let Some(word @ [sign @ (b'-' | b'+'), letters @ ..]) = words.first().map(|word| &word[..]) {
         words = &words[1..];
         let invalid = |shell: &Shell, option: &[u8]| shell.misuse(format_args!("{}: invalid option", show(option)));
         match letters {
             b"" | b"-" => break,
+            [b'-', ..] if has_letters => {
+                return Err(shell.misuse(format_args!("{}: a long option must come first", show(word))));
+            }
             b"-help" => return Err(Stop::Exit(shell.print(USAGE.as_bytes())?)),
             b"-version" => return Err(Stop::Exit(shell.print(VERSION.as_bytes())?)),
             b"-posix" => drop(shell.options.request(POSIX, true)),
@@ -109,6 +112,7 @@ fn configure<'a>(shell: &mut Shell, mut words: &'a [Bytes]) -> Flow<(&'a [Bytes]
             b"-norc" | b"-noediting" => {}
             [b'-', ..] => return Err(invalid(shell, word)),
             _ => {
+                has_letters = true;
                 for letter in letters {
                     let flag = match letter {
                         b'l' => {
@@ -135,7 +139,7 @@ fn configure<'a>(shell: &mut Shell, mut words: &'a [Bytes]) -> Flow<(&'a [Bytes]
 
 async fn run_script(shell: &mut Shell, words: &[Bytes]) -> Flow {
     let ((mut operands, has_profile), mut input) = (configure(shell, words)?, None);
-    let mut source = None;
+    let mut has_changed = None;
     shell.ignore_quit();
     let mut text = if shell.started_with == Some(b'c') {
         let text = operands.split_off_first().ok_or_else(|| shell.misuse("-c: option requires an argument"))?;
@@ -145,7 +149,14 @@ async fn run_script(shell: &mut Shell, words: &[Bytes]) -> Flow {
     } else if shell.started_with.is_none()
         && let Some(name) = operands.split_off_first()
     {
-        let text = async { source.insert(shell.open(name, "<")?).read_all().await };
+        let is_file = |path: &Bytes| shell.stat(path).is_some() && super::at(&show(path)).is_none();
+        let path =
+            std::iter::once(name.clone()).chain(shell.candidates(name)).find(is_file).unwrap_or_else(|| name.clone());
+        let text = async {
+            let source = shell.open(&path, "<")?;
+            has_changed = source.handle().and_then(Handle::watch);
+            source.read_all().await
+        };
         let mut text = shell.unless_killed(text).await?.map_err(|errno| {
             shell.fail_on(name, errno);
             Stop::Exit(if errno == Errno::NoEntry { 127 } else { 126 })
@@ -153,7 +164,7 @@ async fn run_script(shell: &mut Shell, words: &[Bytes]) -> Flow {
         shell.name = Text::new(name.clone());
         shell.frames.push(Rc::new(Frame {
             name: b"main".to_vec(),
-            origin: shell.name.clone(),
+            origin: if path == *name { shell.name.clone() } else { Text::new(path) },
             called_at: 0,
             is_function: false,
             arguments: None,
@@ -163,6 +174,7 @@ async fn run_script(shell: &mut Shell, words: &[Bytes]) -> Flow {
         text
     } else {
         shell.started_with = Some(b's');
+        has_changed = shell.descriptors.get(0).and_then(Stream::handle).and_then(Handle::watch);
         take_input(shell, &mut input).await?
     };
     if text.split(|byte| *byte == b'\n').next().is_some_and(|line| line.contains(&0)) {
@@ -172,16 +184,12 @@ async fn run_script(shell: &mut Shell, words: &[Bytes]) -> Flow {
     text.retain(|byte| *byte != 0);
     shell.arguments = Rc::new(operands.iter().cloned().map(Text::new).collect());
     shell.first_arguments = shell.arguments.clone();
-    for file in start_up_files(shell, has_profile) {
+    for file in start_up_files(shell, has_profile).await? {
         shell.run_command(&[b".".to_vec(), file], false).await?;
     }
     loop {
         let flow = shell.run_lines(Parser::new(text, 1), input.as_ref()).await;
-        if source
-            .as_ref()
-            .and_then(Stream::handle)
-            .is_some_and(|file| file.size().is_some_and(|size| size != file.position()))
-        {
+        if has_changed.as_ref().is_some_and(|has_changed| has_changed()) {
             notice::give(format_args!(
                 "a script has changed while it ran, and bash would have gone on in the new text"
             ));
@@ -212,7 +220,9 @@ async fn take_input(shell: &mut Shell, input: &mut Option<Stream>) -> Flow<Bytes
     Ok(text)
 }
 
-fn start_up_files(shell: &Shell, has_profile: bool) -> Vec<Bytes> {
+async fn start_up_files(shell: &mut Shell, has_profile: bool) -> Flow<Vec<Bytes>> {
+    let parts = shell.text("BASH_ENV").and_then(|text| shell.parser(&text).whole_document().ok()).unwrap_or_default();
+    let named = Some(shell.expand_quoted(&parts).await?).filter(|name| !name.is_empty());
     let exists = |file: &Bytes| shell.stat(file).is_some();
     let home = shell.text("HOME").filter(|_| shell.has(LOGIN_SHELL));
     let at_home = |name: &str| Some([&home.as_ref()?[..], b"/", name.as_bytes()].concat()).filter(exists);
@@ -220,5 +230,5 @@ fn start_up_files(shell: &Shell, has_profile: bool) -> Vec<Bytes> {
         notice::give(format_args!("a login shell does not run .bash_logout here"));
     }
     let profile = [".bash_profile", ".bash_login", ".profile"].into_iter().find_map(at_home).filter(|_| has_profile);
-    profile.into_iter().chain(shell.text("BASH_ENV").map(Text::unwrap_or_clone).filter(exists)).collect()
+    Ok(profile.into_iter().chain(named.filter(exists)).collect())
 }

@@ -108,9 +108,6 @@ impl Shell {
     pub fn launch(&mut self, words: &[Bytes], replaces: bool) -> Launch {
         let (path, mut environment) = (self.find_program(&words[0]), self.environment());
         environment.extend(path.clone().map(|path| (b"_".to_vec(), Text::new(path))));
-        if replaces {
-            self.identity.caught.set(0);
-        }
         Launch {
             words: words.to_vec(),
             path,
@@ -129,7 +126,8 @@ impl Shell {
         }
     }
 
-    pub async fn run_program(&mut self, words: &[Bytes], replaces: bool) -> Flow<i32> {
+    /// `title` is the `$0` of a new shell, if that is not the first word.
+    pub async fn run_program(&mut self, words: &[Bytes], title: Option<Bytes>, replaces: bool) -> Flow<i32> {
         let Some(path) = self.find_program(&words[0]) else {
             if let Some(handler) = self.functions.get(&b"command_not_found_handle"[..]).cloned() {
                 let mut child = self.fork();
@@ -150,10 +148,10 @@ impl Shell {
             self.unless_killed(clock::give_way(Work::Program)).await?;
         }
         if replaces {
-            return Ok(self.launch(words, true).run().await);
+            return Ok(Launch { title, ..self.launch(words, true) }.run().await);
         }
         self.count_hit(&words[0], path);
-        let launch = self.launch(words, false);
+        let launch = Launch { title, ..self.launch(words, false) };
         let identity = launch.identity.clone();
         let status = self.wait_for(launch.run(), identity).await?;
         if is_work {
@@ -213,6 +211,8 @@ impl Launch {
 
     pub fn run(mut self) -> LocalBoxFuture<'static, i32> {
         Box::pin(async move {
+            // No trap outlasts the process's program.
+            self.identity.caught.set(0);
             let name = &self.words[0];
             let found = self.path.take().or_else(|| name.contains(&b'/').then(|| name.clone()));
             let Some(path) = found.or_else(|| search(self.search_path(), &self.cwd, name)) else {

@@ -1,10 +1,8 @@
 //! The grammar of commands.
 
-use super::parser::{Parsed, Parser, Pending, RESERVED, SyntaxError};
-use super::words::{End, Mode, is_name, name_length, subscript_end};
-use super::{
-    Arm, Assignment, Command, Element, Function, Kind, Node, Part, Redirect, Subject, Word, mentions_clock, print,
-};
+use super::parser::{Parsed, Parser, RESERVED};
+use super::words::End;
+use super::{Arm, Command, Function, Kind, Node, Part, Redirect, Subject, Word, mentions_clock, print};
 use crate::text::{Bytes, is_one_of};
 use std::rc::Rc;
 
@@ -15,10 +13,6 @@ const TAKE_LISTS: &str = "alias declare eval export let local readonly typeset";
 
 fn node(kind: Kind, line: u32) -> Node {
     Rc::new(Command::new(kind, Vec::new(), line))
-}
-
-fn literal(text: &str) -> Word {
-    Word { parts: vec![Part::Text(text.into())], raw: text.into(), ..Word::default() }
 }
 
 impl Parser {
@@ -80,7 +74,7 @@ impl Parser {
                 parser.skip_blanks();
             }
             match parser.peek() {
-                None | Some(b'\n' | b';') => {
+                None | Some(b'\n' | b';') if matches!(parser.operator(), None | Some(";")) => {
                     Ok(node(Kind::Simple { assignments: Vec::new(), words: Vec::new() }, line))
                 }
                 _ => parser.nested(Self::pipeline),
@@ -98,7 +92,7 @@ impl Parser {
             let joins_errors = self.eat_operator("|&");
             if joins_errors {
                 let subject = Subject::Number(2);
-                stage.redirects.push(Redirect { subject, operator: ">&", target: literal("1"), document: None });
+                stage.redirects.push(Redirect { subject, operator: ">&", target: Word::of("1"), document: None });
             }
             if !joins_errors && !self.eat_operator("|") {
                 if stages.is_empty() {
@@ -196,7 +190,7 @@ impl Parser {
             let mut expression = |end| {
                 while inner.eat(" ") || inner.eat("\t") {}
                 let from = inner.at;
-                let parts = inner.parts(Mode::Arithmetic, end).ok()?;
+                let parts = inner.expression(end).ok()?;
                 let raw = inner.text[from..inner.at].to_vec();
                 let has_semicolon = parts.iter().any(|part| matches!(part, Part::Text(text) if text.contains(&b';')));
                 (!has_semicolon && (end == End::Text || inner.eat(";"))).then(|| Word { parts, raw, ..Word::default() })
@@ -210,16 +204,17 @@ impl Parser {
             return Ok(Kind::Count { start, test, step, body: self.loop_body()? });
         }
         let (name, mut words) = (self.required_word()?.raw, Vec::new());
+        let is_ended = self.eat_operator(";");
         self.skip_lines();
-        if self.eat_word("in") {
+        if !is_ended && self.eat_word("in") {
             while let Some(word) = self.word(End::Word)? {
                 words.push(word);
             }
+            self.eat_operator(";");
         } else {
             let parts = vec![Part::Double(vec![Part::Variable(b"@".to_vec())])];
-            words.push(Word { parts, ..literal("\"$@\"") });
+            words.push(Word { parts, ..Word::of("\"$@\"") });
         }
-        self.eat_operator(";");
         Ok(Kind::For { select, name, words, body: self.loop_body()? })
     }
 
@@ -280,17 +275,18 @@ impl Parser {
 
     fn simple(&mut self) -> Parsed<Command> {
         let (mut assignments, mut words, mut redirects) = (Vec::new(), Vec::<Word>::new(), Vec::new());
-        let (start, mut line, mut takes_lists) = (self.at, self.line(), false);
+        let (start, mut line, mut takes_lists, mut follows_redirect) = (self.at, self.line(), false, false);
         loop {
             self.skip_blanks();
             let count = assignments.len() + words.len() + redirects.len();
-            if words.is_empty() || self.follows_open_alias() {
+            if (words.is_empty() && !follows_redirect) || self.follows_open_alias() {
                 while self.expand_alias() {
                     self.skip_blanks();
                 }
             }
             if let Some(redirect) = self.redirect()? {
                 redirects.push(redirect);
+                follows_redirect = !assignments.is_empty();
             } else if words.is_empty()
                 && let Some(assignment) = self.assignment()?
             {
@@ -318,140 +314,4 @@ impl Parser {
             }
         }
     }
-
-    /// `[subscript]=` or `[subscript]+=`, and whether it was the latter.
-    fn key(&mut self) -> Parsed<Option<(Word, bool)>> {
-        let rest = self.rest();
-        let after = subscript_end(rest).map(|end| &rest[end..]);
-        if !after.is_some_and(|after| after.starts_with(b"=") || after.starts_with(b"+=")) {
-            return Ok(None);
-        }
-        let (subscript, append) = (self.subscript()?, self.eat("+"));
-        if self.eat("=") { Ok(Some((subscript, append))) } else { Err(self.unexpected()) }
-    }
-
-    fn assignment(&mut self) -> Parsed<Option<Assignment>> {
-        let (start, length) = (self.at, name_length(self.rest()));
-        if length == 0 {
-            return Ok(None);
-        }
-        self.at += length;
-        let (subscript, append) = match self.key()? {
-            Some((subscript, append)) => (Some(subscript), append),
-            None if self.eat("=") => (None, false),
-            None if self.eat("+=") => (None, true),
-            None => {
-                self.at = start;
-                return Ok(None);
-            }
-        };
-        let mut value = self.word_here(End::Word)?;
-        if value.raw.is_empty() {
-            self.list_after(&mut value)?;
-        }
-        Ok(Some(Assignment { name: self.text[start..start + length].to_vec(), subscript, append, value }))
-    }
-
-    fn list_after(&mut self, word: &mut Word) -> Parsed<()> {
-        if !self.eat("(") {
-            return Ok(());
-        }
-        let elements = self.elements()?;
-        if !self.eat(")") {
-            let is_in_list = self.peek().is_some();
-            return Err(SyntaxError { is_in_list, ..if is_in_list { self.unexpected() } else { self.unclosed(b')') } });
-        }
-        let spell = |element: &Element| match &element.key {
-            Some((key, append)) => {
-                [&b"["[..], &key.raw, if *append { b"]+=" } else { b"]=" }, &element.value.raw].concat()
-            }
-            None => element.value.raw.clone(),
-        };
-        let spelled = [b"(", &elements.iter().map(spell).collect::<Vec<_>>().join(&b' ')[..], b")"].concat();
-        word.raw.extend(&spelled);
-        // With more after it, as in `a=(b)c`, it is only text.
-        let more = self.word_here(End::Word)?;
-        if more.raw.is_empty() {
-            word.list = Some(elements);
-        } else {
-            word.parts.extend(self.inner(spelled).parts(Mode::Plain, End::Text)?.into_iter().chain(more.parts));
-            word.raw.extend(more.raw);
-        }
-        Ok(())
-    }
-
-    fn elements(&mut self) -> Parsed<Vec<Element>> {
-        let mut elements = Vec::new();
-        loop {
-            self.skip_lines();
-            let key = self.key()?;
-            let value = self.word_here(End::Word)?;
-            if key.is_none() && value.raw.is_empty() {
-                return Ok(elements);
-            }
-            elements.push(Element { key, value: Word { is_assignment: false, ..value } });
-        }
-    }
-
-    /// The whole text as what stands between the parentheses of an array's assignment.
-    pub fn all_elements(&mut self) -> Parsed<Vec<Element>> {
-        let elements = self.elements()?;
-        if self.peek().is_none() { Ok(elements) } else { Err(self.unexpected()) }
-    }
-
-    fn redirect(&mut self) -> Parsed<Option<Redirect>> {
-        self.skip_blanks();
-        let (start, token) = (self.at, self.token());
-        let subject = match token {
-            [] => Some(Subject::Usual),
-            [b'{', name @ .., b'}'] => {
-                let subscript = &name[name_length(name)..];
-                let is_variable = is_name(name) || subscript_end(subscript) == Some(subscript.len());
-                is_variable.then(|| Subject::Variable(name.to_vec()))
-            }
-            _ if !token.iter().all(u8::is_ascii_digit) || self.ends_alias(start + token.len()) => None,
-            _ => str::from_utf8(token).ok().and_then(|digits| digits.parse().ok()).map(Subject::Number),
-        };
-        let is_bare = token.is_empty();
-        self.at += token.len();
-        let operator = self.operator().filter(|o| o.starts_with(['<', '>']) || (is_bare && o.starts_with("&>")));
-        let Some((subject, operator)) = subject.zip(operator) else {
-            self.at = start;
-            return Ok(None);
-        };
-        self.at += operator.len();
-        self.skip_blanks();
-        let target = if operator.ends_with('&') && self.eat("-") { literal("-") } else { self.required_word()? };
-        let document = matches!(operator, "<<" | "<<-").then(|| {
-            let (delimiter, is_quoted) = unquoted(&target.raw);
-            let body = Rc::default();
-            self.documents.push(Pending {
-                delimiter,
-                is_quoted,
-                strips_tabs: operator == "<<-",
-                body: Rc::clone(&body),
-            });
-            body
-        });
-        Ok(Some(Redirect { subject, operator, target, document }))
-    }
-}
-
-/// A here-document's delimiter, and whether any of it was quoted.
-pub(super) fn unquoted(raw: &[u8]) -> (Bytes, bool) {
-    let (mut text, mut is_quoted, mut quote, mut bytes) = (Vec::new(), false, None, raw.iter().copied().peekable());
-    while let Some(byte) = bytes.next() {
-        match (byte, quote, bytes.peek()) {
-            (b'\\', None | Some(b'"'), Some(b'\n')) => drop(bytes.next()),
-            (b'\\', None, _) | (b'\\', Some(b'"'), Some(b'"' | b'\\' | b'$' | b'`')) => {
-                is_quoted = true;
-                text.extend(bytes.next());
-            }
-            (b'$', None, Some(b'\'' | b'"')) => {}
-            (b'\'' | b'"', None, _) => (quote, is_quoted) = (Some(byte), true),
-            _ if quote == Some(byte) => quote = None,
-            _ => text.push(byte),
-        }
-    }
-    (text, is_quoted)
 }

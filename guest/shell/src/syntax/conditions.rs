@@ -1,8 +1,8 @@
 //! The grammar between `[[` and `]]`.
 
 use super::parser::{Parsed, Parser};
-use super::words::{End, push_text};
-use super::{Condition, Part, Word};
+use super::words::End;
+use super::{Condition, Word};
 use crate::text::is_one_of;
 
 pub fn is_unary_test(word: &[u8]) -> bool {
@@ -12,49 +12,6 @@ pub fn is_unary_test(word: &[u8]) -> bool {
 pub fn is_binary_test(word: &[u8]) -> bool {
     matches!(word, b"=" | b"==" | b"!=" | b"<" | b">" | b"-nt" | b"-ot" | b"-ef")
         || matches!(word, b"-eq" | b"-ne" | b"-lt" | b"-le" | b"-gt" | b"-ge")
-}
-
-/// For an operand that is a name or an expression: a subscript in it is to be expanded only once.
-fn with_subscripts(word: Word) -> Word {
-    let is_nested = !word.raw.starts_with(b"$") && (word.raw.ends_with(b"]]") || word.raw.ends_with(b"]]\""));
-    let mut parts = gather_subscripts(word.parts, false);
-    parts.extend(is_nested.then_some(Part::Fault("a subscript inside another in `[[`")));
-    Word { parts, ..word }
-}
-
-fn gather_subscripts(parts: Vec<Part>, is_quoted: bool) -> Vec<Part> {
-    // `start` is where the outermost bracket that is open stands in `out`.
-    let (mut out, mut start, mut open) = (Vec::new(), 0, 0u32);
-    for part in parts {
-        let text = match part {
-            Part::Text(text) => text,
-            Part::Double(inner) if open == 0 => {
-                out.push(Part::Double(gather_subscripts(inner, true)));
-                continue;
-            }
-            // In `"m[\"$key\"]"`, these quotes are the subscript's own.
-            Part::Quoted(text) if is_quoted && open > 0 && text == b"\"" => continue,
-            other => {
-                out.push(other);
-                continue;
-            }
-        };
-        for byte in text {
-            match (byte, open) {
-                (b'[', 0) => {
-                    start = out.len();
-                    out.push(Part::Quoted(vec![byte]));
-                }
-                (b']', 1) => {
-                    let inner = out.drain(start..).skip(1).collect();
-                    out.push(Part::Subscript(inner));
-                }
-                _ => push_text(&mut out, &[byte]),
-            }
-            open = (open + u32::from(byte == b'[')).saturating_sub((byte == b']').into());
-        }
-    }
-    out
 }
 
 impl Parser {
@@ -99,8 +56,7 @@ impl Parser {
         }
         let left = self.operand(End::Word)?;
         if is_unary_test(&left.raw) {
-            let (letter, operand) = (left.raw[1], self.operand(End::Word)?);
-            return Ok(Condition::Unary(letter, if letter == b'v' { with_subscripts(operand) } else { operand }));
+            return Ok(Condition::Unary(left.raw[1], self.operand(End::Word)?));
         }
         self.skip_blanks();
         let operator = self.operator().map_or(self.token(), str::as_bytes).to_vec();
@@ -116,9 +72,6 @@ impl Parser {
             _ => End::Word,
         };
         let right = self.operand(end)?;
-        if is_one_of(&operator, "-eq -ne -lt -le -gt -ge") {
-            return Ok(Condition::Binary(with_subscripts(left), operator, with_subscripts(right)));
-        }
         Ok(Condition::Binary(left, operator, right))
     }
 }

@@ -1,10 +1,13 @@
 //! The syntax tree, the parser that makes it, and the printer that turns it back into text.
 
+mod assignments;
 mod commands;
 mod conditions;
 mod parameters;
 mod parser;
 pub mod print;
+mod redirects;
+mod subscripts;
 mod words;
 
 pub use conditions::{is_binary_test, is_unary_test};
@@ -172,7 +175,7 @@ pub enum Part {
     /// bash parses what stands in backquotes only when it runs it.
     Backquoted(Bytes),
     Arithmetic(Vec<Part>),
-    /// An array's subscript inside an arithmetic expression.
+    /// An array's subscript in an arithmetic expression, or in an operand of `[[`.
     Subscript(Vec<Part>),
     Process {
         writes: bool,
@@ -234,6 +237,16 @@ pub enum Operator {
 }
 
 impl Word {
+    fn of(text: &str) -> Self {
+        Self { parts: vec![Part::Text(text.into())], raw: text.into(), ..Self::default() }
+    }
+
+    /// Whether a `[` is written in it, outside any expansion.
+    pub fn has_bracket(&self) -> bool {
+        let holds = |part: &Part| matches!(part, Part::Text(text) | Part::Quoted(text) if text.contains(&b'['));
+        self.parts.iter().any(|part| if let Part::Double(inner) = part { inner.iter().any(holds) } else { holds(part) })
+    }
+
     /// Its text, if no expansion of any kind can change it.
     pub fn literal(&self) -> Option<&[u8]> {
         let is_active = |byte: &u8| matches!(byte, b'~' | b'*' | b'?' | b'[' | b'(' | b'{');

@@ -78,6 +78,9 @@ impl Parser {
         let has_subscript = is_variable && subscript_end(self.rest()).is_some_and(|end| end > 2);
         let subscript = if has_subscript { Some(self.subscript()?) } else { None };
         let is_all = subscript.as_ref().is_some_and(|word| matches!(&word.raw[..], b"@" | b"*"));
+        if matches!(name[..], [b'#' | b'?' | b'-']) && matches!(self.peek(), Some(b'^' | b',' | b'~')) {
+            return Ok(None);
+        }
         let start = self.at;
         let mut operator = match self.rest() {
             _ if is_length => Some(Operator::Length),
@@ -129,8 +132,8 @@ impl Parser {
             }
             b':' if self.peek() == Some(b'}') => return Ok(None),
             b':' => {
-                let offset = self.parts(Mode::Arithmetic, End::Operand(b':'))?;
-                let length = if self.eat(":") { Some(self.parts(Mode::Arithmetic, brace)?) } else { None };
+                let offset = self.expression(End::Operand(b':'))?;
+                let length = if self.eat(":") { Some(self.expression(brace)?) } else { None };
                 Operator::Slice { offset, length }
             }
             b'@' => {
@@ -142,7 +145,11 @@ impl Parser {
                 let mode = if is_quoted { Mode::QuotedOperand } else { Mode::Plain };
                 self.splices = self.is_quoted || (is_quoted && !self.is_in_document());
                 let mut word = self.parts(mode, brace)?;
-                word.extend(is_quoted.then(|| fault_in_default(&self.text[start..self.at])).flatten().map(Part::Fault));
+                let text = &self.text[start..self.at];
+                word.extend(is_quoted.then(|| fault_in_default(text)).flatten().map(Part::Fault));
+                if (holds(text, "$'") && holds(text, "\\'")) || (self.is_in_document() && holds(text, "$\"")) {
+                    word.insert(0, Part::Fault("`$'\\''` in a default, or `$\"…\"` in that of a here-document"));
+                }
                 Operator::Default { kind, colon, word }
             }
         }))

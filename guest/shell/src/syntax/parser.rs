@@ -4,7 +4,7 @@
 
 use super::words::{End, Mode};
 use super::{Node, Part, Word};
-use crate::text::{Bytes, show};
+use crate::text::{Bytes, ends_in_escape, show};
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -63,6 +63,8 @@ pub struct Parser {
     pub(super) substitutions: u32,
     /// The text is a here-document's.
     pub(super) is_document: bool,
+    /// The text is a value, or a subscript in quotes or a here-document, where `$'` and `$"` open no quotation.
+    pub is_value: bool,
     /// The innermost substitution stands in double quotes.
     pub(super) is_quoted: bool,
     /// A `$'...'` here protects nothing: bash puts its text in its place, and reads that as part of the word.
@@ -168,9 +170,37 @@ impl Parser {
                 [b' ' | b'\t', ..] => self.at += 1,
                 [b'\\', b'\n', ..] => self.at += 2,
                 rest @ [b'#', ..] => self.at += memchr::memchr(b'\n', rest).unwrap_or(rest.len()),
-                _ => return,
+                _ => {
+                    if !self.has_backslash || !self.join_token() {
+                        return;
+                    }
+                }
             }
         }
+    }
+
+    /// Moves each backslash and line break that lies in the next word or operator to before it, where it is only a blank.
+    /// That leaves the lines' numbers as they were. It stops at a single quote, in which the two are text.
+    fn join_token(&mut self) -> bool {
+        let (mut rest, mut kept, mut breaks) = (self.rest(), Vec::new(), Vec::new());
+        let is_operator = rest.first().copied().is_some_and(is_meta);
+        loop {
+            let (length, into) = match rest {
+                [b'\\', b'\n', ..] => (2, &mut breaks),
+                [] | [b' ' | b'\t' | b'\n' | b'\'', ..] => break,
+                [byte, ..] if is_meta(*byte) != is_operator || (is_operator && kept.len() == 3) => break,
+                [b'\\', _, ..] => (2, &mut kept),
+                _ => (1, &mut kept),
+            };
+            into.extend_from_slice(&rest[..length]);
+            rest = &rest[length..];
+        }
+        let has_moved = !breaks.is_empty();
+        if has_moved {
+            breaks.append(&mut kept);
+            self.text[self.at..][..breaks.len()].copy_from_slice(&breaks);
+        }
+        has_moved
     }
 
     pub(super) fn skip_lines(&mut self) {
@@ -204,11 +234,7 @@ impl Parser {
     /// The text up to the next blank or operator.
     pub(super) fn token(&self) -> &[u8] {
         let rest = self.rest();
-        let token = &rest[..rest.iter().position(|byte| is_meta(*byte)).unwrap_or(rest.len())];
-        match (token, &rest[token.len()..]) {
-            ([word @ .., b'\\'], [b'\n', next, ..]) if is_meta(*next) => word,
-            _ => token,
-        }
+        &rest[..rest.iter().position(|byte| is_meta(*byte)).unwrap_or(rest.len())]
     }
 
     pub(super) fn eat_word(&mut self, word: &str) -> bool {
@@ -282,8 +308,7 @@ impl Parser {
             loop {
                 let rest = self.rest();
                 let line = &rest[..memchr::memchr(b'\n', rest).unwrap_or(rest.len())];
-                let backslashes = line.iter().rev().take_while(|byte| **byte == b'\\').count();
-                let continues = !pending.is_quoted && backslashes % 2 == 1 && line.len() < rest.len();
+                let continues = !pending.is_quoted && ends_in_escape(line) && line.len() < rest.len();
                 body.extend_from_slice(&line[..line.len() - usize::from(continues)]);
                 self.at += (line.len() + 1).min(rest.len());
                 if !continues {

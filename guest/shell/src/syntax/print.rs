@@ -1,6 +1,6 @@
 //! Commands as text, laid out as `declare -f` and `$BASH_COMMAND` show them in bash.
 
-use super::commands::unquoted;
+use super::redirects::unquoted;
 use super::{Assignment, Command, Condition, Function, Kind, Node, Redirect, Subject, Word};
 use crate::quoting;
 use crate::text::Bytes;

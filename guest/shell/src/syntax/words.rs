@@ -1,6 +1,5 @@
 //! Words: quotes, escapes and substitutions. One routine reads them in every context.
 
-use super::parameters::fault_in_number;
 use super::parser::{Parsed, Parser, is_meta};
 use super::{Node, Part, Word};
 use crate::quoting::{Escapes, unescape};
@@ -17,6 +16,14 @@ pub(super) enum Mode {
     /// The word of `"${name:-word}"`.
     QuotedOperand,
     Arithmetic,
+    /// As `Plain`, but with subscripts as in `Arithmetic`.
+    Operand,
+}
+
+impl Mode {
+    fn is_plain(self) -> bool {
+        matches!(self, Self::Plain | Self::Operand)
+    }
 }
 
 /// What ends a run of parts. It is not consumed.
@@ -44,7 +51,7 @@ pub fn is_name(text: &[u8]) -> bool {
 }
 
 /// The length of the bracketed text that `text` starts with. It passes over quotes, but parses nothing.
-fn balanced(text: &[u8], open: u8, close: u8) -> Option<usize> {
+pub(super) fn balanced(text: &[u8], open: u8, close: u8) -> Option<usize> {
     text.first().filter(|first| **first == open)?;
     // What closes each construct that is open, innermost last.
     let (mut closers, mut at) = (vec![close], 1);
@@ -77,7 +84,7 @@ pub fn subscript_end(text: &[u8]) -> Option<usize> {
 }
 
 /// The position of the first `end` that no backslash protects.
-fn escaped_until(text: &[u8], end: u8) -> Option<usize> {
+pub(super) fn escaped_until(text: &[u8], end: u8) -> Option<usize> {
     let mut at = 0;
     while *text.get(at)? != end {
         at += if text[at] == b'\\' { 2 } else { 1 };
@@ -85,7 +92,7 @@ fn escaped_until(text: &[u8], end: u8) -> Option<usize> {
     Some(at)
 }
 
-pub(super) fn push_text(parts: &mut Vec<Part>, bytes: &[u8]) {
+fn push_text(parts: &mut Vec<Part>, bytes: &[u8]) {
     match parts.last_mut() {
         Some(Part::Text(text)) => text.extend_from_slice(bytes),
         _ => parts.push(Part::Text(bytes.to_vec())),
@@ -98,15 +105,14 @@ impl Parser {
         self.parts(Mode::Plain, End::Text)
     }
 
-    /// Where the quotation, escape or substitution that starts at `at` ends. Only parsing tells, since a pattern of
+    /// Where the single quotation, escape or command substitution that starts at `at` ends. Only parsing tells, since a pattern of
     /// `case` closes a parenthesis that nothing has opened.
     pub fn protected_end(&mut self, at: usize) -> Option<usize> {
         self.at = at + 1;
         match self.text[at..] {
             [b'\\', _, ..] => self.at += 1,
             [quote @ (b'\'' | b'`'), ..] => self.at = at + balanced(&self.text[at..], quote, quote)?,
-            [b'"', ..] => drop(self.double(Mode::Double).ok()?),
-            [b'$', b'\'' | b'{' | b'(', ..] => drop(self.dollar(Mode::Plain, false).ok()?),
+            [b'$', b'\'' | b'(', ..] => drop(self.dollar(Mode::Plain, false).ok()?),
             [b'<' | b'>', b'(', ..] => {
                 self.at += 1;
                 self.substitution(false).ok()?;
@@ -142,20 +148,13 @@ impl Parser {
         Ok(Word { parts, raw, has_braces, is_assignment, list: None })
     }
 
-    /// Reads `[...]`.
-    pub(super) fn subscript(&mut self) -> Parsed<Word> {
-        self.at += 1;
-        let mut word = self.word_here(End::Byte(b']'))?;
-        word.parts.extend(fault_in_number(&word.raw).map(Part::Fault));
-        self.at += 1;
-        Ok(word)
-    }
-
     pub(super) fn parts(&mut self, mode: Mode, end: End) -> Parsed<Vec<Part>> {
         // `open` counts what keeps the end from counting: brackets, parentheses, and the `?` of a conditional.
         let (mut parts, mut open, mut in_apostrophes) = (Vec::new(), 0u32, false);
         let is_word = matches!(end, End::Word | End::Pattern | End::Regex);
         let is_offset = end == End::Operand(b':');
+        let guards = matches!(mode, Mode::Arithmetic | Mode::Operand);
+        let quote = (end == End::Byte(b'"')).then(|| self.at - 1);
         loop {
             let Some(byte) = self.peek() else {
                 return match end {
@@ -173,7 +172,7 @@ impl Parser {
                 open > 0 || end == End::Regex || (has_kind && (self.extglob || end == End::Pattern))
             };
             match byte {
-                b'<' | b'>' if mode == Mode::Plain && next == Some(b'(') && end != End::Byte(b']') && open == 0 => {
+                b'<' | b'>' if mode.is_plain() && next == Some(b'(') && end != End::Byte(b']') && open == 0 => {
                     self.at += 2;
                     parts.push(Part::Process { writes: byte == b'>', body: self.substitution(false)? });
                     continue;
@@ -192,11 +191,12 @@ impl Parser {
                 {
                     return Ok(parts);
                 }
+                b'\\' if in_apostrophes && next == Some(b'\'') => {}
                 b'\\' => {
                     self.escape(mode, &mut parts);
                     continue;
                 }
-                b'\'' if mode == Mode::Plain => {
+                b'\'' if mode.is_plain() => {
                     let length = memchr::memchr(b'\'', &self.rest()[1..]).ok_or_else(|| self.unclosed(b'\''))?;
                     parts.push(Part::Quoted(self.rest()[1..=length].to_vec()));
                     self.at += length + 2;
@@ -204,9 +204,9 @@ impl Parser {
                 }
                 b'\'' if mode == Mode::QuotedOperand && !self.posix => in_apostrophes = !in_apostrophes,
                 // A subscript in these quotes is one still, and so is expanded only once.
-                b'"' if mode == Mode::Arithmetic => {
+                b'"' if guards => {
                     self.at += 1;
-                    parts.extend(self.nested(|parser| parser.parts(mode, End::Byte(b'"')))?);
+                    parts.push(Part::Double(self.nested(|parser| parser.parts(Mode::Arithmetic, End::Byte(b'"')))?));
                     self.at += 1;
                     continue;
                 }
@@ -228,7 +228,7 @@ impl Parser {
                 b'$' => {
                     self.at += 1;
                     while self.eat("\\\n") {}
-                    match self.nested(|parser| parser.dollar(mode, in_apostrophes))? {
+                    match self.nested(|parser| parser.dollar(mode, in_apostrophes || quote.is_some()))? {
                         Some(Part::Quoted(text)) if next == Some(b'\'') && self.splices => {
                             parts.extend(self.inner(text).parts(mode, End::Text)?);
                         }
@@ -237,14 +237,11 @@ impl Parser {
                     }
                     continue;
                 }
-                b'[' if mode == Mode::Arithmetic && subscript_end(self.rest()).is_some() => {
-                    let Word { parts: inner, raw, .. } = self.nested(Self::subscript)?;
-                    // Single quotes are left for the evaluator, which knows whether the array takes them.
-                    parts.push(match inner[..] {
-                        [Part::Quoted(_)] if raw.starts_with(b"'") => Part::Quoted([b"[", &raw[..], b"]"].concat()),
-                        _ => Part::Subscript(inner),
-                    });
-                    continue;
+                b'[' if guards => {
+                    if let Some(part) = self.guarded_subscript(quote)? {
+                        parts.push(part);
+                        continue;
+                    }
                 }
                 _ => {}
             }
@@ -258,6 +255,10 @@ impl Parser {
         self.is_document && self.substitutions == 0
     }
 
+    pub(super) fn is_in_value(&self) -> bool {
+        self.is_value && self.substitutions == 0
+    }
+
     fn escape(&mut self, mode: Mode, parts: &mut Vec<Part>) {
         self.at += 1;
         let Some(next) = self.peek() else { return parts.push(Part::Quoted(b"\\".to_vec())) };
@@ -267,7 +268,7 @@ impl Parser {
             b'$' | b'`' | b'\\' => true,
             b'"' => mode != Mode::Document,
             b'}' if mode == Mode::QuotedOperand => true,
-            _ => matches!(mode, Mode::Plain | Mode::Redoubled),
+            _ => mode.is_plain() || mode == Mode::Redoubled,
         };
         if is_escape { parts.push(Part::Quoted(vec![next])) } else { push_text(parts, &[b'\\', next]) }
     }
@@ -304,16 +305,18 @@ impl Parser {
     }
 
     /// Reads what follows a `$`. Nothing if that is an ordinary character here.
-    fn dollar(&mut self, mode: Mode, in_apostrophes: bool) -> Parsed<Option<Part>> {
+    fn dollar(&mut self, mode: Mode, in_quotes: bool) -> Parsed<Option<Part>> {
         let takes_quotes = match mode {
-            Mode::Plain | Mode::Arithmetic => true,
-            Mode::QuotedOperand => !in_apostrophes && !self.is_in_document(),
+            _ if self.is_in_value() => false,
+            Mode::Plain | Mode::Operand => true,
+            Mode::Arithmetic => !in_quotes,
+            Mode::QuotedOperand => !in_quotes && !self.is_in_document(),
             Mode::Double | Mode::Redoubled | Mode::Document => false,
         };
         let is_quoted = match mode {
             Mode::Double | Mode::Redoubled | Mode::QuotedOperand => !self.is_in_document(),
             Mode::Arithmetic => self.is_quoted,
-            Mode::Plain | Mode::Document => false,
+            Mode::Plain | Mode::Operand | Mode::Document => false,
         };
         let (rest, name) = (self.rest(), name_length(self.rest()));
         Ok(Some(match self.peek() {
@@ -341,7 +344,7 @@ impl Parser {
                 self.at += length;
                 Part::Arithmetic(self.arithmetic_parts(text, is_quoted))
             }
-            Some(b'{') => self.parameter(mode != Mode::Plain)?,
+            Some(b'{') => self.parameter(!mode.is_plain())?,
             Some(first) if name > 0 || first.is_ascii_digit() || b"@*#?-$!".contains(&first) => {
                 let mut text = rest[..name.max(1)].to_vec();
                 self.at += text.len();
@@ -371,24 +374,5 @@ impl Parser {
             None => Err(self.unclosed(b')')),
             _ => self.expect(")").map(|()| body),
         }
-    }
-
-    /// Reads `((...))`, if that stands here. `((a); b)` is two subshells.
-    pub(super) fn arithmetic_text(&mut self) -> Option<Bytes> {
-        let inner = self.rest().strip_prefix(b"(")?;
-        let length = balanced(inner, b'(', b')').filter(|length| inner.get(*length) == Some(&b')'))?;
-        let text = inner[1..length - 1].to_vec();
-        self.at += length + 2;
-        Some(text)
-    }
-
-    pub(super) fn arithmetic(&mut self, raw: Bytes) -> Word {
-        Word { parts: self.arithmetic_parts(raw.clone(), false), raw, ..Word::default() }
-    }
-
-    fn arithmetic_parts(&mut self, raw: Bytes, is_quoted: bool) -> Vec<Part> {
-        let mut inner = self.inner(raw);
-        inner.is_quoted = is_quoted;
-        inner.parts(Mode::Arithmetic, End::Text).unwrap_or_else(|error| vec![Part::Bad(error.message)])
     }
 }

@@ -100,21 +100,27 @@ impl Shell {
             return Ok(());
         }
         let flags = self.check_writable(target)?;
+        if append || flags & INDEXED != 0 {
+            self.note_override(&target.name);
+        }
         let mut key = match (key, &target.subscript) {
             (Some(_), Some(subscript)) => {
                 return Err(self.not_a_name(&[&target.name[..], b"[", subscript, b"]"].concat()));
+            }
+            (None, Some(subscript)) if matches!(&subscript[..], b"@" | b"*") => {
+                return Err(self.fail_on(&target.name, "bad array subscript"));
             }
             (None, Some(_)) => self.own_key(target)?,
             (None, _) if flags & ASSOCIATIVE != 0 => Some(Key::Name(digits(0))),
             (None, _) if flags & INDEXED != 0 => Some(Key::Index(0)),
             (key, _) => key,
         };
-        if let Some(Key::Index(index @ ..0)) = &mut key {
+        if key.as_ref().is_some_and(|key| self.is_bad_key(target, key)) {
+            return Err(self.grave(self.fail_on(&target.name, "bad array subscript")));
+        } else if let Some(Key::Index(index @ ..0)) = &mut key {
             *index += self.value(target).end();
         }
-        if matches!(&key, Some(Key::Index(..0))) || matches!(&key, Some(Key::Name(name)) if name.is_empty()) {
-            return Err(self.grave(self.fail_on(&target.name, "bad array subscript")));
-        } else if flags & REFERENCE != 0 && key.is_some() && matches!(self.value(target), Value::Unset) {
+        if flags & REFERENCE != 0 && key.is_some() && matches!(self.value(target), Value::Unset) {
             return Err(self.not_a_name(b""));
         } else if flags & REFERENCE != 0 && key.is_none() && !append && split_subscript(&value).is_none() {
             return Err(self.not_a_name(&value));
@@ -176,7 +182,10 @@ impl Shell {
     /// Makes the variable an array, and empties it unless `append`.
     pub fn begin_list(&mut self, target: &Target<'_>, append: bool) -> Flow {
         self.check_writable(target)?;
-        if target.subscript.is_some() {
+        self.note_override(&target.name);
+        if self.is_last_word(&target.name) {
+            return Ok(());
+        } else if target.subscript.is_some() {
             return Err(self.fail_on(&target.name, "cannot assign list to array member"));
         } else if self.variable(target).is_some_and(|found| found.is(ARRAY) && matches!(found.value, Value::Special(_)))
         {
@@ -206,7 +215,8 @@ impl Shell {
                     self.grave(self.fail_on(&[b"[", &key[..], b"]=", &value].concat(), "bad array subscript"));
                     continue;
                 }
-                Some(key) => self.key(target, &key)?,
+                Some(key) if is_associative => Key::Name(key),
+                Some(index) => self.raw_key(target, &index)?,
                 None if is_associative => {
                     self.grave(self.fail_on(&value, "must use subscript when assigning associative array"));
                     continue;
@@ -240,9 +250,14 @@ impl Shell {
     }
 
     pub fn unset(&mut self, target: &Target<'_>, key: Option<Key>) -> Flow {
-        let Some(&Variable { flags, level, .. }) = self.variable(target) else { return Ok(()) };
+        let found = self.variable(target).filter(|_| !self.is_last_word(&target.name));
+        let Some(&Variable { flags, level, .. }) = found else { return Ok(()) };
+        self.note_override(&target.name);
+        self.variables.note_mixing(&target.name);
         if flags & READONLY != 0 {
             return Err(self.fail_on(&target.name, "cannot unset: readonly variable"));
+        } else if key.as_ref().is_some_and(|key| self.is_bad_key(target, key)) {
+            return Err(self.fail_on(&target.name, "bad array subscript"));
         }
         let end = if key.is_some() { self.value(target).end() } else { 0 };
         let is_local = level > 0 && !self.variables.is_temporary(level);
@@ -252,9 +267,6 @@ impl Shell {
         let kept = if outer.is_some_and(|outer| self.variables.is_temporary(outer.level)) { EXPORTED } else { 0 };
         let variable = self.variable_mut(target);
         match (key, &mut variable.value) {
-            (Some(Key::Index(index)), Value::Indexed(_)) if index < -end => {
-                return Err(self.fail_on(&target.name, "bad array subscript"));
-            }
             (Some(Key::Index(index)), Value::Indexed(items)) => {
                 Rc::make_mut(items).remove(&if index < 0 { index + end } else { index });
             }

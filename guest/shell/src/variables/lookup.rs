@@ -118,10 +118,7 @@ impl Shell {
 
     /// As `key`, for a subscript that comes from a value and is expanded only now.
     pub fn raw_key(&mut self, target: &Target<'_>, subscript: &[u8]) -> Flow<Key> {
-        if subscript.starts_with(b"'") && self.flags(target) & ASSOCIATIVE == 0 {
-            return self.key(target, subscript);
-        }
-        let subscript = self.expand_now(subscript)?;
+        let subscript = self.expand_found_subscript(target, subscript)?;
         self.key(target, &subscript)
     }
 
@@ -135,6 +132,14 @@ impl Shell {
 
     pub fn own_key(&mut self, target: &Target<'_>) -> Flow<Option<Key>> {
         target.subscript.as_ref().map(|subscript| self.raw_key(target, subscript)).transpose()
+    }
+
+    /// Whether it is empty, or counts back past the first item.
+    pub fn is_bad_key(&self, target: &Target<'_>, key: &Key) -> bool {
+        match key {
+            Key::Name(name) => name.is_empty(),
+            Key::Index(index) => *index < 0 && *index < -self.value(target).end(),
+        }
     }
 
     pub fn item(&self, target: &Target<'_>, key: Option<&Key>) -> Option<Text> {

@@ -216,6 +216,24 @@ impl Variables {
         level > 0 && !self.scopes[level - 1].is_function
     }
 
+    /// Whether it is an assignment before a command, or the local variable of a function that was called with one.
+    pub fn is_handed_in(&self, variable: &Variable) -> bool {
+        let is_before = |hidden: &Rc<Variable>| hidden.level + 1 == variable.level && self.is_temporary(hidden.level);
+        self.is_temporary(variable.level) || variable.hidden.as_ref().is_some_and(is_before)
+    }
+
+    /// bash keeps a function's variables in one table with the assignments before its call, and mixes the two up when
+    /// one is unset, exported or made read-only.
+    pub fn note_mixing(&self, name: &[u8]) {
+        let all = std::iter::successors(self.get(name), |variable| variable.hidden.as_deref());
+        let mut levels = all.map(|variable| variable.level).filter(|level| *level > 0);
+        if levels.clone().nth(1).is_some() && levels.any(|level| self.is_temporary(level)) {
+            sys::notice::bash_fault(
+                "a variable that is assigned before a command, and is also local or so assigned already",
+            );
+        }
+    }
+
     pub fn function_scope(&mut self) -> Option<&mut Scope> {
         self.scopes.iter_mut().rfind(|scope| scope.is_function).map(Rc::make_mut)
     }

@@ -3,7 +3,7 @@
 use super::{ARRAY, ASSOCIATIVE, EXPORTED, INDEXED, INTEGER, Key, READONLY, Table, Value, Variable, Variables};
 use crate::state::{Flow, Frame, Shell};
 use crate::syntax::print;
-use crate::text::{Bytes, Text, digits, number};
+use crate::text::{Bytes, Text, digits, number, show};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use sys::{clock, notice, random};
@@ -200,6 +200,25 @@ impl Shell {
         }
     }
 
+    /// Whether it is `$_`, which every command sets anew, so that nothing can hide or replace it.
+    pub fn is_last_word(&self, name: &[u8]) -> bool {
+        matches!(self.variables.get(name), Some(Variable { value: Value::Special(Special::LastWord), .. }))
+    }
+
+    /// Before a script hides, unsets or assigns to a variable, which for these bash does not simply let it do.
+    pub fn note_override(&self, name: &[u8]) {
+        use Special::{ArgumentCounts, Arguments, CallLines, Functions, PipeStatus, Random, Sources};
+        match self.variables.get(name).map(|variable| &variable.value) {
+            Some(Value::Special(Random)) if self.is_seeded => {
+                notice::bash_fault("hiding or adding to a seeded $RANDOM")
+            }
+            Some(Value::Special(ArgumentCounts | Arguments | CallLines | Functions | PipeStatus | Sources)) => {
+                notice::lenient(&format!("a change to {}, which is its own", show(name)));
+            }
+            _ => {}
+        }
+    }
+
     /// As in bash, most of them ignore an assignment.
     pub(super) fn set_special(&mut self, special: Special, key: Option<Key>, value: Bytes) -> Flow {
         let amount = number(&value).unwrap_or(0);
@@ -209,6 +228,7 @@ impl Shell {
                 (self.epoch, self.has_own_epoch) = (clock::now().saturating_sub(amount.saturating_mul(MICROS)), true);
             }
             (Special::Subshells, _) => self.subshells = amount.clamp(0, 1 << 20) as u32,
+            (Special::LastWord, _) => self.last_word = value,
             (Special::Name, _) => self.name = Rc::new(value),
             (Special::Aliases, Some(Key::Name(name))) => return self.define_alias(&name, &value),
             (Special::Hashed, Some(Key::Name(name))) => self.remember(&name, value, 0),
@@ -226,8 +246,8 @@ impl Shell {
     pub fn environment(&self) -> BTreeMap<Bytes, Text> {
         let mut environment = BTreeMap::clone(&self.foreign);
         for (name, mut variable) in self.variables.iter() {
-            // A local variable that has no value yet does not hide an exported one.
-            while matches!(variable.value, Value::Unset)
+            // A local variable that has no value yet, or is not exported, does not hide an exported one.
+            while (matches!(variable.value, Value::Unset) || !variable.is(EXPORTED))
                 && let Some(hidden) = &variable.hidden
             {
                 variable = hidden;

@@ -96,9 +96,12 @@ impl Dialect {
                 let (code, rest) = self.literal(pattern).unwrap_or((first.into(), rest));
                 (Item::Char(code), rest)
             };
-            if !matches!((items.last(), &item), (Some(Item::Star), Item::Star)) {
-                items.push(item);
+            match (items.last(), &item) {
+                (Some(Item::Star), Item::Star) => continue,
+                (Some(Item::Star), Item::Group(b'!', _)) => crate::notice::bash_fault("`!(…)` after a star"),
+                _ => {}
             }
+            items.push(item);
         }
         items
     }
@@ -175,24 +178,34 @@ fn enclosed(pattern: &[u8], mark: u8) -> Option<(&[u8], &[u8])> {
     Some((&inner[..end], &inner[end + 2..]))
 }
 
+/// As in the C library, where the separators of lines and paragraphs count too.
+pub fn is_control(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}')
+}
+
+/// The C library takes the digits of other scripts for letters, but not such numbers as `²`, `½` and `①`.
+fn is_alphanumeric(c: char) -> bool {
+    c.is_alphabetic() || (c.is_numeric() && matches!(c, '0'..='9' | '\u{660}'..'\u{2000}' | '\u{a620}'..'\u{1f100}'))
+}
+
 fn class(name: &[u8]) -> Option<fn(char) -> bool> {
     fn is_space(c: char) -> bool {
         c.is_whitespace() && !matches!(c, '\u{85}' | '\u{a0}' | '\u{2007}' | '\u{202f}')
     }
     Some(match name {
-        b"alnum" => char::is_alphanumeric,
-        b"alpha" => char::is_alphabetic,
+        b"alnum" => is_alphanumeric,
+        b"alpha" => |c| is_alphanumeric(c) && !c.is_ascii_digit(),
         b"ascii" => |c| c.is_ascii(),
-        b"blank" => |c| c == '\t' || (is_space(c) && !c.is_control()),
-        b"cntrl" => char::is_control,
+        b"blank" => |c| c == '\t' || (is_space(c) && !is_control(c)),
+        b"cntrl" => is_control,
         b"digit" => |c| c.is_ascii_digit(),
         b"graph" => |c| !c.is_control() && !is_space(c),
-        b"lower" => char::is_lowercase,
-        b"print" => |c| !c.is_control(),
-        b"punct" => |c| !c.is_control() && !is_space(c) && !c.is_alphanumeric(),
+        b"lower" => |c| c.is_lowercase() || (c.to_uppercase().len() == 1 && c.to_uppercase().ne([c])),
+        b"print" => |c| !is_control(c),
+        b"punct" => |c| !c.is_control() && !is_space(c) && !is_alphanumeric(c),
         b"space" => is_space,
-        b"upper" => char::is_uppercase,
-        b"word" => |c| c == '_' || c.is_alphanumeric(),
+        b"upper" => |c| c.is_uppercase() || c.to_lowercase().ne([c]),
+        b"word" => |c| c == '_' || is_alphanumeric(c),
         b"xdigit" => |c| c.is_ascii_hexdigit(),
         _ => return None,
     })
@@ -221,7 +234,17 @@ impl Glob {
         }
     }
 
+    /// Warns where bash would go by bytes, though the locale has characters.
+    pub fn note_use_on(&self, text: &[u8]) {
+        let counts = |item: &Item| !matches!(item, Item::Char(_) | Item::Star);
+        let is_mixed = || str::from_utf8(text).is_err() && text.utf8_chunks().any(|chunk| !chunk.valid().is_ascii());
+        if !self.dialect.bytes && self.items.iter().any(counts) && is_mixed() {
+            crate::notice::bash_fault("a pattern on a value that is UTF-8 only in part, which it matches by bytes");
+        }
+    }
+
     pub fn matches(&self, text: &[u8]) -> bool {
+        self.note_use_on(text);
         self.prefix(text, true) == Some(text.len())
     }
 
@@ -244,7 +267,7 @@ impl Glob {
     pub fn suffix(&self, text: &[u8], longest: bool) -> Option<usize> {
         if self.has_groups {
             let mut starts = self.boundaries(text, 0);
-            let fits = |start: &usize| self.matches(&text[*start..]);
+            let fits = |start: &usize| self.prefix(&text[*start..], true) == Some(text.len() - start);
             return if longest { starts.find(fits) } else { starts.collect::<Vec<_>>().into_iter().rfind(fits) };
         }
         let mut segments = self.items.rsplit(is_star).peekable();

@@ -185,6 +185,17 @@ impl Handle {
         matches!((&self.target, &other.target), (Target::File(one), Target::File(other)) if Rc::ptr_eq(one, other))
     }
 
+    /// Gives a test of whether the file has been written since now.
+    pub fn watch(&self) -> Option<impl Fn() -> bool + use<>> {
+        let Target::File(file) = &self.target else { return None };
+        // While this copy shares the bytes, a write must move them elsewhere.
+        let (file, then) = (file.clone(), file.content.borrow().clone());
+        Some(move || match (&*file.content.borrow(), &then) {
+            (Content::Own(now), Content::Own(then)) => !Rc::ptr_eq(now, then),
+            (now, _) => matches!(now, Content::Own(_)),
+        })
+    }
+
     pub fn position(&self) -> u64 {
         self.position.get()
     }

@@ -380,7 +380,7 @@ impl Translator<'_> {
     fn named_class(&self, name: &str) -> Parsed<&'static str> {
         let (ascii, unicode) = match name {
             "upper" | "lower" if self.flags.ignore_case => return self.named_class("alpha"),
-            "alpha" => ("[:alpha:]", r"\p{Alphabetic}"),
+            "alpha" => ("[:alpha:]", r"\p{Alphabetic}[\d--0-9]"),
             "digit" => ("0-9", "0-9"),
             "xdigit" => ("0-9A-Fa-f", "0-9A-Fa-f"),
             "alnum" => ("[:alnum:]", r"\p{Alphabetic}\d"),
