@@ -127,7 +127,7 @@ macro_rules! flags {
 
 flags! {
     ALLEXPORT "allexport" BRACEEXPAND "braceexpand" ERREXIT "errexit" ERRTRACE "errtrace" FUNCTRACE "functrace"
-    HASHALL "hashall" KEYWORD "keyword" MONITOR "monitor"
+    HASHALL "hashall" KEYWORD "keyword" MONITOR "monitor" PRIVILEGED "privileged"
     NOCLOBBER "noclobber" NOEXEC "noexec" NOGLOB "noglob" NOUNSET "nounset" PHYSICAL "physical"
     PIPEFAIL "pipefail" POSIX "posix" VERBOSE "verbose" XTRACE "xtrace" ASSOC_EXPAND_ONCE "assoc_expand_once"
     CDABLE_VARS "cdable_vars" CHECKHASH "checkhash" LOGIN_SHELL "login_shell"

@@ -286,6 +286,13 @@ impl Stream {
         self.ready().await;
         let start = buffer.len();
         match &*self.0 {
+            // A reader that stops early must leave the writer of much more than that a broken pipe.
+            Open::Reading(pipe) if pipe.held() / 2 > pipe.capacity.max(PIPE_CAPACITY) && !pipe.is_broken() => {
+                self.scan(&mut |bytes| {
+                    buffer.extend_from_slice(&bytes[..PIPE_CAPACITY]);
+                    PIPE_CAPACITY
+                })?;
+            }
             Open::Reading(pipe) | Open::Both(pipe) if start == 0 && pipe.taken.get() == 0 => {
                 std::mem::swap(buffer, &mut pipe.bytes.borrow_mut());
                 pipe.reads.set(pipe.reads.get() + u64::from(!buffer.is_empty()));

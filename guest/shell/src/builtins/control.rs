@@ -80,7 +80,7 @@ pub async fn source(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let searches = shell.has(SOURCEPATH) && !name.contains(&b'/');
     let on_path = |path: &Bytes| searches && is_file(path) && crate::programs::at(&show(path)).is_none();
     let name = shell.candidates(name).into_iter().find(on_path).unwrap_or_else(|| name.clone());
-    let stream = shell.open(&name, "<").map_err(|errno| shell.fail_plainly(&name, errno))?;
+    let stream = shell.open(&name, "<").map_err(|errno| shell.grave(shell.fail_plainly(&name, errno)))?;
     let mut text = shell.unless_killed(stream.read_all()).await?.map_err(|errno| shell.fail_on(&name, errno))?;
     text.retain(|byte| *byte != 0);
     let own = (!arguments.is_empty()).then(|| Rc::new(arguments.iter().cloned().map(Text::new).collect::<Vec<_>>()));
@@ -128,7 +128,7 @@ pub async fn exec(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
         launch.environment.clear();
     }
     let dash: &[u8] = if given.has(b'l') { b"-" } else { b"" };
-    launch.title = Some([dash, given.value(b'a').unwrap_or(name)].concat());
+    launch.title = given.last_of(b"al").map(|_| [dash, given.value(b'a').unwrap_or(name)].concat());
     launch.identity = shell.identity.clone();
     if let Some(level) = launch.environment.get_mut(&b"SHLVL"[..]).filter(|_| !shell.is_subshell()) {
         *level = Text::new(digits(number(level).unwrap_or(0).max(1) - 1));

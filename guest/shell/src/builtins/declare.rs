@@ -84,6 +84,9 @@ fn functions(shell: &mut Shell, given: &Given<'_>, on: u16, off: u16) -> Flow<i3
 
 pub fn declare(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let (is_local, own_level) = (shell.builtin == "local", shell.variables.function_level());
+    if is_local {
+        shell.note_frames_read();
+    }
     if is_local && own_level == 0 {
         // bash has assigned the lists before it comes to the builtin.
         let is_kept = |word: &&Bytes| word.starts_with(b"-") || shell.lists.iter().any(|(text, _)| text == *word);
@@ -159,7 +162,7 @@ pub fn export(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
 fn make_local(shell: &mut Shell, name: &[u8], level: usize, inherits: bool) -> Flow {
     let outer = shell.variables.get(name).cloned().unwrap_or_default();
     shell.note_override(name);
-    if shell.is_last_word(name) || shell.variables.get_within(name, level).is_some_and(|found| found.level == level) {
+    if shell.variables.get_within(name, level).is_some_and(|found| found.level == level) {
         return Ok(());
     } else if outer.is(READONLY) && outer.level == 0 {
         return Err(shell.fail_on(name, "readonly variable"));
@@ -183,7 +186,12 @@ fn declare_one(shell: &mut Shell, text: &[u8], request: Request) -> Flow {
     let Request { mut on, off, level, inherits } = request;
     let Operand { name, subscript, append, value } = Operand::parse(text).ok_or_else(|| shell.not_a_name(text))?;
     let has_list = shell.lists.iter().any(|(spelled, _)| spelled == text);
-    if subscript == Some(b"") && value.is_some() {
+    if level > Some(0) && shell.is_last_word(name) {
+        if on & (INTEGER | READONLY) != 0 {
+            notice::lenient("a local `_` that is an integer or read-only, since every command assigns to it");
+        }
+        return Ok(());
+    } else if subscript == Some(b"") && value.is_some() {
         return Err(shell.fail_on(&[name, b"[]"].concat(), "bad array subscript"));
     } else if on & REFERENCE != 0 && has_list {
         return Err(shell.fail_on(name, "reference variable cannot be an array"));
@@ -204,7 +212,12 @@ fn declare_one(shell: &mut Shell, text: &[u8], request: Request) -> Flow {
     }
     let within = level.unwrap_or(usize::MAX);
     let follows = (on | off) & REFERENCE == 0 && is_own;
-    let target = if follows { shell.resolve_within(name, within) } else { Target { within, ..Target::new(name) } };
+    let target = match () {
+        () if follows => shell.resolve_within(name, within),
+        // With `-g`, only an item is found through a local reference.
+        () if was_reference && subscript.is_some() && within == 0 => Target { within, ..shell.resolve(name) },
+        () => Target { within, ..Target::new(name) },
+    };
     if target.name.is_empty() {
         return Err(Stop::Fail(1));
     } else if let Some(item) = target.subscript.as_ref().filter(|_| is_export) {
@@ -212,7 +225,7 @@ fn declare_one(shell: &mut Shell, text: &[u8], request: Request) -> Flow {
     } else if let Some(level @ 1..) = level {
         make_local(shell, &target.name, level, inherits)?;
     }
-    if (on | off) & (EXPORTED | READONLY | REFERENCE) != 0 {
+    if is_export || (on | off) & (EXPORTED | REFERENCE) != 0 {
         shell.variables.note_mixing(&target.name);
     }
     let old = shell.flags(&target);
@@ -220,6 +233,7 @@ fn declare_one(shell: &mut Shell, text: &[u8], request: Request) -> Flow {
     if on & READONLY != 0 && subscript.is_some() && value.is_some() {
         notice::bash_fault("`declare -r` that assigns to an item");
     } else if has_list
+        && !text.ends_with(b"=()")
         && old & !on & ASSOCIATIVE != 0
         && level.is_none_or(|level| level == 0)
         && shell.variables.function_level() > 0

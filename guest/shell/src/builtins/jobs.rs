@@ -134,7 +134,11 @@ pub fn kill(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
             Some((_, id)) => reach(id),
             None if word.starts_with(b"%") => match shell.job(word)?.processes() {
                 [first, ..] if first.group.get() == first.id => signals::send_to_group(first.id, signal),
-                processes => processes.iter().filter(|process| reach(process.id)).count() > 0,
+                // A job that has ended counts until it has been reported.
+                processes => {
+                    processes.iter().for_each(|process| _ = reach(process.id));
+                    true
+                }
             },
             None => return Err(shell.fail_on(word, "arguments must be process or job IDs")),
         };
@@ -157,30 +161,31 @@ pub async fn wait(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let given = Given::parse(shell, words, "fnp:")?;
     let is_own = |job: &&Job| {
         job.parent.get() == shell.identity.id
-            && (job.number > 0 || (!given.has(b'n') && Some(job.id()) == shell.last_job))
+            && (job.is_listed() || (!given.has(b'n') && Some(job.id()) == shell.last_job))
     };
-    let is_job = |word: &&Bytes| word.starts_with(b"%") || (number(word).is_some() && word[0].is_ascii_digit());
-    if let Some(word) = given.operands.iter().find(|word| !is_job(word)) {
-        return Err(shell.fail(format_args!("`{}': not a pid or valid job spec", show(word))));
-    }
-    let mut wanted: Vec<Option<Job>> = given.operands.iter().map(|word| shell.job_or_process(word).ok()).collect();
+    // Each is a job, or the status for a word that names none.
+    let find = |word: &Bytes| match word.starts_with(b"%") || (number(word).is_some() && word[0].is_ascii_digit()) {
+        true => shell.job_or_process(word).map_err(|_| 127),
+        false => {
+            shell.warn(format_args!("`{}': not a pid or valid job spec", show(word)));
+            Err(1)
+        }
+    };
+    let mut wanted: Vec<Result<Job, i32>> = given.operands.iter().map(find).collect();
     if given.operands.is_empty() {
-        wanted = shell.jobs.iter().filter(is_own).cloned().map(Some).collect();
+        wanted = shell.jobs.iter().filter(is_own).cloned().map(Ok).collect();
     }
-    let rounds: Vec<Vec<Job>> = if given.has(b'n') {
-        vec![wanted.into_iter().flatten().collect()]
+    let rounds: Vec<Result<Vec<Job>, i32>> = if given.has(b'n') {
+        vec![Some(Vec::from_iter(wanted.into_iter().flatten())).filter(|jobs| !jobs.is_empty()).ok_or(127)]
     } else {
-        wanted.into_iter().map(Vec::from_iter).collect()
+        wanted.into_iter().map(|job| Ok(vec![job?])).collect()
     };
     let (waits_for_all, mut status) = (given.operands.is_empty() && !given.has(b'n'), 0);
     if let Some(name) = given.value(b'p') {
         shell.unset(&shell.resolve(name), None)?;
     }
-    for jobs in rounds {
-        if jobs.is_empty() {
-            status = 127;
-            continue;
-        }
+    for round in rounds {
+        let Ok(jobs) = round.map_err(|failure| status = failure) else { continue };
         let (id, ended) = first_to_end(shell, &jobs).await?;
         let last_stage = |job: &Job| job.stages.last().filter(|_| job.number == 0)?.status.get();
         if jobs.iter().filter_map(last_stage).any(|status| status != ended) {

@@ -116,8 +116,13 @@ impl<'a> Given<'a> {
             if letters == b"-" {
                 break;
             } else if letters == b"-help" {
-                let listed = spec.replace(':', " VALUE ").replace('+', "");
-                shell.print(format!("{} is as in bash 5.2. Its options are: {listed}\n", shell.builtin).as_bytes())?;
+                let spell = |mark: char| match mark {
+                    ':' => " VALUE".to_owned(),
+                    '+' => String::new(),
+                    letter => format!(" -{letter}"),
+                };
+                let listed: String = spec.chars().map(spell).collect();
+                shell.print(format!("{} is as in bash 5.2. Its options are:{listed}\n", shell.builtin).as_bytes())?;
                 return Err(Stop::Fail(2));
             }
             while let Some(&letter) = letters.split_off_first() {
@@ -151,8 +156,8 @@ impl<'a> Given<'a> {
     }
 
     /// An option's value, which must be a number and not negative.
-    fn count(&self, shell: &Shell, letter: u8) -> Flow<Option<usize>> {
-        let read = |text| usize::try_from(i32::try_from(number(text)?).ok()?).ok();
+    fn count(&self, shell: &Shell, letter: u8, most: u32) -> Flow<Option<usize>> {
+        let read = |text| Some(u32::try_from(number(text)?).ok().filter(|count| *count <= most)? as usize);
         self.value(letter).map(|text| read(text).ok_or_else(|| shell.fail_on(text, "invalid number"))).transpose()
     }
 }

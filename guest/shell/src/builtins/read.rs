@@ -169,7 +169,7 @@ impl Shell {
         } else if let Some(name) = given.operands.first().filter(|name| self.split_argument(name).is_none()) {
             return Err(self.not_a_name(name));
         }
-        let wanted = given.count(self, if is_exact { b'N' } else { b'n' })?;
+        let wanted = given.count(self, if is_exact { b'N' } else { b'n' }, u32::MAX / 2)?;
         let mut line = Line {
             delimiter: (!is_exact).then(|| delimiter(&given)),
             has_escapes: !given.has(b'r'),
@@ -211,7 +211,7 @@ fn delimiter(given: &Given<'_>) -> u8 {
 pub async fn mapfile(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let given = Given::parse(shell, words, "td:n:O:s:u:C:c:")?;
     let (input, name) = (shell.input(&given)?, given.operands.first().map_or(&b"MAPFILE"[..], |name| name));
-    let [most, origin, skipped, quantum] = [b'n', b'O', b's', b'c'].map(|letter| given.count(shell, letter));
+    let [most, origin, skipped, quantum] = [b'n', b'O', b's', b'c'].map(|letter| given.count(shell, letter, u32::MAX));
     let (most, origin, skipped) =
         (most?.filter(|most| *most > 0).unwrap_or(usize::MAX), origin?, skipped?.unwrap_or(0));
     let quantum = Some(quantum?.unwrap_or(5000))

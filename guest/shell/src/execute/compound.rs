@@ -37,7 +37,7 @@ impl Shell {
         match flow {
             Ok(()) => flow = self.by_kind(node).await,
             Err(Stop::Fail(status)) => {
-                if is_unwatched && aside.is_none() {
+                if is_unwatched && !matches!(node.kind, Kind::Subshell(_)) {
                     sys::notice::bash_fault("`!` before a compound command whose redirection fails");
                 }
                 self.set_status(status);

@@ -49,7 +49,12 @@ impl Shell {
             None if crate::programs::at(&path).is_some() => {
                 Some(Stat { kind: Kind::File, size: 1, mode: 0o755, mtime: 0 })
             }
-            None => vfs::stat(&path).ok(),
+            None => {
+                if path.starts_with("/proc/") {
+                    notice::give(format_args!("there is no /proc here; `kill -0` tells whether a process runs"));
+                }
+                vfs::stat(&path).ok()
+            }
         }
     }
 

@@ -135,7 +135,9 @@ impl Shell {
     /// Warns if that is done by an `EXIT` trap which finds other ones than in bash.
     pub fn note_frames_read(&self) {
         if self.exits.is_inexact.get() {
-            notice::give(format_args!("bash would leave the EXIT trap some arguments or redirections of a function"));
+            notice::give(format_args!(
+                "bash would leave the EXIT trap a part of a function's arguments, scope or redirections"
+            ));
         }
     }
 

@@ -44,7 +44,9 @@ impl Shell {
             }));
             self.variables.push_scope(true);
             let outer = (std::mem::replace(&mut self.arguments, arguments), std::mem::take(&mut self.loops), self.line);
-            let (trap_status, option_offset) = (self.traps.status.take(), self.option_offset);
+            let in_debug = self.traps.is_running(DEBUG);
+            let (trap_status, option_offset) = (self.traps.status, self.option_offset);
+            self.traps.status.take_if(|_| in_debug);
             let suspended = [DEBUG, ERR, RETURN].map(|event| {
                 (event, if flags & TRACED == 0 || event == ERR { self.suspend_trap(event) } else { None })
             });

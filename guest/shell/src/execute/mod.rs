@@ -180,7 +180,13 @@ impl Shell {
             let outcome = self.run_lines(Parser::new(text.to_vec(), line), None).await;
             (self.nesting, self.indirections, self.calls) = (self.nesting - 1, self.indirections - 1, self.calls - 1);
             (self.builtin, self.line) = (builtin, outer_line);
-            outcome?.iter().for_each(|error| self.report_syntax(error, if builtin == "eval" { "eval: " } else { "" }));
+            if let Some(error) = outcome? {
+                self.report_syntax(&error, if builtin == "eval" { "eval: " } else { "" });
+                if self.has(ERREXIT) && self.spared == 0 {
+                    self.exits.cause.set(Cause::Reported);
+                    return Err(Stop::Exit(self.status));
+                }
+            }
             Ok(self.status)
         })
     }

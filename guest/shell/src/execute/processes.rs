@@ -43,6 +43,9 @@ impl Shell {
         Box::pin(async move {
             let is_substituted = self.substitution == Some(self.identity.id);
             self.is_single = !is_substituted && matches!(node.kind, Kind::Simple { .. });
+            if !self.is_single && !is_substituted {
+                self.traps.forget_statuses();
+            }
             // This is a subshell already, so `( ... )` needs no further one.
             let body = match &node.kind {
                 Kind::Subshell(body) if node.redirects.is_empty() && !(is_substituted && self.traps.has(ERR)) => body,
@@ -91,6 +94,7 @@ impl Shell {
         self.line = node.line;
         let mut child = self.fork();
         (child.loops, child.jobs, child.last_command) = (0, Rc::default(), last_command(body));
+        child.traps.forget_statuses();
         child.is_unwatched = matches!(body.kind, Kind::Subshell(_));
         let (replaces, script) = (self.ends_with(node), body.clone());
         if replaces {
@@ -180,34 +184,23 @@ impl Shell {
     /// `$(...)` or backquotes.
     pub async fn substitute(&mut self, part: &Part) -> Flow<Bytes> {
         self.let_others_ahead().await?;
-        let (reading, writing) = Stream::collector();
-        let mut child = self.fork();
-        child.begin_substitution();
-        child.descriptors.set(1, Some(writing));
-        child.options.set(ERREXIT, self.has(ERREXIT) && self.has(INHERIT_ERREXIT));
-        let identity = child.identity.clone();
-        let own = match part {
-            Part::Command(body) => Part::Command(body.clone()),
-            Part::Backquoted(text) => Part::Backquoted(text.clone()),
+        let body = match part {
+            Part::Command(body) => Ok(body.clone()),
+            Part::Backquoted(text) => {
+                let mut parser = self.parser(text);
+                let first = parser.next_line().ok().flatten();
+                first.filter(|_| parser.rest().is_empty() && parser.warnings.is_empty()).ok_or_else(|| text.clone())
+            }
             _ => return Ok(Vec::new()),
         };
-        let running = Box::pin(async move {
-            let flow = child.run_substituted(&own).await;
-            child.finish(flow).await
-        });
-        let status = self.wait_for(running, identity.clone()).await?;
-        // bash takes this for a Ctrl-C that was meant for it as well.
-        if identity.killed_by.get() == Some(INTERRUPT) {
-            self.identity.send(INTERRUPT);
-        }
-        let mut output = self.unless_killed(reading.read_all()).await?.unwrap_or_default();
+        let (status, mut output) = match body {
+            Ok(body) if is_file_content(&body) => Box::pin(self.file_content(&body)).await?,
+            body => self.output_of(body).await?,
+        };
         if self.is_timed {
             self.refresh_clock().await;
         }
         (self.status, self.substituted) = (status, Some(status));
-        if status != 0 && self.has(ERREXIT) && matches!(part, Part::Command(body) if is_file_content(body)) {
-            notice::bash_fault("`set -e` where `$(<file)` fails");
-        }
         if output.contains(&0) {
             self.warn("warning: command substitution: ignored null byte in input");
             output.retain(|byte| *byte != 0);
@@ -216,29 +209,53 @@ impl Shell {
         Ok(output)
     }
 
-    async fn run_substituted(&mut self, part: &Part) -> Flow {
-        let body = match part {
-            Part::Command(body) => body.clone(),
-            Part::Backquoted(text) => {
-                let mut parser = self.parser(text);
-                match parser.next_line() {
-                    Ok(Some(only)) if parser.rest().is_empty() && parser.warnings.is_empty() => only,
-                    _ => return self.run_text(text, self.line).await.map(drop),
-                }
+    /// `$(<file)` starts no process, so what its word assigns lasts, and an error in that word is this shell's.
+    async fn file_content(&mut self, body: &Node) -> Flow<(i32, Bytes)> {
+        let (mut undo, passes_test_on) = (Vec::new(), self.passes_test_on);
+        let opened = self.redirect(&body.redirects, &mut undo).await;
+        let input = self.descriptors.get(0).cloned().unwrap_or_else(Stream::closed);
+        self.restore_descriptors(undo);
+        self.passes_test_on = passes_test_on;
+        if let Err(Stop::Fail(status)) = opened {
+            if self.has(ERREXIT) {
+                notice::bash_fault("`set -e` where `$(<file)` fails");
             }
-            _ => return Ok(()),
-        };
+            return Ok((status, Vec::new()));
+        }
+        opened?;
+        Ok((0, self.unless_killed(input.read_all()).await?.unwrap_or_default()))
+    }
+
+    /// `body` is a command, or a text that is to be read line by line.
+    async fn output_of(&mut self, body: Result<Node, Bytes>) -> Flow<(i32, Bytes)> {
+        let (reading, writing) = Stream::collector();
+        let mut child = self.fork();
+        child.begin_substitution();
+        child.descriptors.set(1, Some(writing));
+        child.options.set(ERREXIT, self.has(ERREXIT) && self.has(INHERIT_ERREXIT));
+        let identity = child.identity.clone();
+        let running = Box::pin(async move {
+            let flow = match body {
+                Ok(body) => child.run_substituted(&body).await,
+                Err(text) => child.run_text(&text, child.line).await.map(drop),
+            };
+            child.finish(flow).await
+        });
+        let status = self.wait_for(running, identity.clone()).await?;
+        // bash takes this for a Ctrl-C that was meant for it as well.
+        if identity.killed_by.get() == Some(INTERRUPT) {
+            self.identity.send(INTERRUPT);
+        }
+        Ok((status, self.unless_killed(reading.read_all()).await?.unwrap_or_default()))
+    }
+
+    async fn run_substituted(&mut self, body: &Node) -> Flow {
         self.indirections += 1;
         self.open_construct(Construct::Text);
-        self.last_command = last_command(&body);
+        self.last_command = last_command(body);
         match &body.kind {
             Kind::List(items) if items.is_empty() => self.status = 0,
-            _ if is_file_content(&body) => {
-                self.redirect(&body.redirects, &mut Vec::new()).await?;
-                let input = self.descriptors.get(0).cloned().ok_or(Stop::Fail(1))?;
-                self.status = self.print(&input.read_all().await.unwrap_or_default())?;
-            }
-            _ => self.execute(&body).await?,
+            _ => self.execute(body).await?,
         }
         Ok(())
     }

@@ -23,9 +23,9 @@ pub struct Traps {
     running: u128,
     /// The signals but `INT` that had a trap before `EXIT` did. If one ends the shell after all, bash skips that trap.
     caught_first: Option<u64>,
-    /// `$?` as the running trap found it, which is what a bare `return` in its action gives.
+    /// `$?` as the running trap found it, which is what a bare `return` gives, even in a function that it calls.
     pub status: Option<i32>,
-    /// The same for the `EXIT` trap and a bare `exit`, also inside a function.
+    /// The same for the `EXIT` trap and a bare `exit`.
     pub exit_status: Option<i32>,
 }
 
@@ -41,6 +41,11 @@ impl Traps {
 
     pub fn are_idle(&self) -> bool {
         self.running == 0
+    }
+
+    /// For a subshell, in which a bare `return` or `exit` gives the last status again.
+    pub fn forget_statuses(&mut self) {
+        (self.status, self.exit_status) = (None, None);
     }
 
     /// Whether any trap in force has something to run.
@@ -109,14 +114,13 @@ impl Shell {
         Box::pin(async move {
             let is_due = self.traps.has(event) && !self.traps.is_running(event);
             let Some(action) = self.traps.actions.get(&event).filter(|_| is_due).cloned() else { return Ok(0) };
-            let saved =
-                (self.status, self.pipe_status.clone(), self.last_word.clone(), self.substituted, self.is_timed);
+            let saved = (self.status, self.pipe_status.clone(), self.substituted, self.is_timed);
             let outer = self.traps.status.replace(self.status);
             self.traps.running |= 1 << event;
             let outcome = self.run_text(&action, if event >= DEBUG { self.line } else { 1 }).await;
             self.traps.running &= !(1 << event);
             self.traps.status = outer;
-            (self.status, self.pipe_status, self.last_word, self.substituted, self.is_timed) = saved;
+            (self.status, self.pipe_status, self.substituted, self.is_timed) = saved;
             outcome
         })
     }

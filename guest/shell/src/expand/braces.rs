@@ -1,7 +1,7 @@
 //! Brace expansion. As in bash, it works on a word's text, before anything else has been read in it.
 
 use crate::syntax::Parser;
-use crate::text::Bytes;
+use crate::text::{Bytes, ends_in_escape};
 
 const MAX_WORDS: usize = 10_000_000;
 const MAX_DEPTH: usize = 100;
@@ -14,6 +14,11 @@ pub fn expand(text: &[u8]) -> Words {
 
 fn check(count: u128) -> Result<(), String> {
     if count > MAX_WORDS as u128 { Err(format!("braces give more than {MAX_WORDS} words")) } else { Ok(()) }
+}
+
+/// Only a backslash hides one here.
+fn has_comma(text: &[u8]) -> bool {
+    memchr::memchr_iter(b',', text).any(|at| !ends_in_escape(&text[..at]))
 }
 
 /// Each pair of braces that can be expanded, outermost only: the positions of its `{`, its own commas and its `}`.
@@ -45,7 +50,7 @@ fn pairs(text: &[u8]) -> Vec<Vec<usize>> {
             b'}' => {
                 let expands = |(marks, has_dots): &(Vec<usize>, bool)| {
                     let inner = &text[marks[0] + 1..at];
-                    marks.len() > 1 || (*has_dots && (inner.contains(&b',') || range(inner).is_some()))
+                    marks.len() > 1 || (*has_dots && (has_comma(inner) || range(inner).is_some()))
                 };
                 if let Some((mut marks, _)) = open.pop().filter(expands) {
                     while found.pop_if(|inner| inner[0] > marks[0]).is_some() {}

@@ -9,7 +9,7 @@ use super::parameters::{Found, Source};
 use super::{Context, QUOTED, Tilde};
 use crate::state::{Flow, Shell};
 use crate::syntax::{Operator, Parameter, Part};
-use crate::text::Bytes;
+use crate::text::{Bytes, Text};
 
 /// Whether what `operator` has made of an `@` is joined by `IFS`.
 fn joins_as_star(purpose: Purpose, operator: &Operator, context: Context) -> bool {
@@ -24,14 +24,27 @@ fn joins_as_star(purpose: Purpose, operator: &Operator, context: Context) -> boo
 }
 
 /// Whether bash joins or splits an unquoted list here by no rule that is worth following.
-fn is_garbled(separators: &[u8], star: bool, operator: &Operator, context: Context, out: &Buffer) -> bool {
-    let (is_changed, is_default) = (!matches!(operator, Operator::None), context.text == Mark::Split);
+fn is_garbled(
+    separators: &[u8],
+    (items, star): (&[Text], bool),
+    operator: &Operator,
+    context: Context,
+    out: &Buffer,
+) -> bool {
+    let (is_changed, is_default) =
+        (!matches!(operator, Operator::None | Operator::Keys | Operator::Names { .. }), context.text == Mark::Split);
     let is_assigned = out.purpose == Purpose::Value && context.tilde == Tilde::InValue;
     match (separators, star) {
         ([b' ', ..], _) => false,
-        ([], true) => !out.splits && !is_assigned && (is_changed || out.purpose != Purpose::Other),
+        ([], true) if out.splits => matches!(operator, Operator::Remove { .. }),
+        ([], true) => !is_assigned && (is_changed || out.purpose != Purpose::Other),
         ([], false) => is_changed,
         (_, true) => false,
+        _ if items.iter().all(|item| !item.is_empty() && !item.iter().any(|byte| separators.contains(byte)))
+            && !is_default =>
+        {
+            false
+        }
         (_, false) if is_default => is_changed || separators.contains(&b' '),
         (_, false) => is_changed && !out.splits && out.purpose != Purpose::Value,
     }
@@ -69,7 +82,7 @@ impl Shell {
         if let Found::Many { items, star } = found
             && items.len() > 1
             && !context.is_quoted()
-            && is_garbled(&self.separators(), *star, operator, context, out)
+            && is_garbled(&self.separators(), (items, *star), operator, context, out)
         {
             sys::notice::bash_fault("an unquoted list in this place, while IFS does not start with a space");
         }

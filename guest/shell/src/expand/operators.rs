@@ -64,7 +64,7 @@ fn fault_in_search(pattern: &[u8]) -> Option<&'static str> {
     // Without a star, bash works out the length of a match beforehand, and miscounts these sets.
     let is_miscounted = pattern.contains_str("[!]")
         || pattern.contains_str("[^]")
-        || (pattern.contains_str("[[:") && pattern.ends_with(b":]"));
+        || (pattern.contains_str("[[:") && pattern.find(":]") == Some(pattern.len() - 2));
     (is_miscounted && !pattern.contains(&b'*')).then_some("a set such as `[^]]` in a pattern to replace")
 }
 
@@ -105,7 +105,7 @@ impl Shell {
                 let glob = Glob::new(&pattern, dialect);
                 let inserts = pattern.contains(&b'(') && pattern[0] != b'*' && pieces != [b""] && glob.matches(b"");
                 found.map(|text| {
-                    if inserts && (text.is_empty() || kind == b'%') {
+                    if inserts && (text.is_empty() || (kind == b'%' && glob.suffix(text, true) == Some(text.len()))) {
                         notice::bash_fault("replacing a group's empty match at the end of a value");
                     }
                     replace(text, &glob, kind, &pieces, dialect.bytes)
@@ -233,7 +233,7 @@ impl Shell {
     fn transform(&mut self, source: &Source<'_>, letter: u8) -> Flow<Found> {
         let target = match source {
             Source::Item(target, _) | Source::All { target, .. } => Some(target),
-            Source::Special(_) | Source::Absent(_) => None,
+            Source::Special(_) | Source::Own(..) => None,
         };
         let (flags, by_bytes) = (
             target.map(|target| self.flags(target)).filter(|flags| flags & REFERENCE == 0).unwrap_or(0),

@@ -6,7 +6,7 @@ use crate::options::NOUNSET;
 use crate::state::{Flow, Shell, Stop};
 use crate::syntax::{Operator, Parameter, Part, is_name};
 use crate::text::{Bytes, Text, characters, digits, number, show};
-use crate::variables::{Key, REFERENCE, Target, Value, split_subscript};
+use crate::variables::{ARRAY, Key, REFERENCE, Target, Value, split_subscript};
 use std::borrow::Cow;
 use sys::notice;
 
@@ -23,8 +23,8 @@ pub(super) enum Found {
 pub(super) enum Source<'a> {
     /// A number or a special character.
     Special(Cow<'a, [u8]>),
-    /// `${!name}`, where that has no value to lead anywhere.
-    Absent(Bytes),
+    /// `${!name}` where that leads to no variable: its spelling, and for a reference the name that it holds.
+    Own(Bytes, Option<Text>),
     Item(Target<'a>, Option<Key>),
     All {
         target: Target<'a>,
@@ -35,7 +35,7 @@ pub(super) enum Source<'a> {
 impl Source<'_> {
     fn name(&self) -> Bytes {
         match self {
-            Self::Absent(name) => name.clone(),
+            Self::Own(name, _) => name.clone(),
             Self::Special(name) => [b"$", &name[..]].concat(),
             Self::Item(target, Some(Key::Index(index))) => [&target.name, &b"["[..], &digits(*index), b"]"].concat(),
             Self::Item(target, Some(Key::Name(key))) => [&target.name, &b"["[..], key, b"]"].concat(),
@@ -87,7 +87,7 @@ impl Shell {
     pub(super) fn find(&self, source: &Source<'_>) -> Found {
         match source {
             Source::Special(name) => self.special_parameter(name),
-            Source::Absent(_) => Found::One(None),
+            Source::Own(_, text) => Found::One(text.clone()),
             Source::Item(target, key) => Found::One(self.item(target, key.as_ref())),
             Source::All { target, star } => Found::Many { items: self.value(target).items(), star: *star },
         }
@@ -163,7 +163,7 @@ impl Shell {
                 {
                     return Err(self.fail_on(&source.name(), "invalid indirect expansion"));
                 }
-                _ => return Ok(Source::Absent([b"!", &source.name()[..]].concat())),
+                _ => return Ok(Source::Own([b"!", &source.name()[..]].concat(), None)),
             },
         };
         let Some((name, subscript)) = split_subscript(&text) else {
@@ -206,7 +206,11 @@ impl Shell {
             }
             Some(word) => {
                 let target = self.resolve(name);
-                let text = self.expand_subscript(&target, word).await?;
+                // In double quotes, bash puts the text of a `$'...'` in its place.
+                let text = match &word.parts[..] {
+                    [Part::Quoted(text)] if context.is_quoted() && word.raw.starts_with(b"$'") => text.clone(),
+                    _ => self.expand_subscript(&target, word).await?,
+                };
                 let key = self.key(&target, &text)?;
                 Source::Item(target, Some(key))
             }
@@ -217,15 +221,16 @@ impl Shell {
         if *indirect {
             let own = self.variables.get(name).filter(|variable| variable.is(REFERENCE) && subscript.is_none());
             source = match own.and_then(|reference| reference.value.scalar()) {
-                Some(_) if matches!(operator, Operator::None | Operator::Default { kind: b'-' | b'=' | b'?', .. }) => {
-                    let Target { name, subscript, .. } = self.resolve(name);
-                    let subscript = subscript.map(|text| [b"[", &text[..], b"]"].concat()).unwrap_or_default();
-                    out.add(&[&name, &subscript[..]].concat(), context.result());
-                    return Ok(());
-                }
                 Some(_) => {
-                    notice::bash_fault("an operator on `${!name}`, where that is a reference");
-                    source
+                    let target = self.resolve(name);
+                    let is_plain = target.subscript.is_none() && self.flags(&target) & ARRAY == 0;
+                    if !matches!(operator, Operator::None | Operator::Default { .. })
+                        && (!is_plain || matches!(operator, Operator::Transform(b'a' | b'A')))
+                    {
+                        notice::bash_fault("an operator on `${!name}`, where that is a reference to an array");
+                    }
+                    let subscript = target.subscript.map(|text| [b"[", &text[..], b"]"].concat()).unwrap_or_default();
+                    Source::Own(name.clone(), Some(Text::new([&target.name, &subscript[..]].concat())))
                 }
                 None => self.indirect_source(&source)?,
             };

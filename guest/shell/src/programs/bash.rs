@@ -1,7 +1,8 @@
 //! `bash` and `sh`: a new shell, which has of its parent only what is exported.
 
 use super::Launch;
-use crate::options::{Flag, LOGIN_SHELL, Options, POSIX};
+use crate::expand::Tilde;
+use crate::options::{Flag, LOGIN_SHELL, Options, POSIX, PRIVILEGED};
 use crate::state::{Flow, Frame, Shell, Stop};
 use crate::syntax::{Parser, is_name};
 use crate::text::{Bytes, Text, digits, is_one_of, number, show};
@@ -139,7 +140,7 @@ fn configure<'a>(shell: &mut Shell, mut words: &'a [Bytes]) -> Flow<(&'a [Bytes]
 
 async fn run_script(shell: &mut Shell, words: &[Bytes]) -> Flow {
     let ((mut operands, has_profile), mut input) = (configure(shell, words)?, None);
-    let mut has_changed = None;
+    let (mut has_changed, is_bash) = (None, !matches!(shell.name[..], [b's', b'h'] | [.., b'/' | b'-', b's', b'h']));
     shell.ignore_quit();
     let mut text = if shell.started_with == Some(b'c') {
         let text = operands.split_off_first().ok_or_else(|| shell.misuse("-c: option requires an argument"))?;
@@ -184,9 +185,7 @@ async fn run_script(shell: &mut Shell, words: &[Bytes]) -> Flow {
     text.retain(|byte| *byte != 0);
     shell.arguments = Rc::new(operands.iter().cloned().map(Text::new).collect());
     shell.first_arguments = shell.arguments.clone();
-    for file in start_up_files(shell, has_profile).await? {
-        shell.run_command(&[b".".to_vec(), file], false).await?;
-    }
+    start_up(shell, has_profile, is_bash).await?;
     loop {
         let flow = shell.run_lines(Parser::new(text, 1), input.as_ref()).await;
         if has_changed.as_ref().is_some_and(|has_changed| has_changed()) {
@@ -220,15 +219,26 @@ async fn take_input(shell: &mut Shell, input: &mut Option<Stream>) -> Flow<Bytes
     Ok(text)
 }
 
-async fn start_up_files(shell: &mut Shell, has_profile: bool) -> Flow<Vec<Bytes>> {
-    let parts = shell.text("BASH_ENV").and_then(|text| shell.parser(&text).whole_document().ok()).unwrap_or_default();
-    let named = Some(shell.expand_quoted(&parts).await?).filter(|name| !name.is_empty());
-    let exists = |file: &Bytes| shell.stat(file).is_some();
+/// Reads a login shell's profile, and then the file that `$BASH_ENV` names.
+async fn start_up(shell: &mut Shell, has_profile: bool, is_bash: bool) -> Flow {
     let home = shell.text("HOME").filter(|_| shell.has(LOGIN_SHELL));
-    let at_home = |name: &str| Some([&home.as_ref()?[..], b"/", name.as_bytes()].concat()).filter(exists);
+    let at_home = |name: &str| {
+        Some([&home.as_ref()?[..], b"/", name.as_bytes()].concat()).filter(|file| shell.stat(file).is_some())
+    };
     if at_home(".bash_logout").is_some() {
         notice::give(format_args!("a login shell does not run .bash_logout here"));
     }
-    let profile = [".bash_profile", ".bash_login", ".profile"].into_iter().find_map(at_home).filter(|_| has_profile);
-    Ok(profile.into_iter().chain(named.filter(exists)).collect())
+    if let Some(profile) =
+        [".bash_profile", ".bash_login", ".profile"].into_iter().find_map(at_home).filter(|_| has_profile)
+    {
+        shell.run_command(&[b".".to_vec(), profile], false).await?;
+    }
+    let named = shell.text("BASH_ENV").filter(|_| is_bash && !shell.has(POSIX) && !shell.has(PRIVILEGED));
+    if let Some(parts) = named.and_then(|text| shell.parser(&text).whole_document().ok())
+        && let Ok(file) = shell.expand_text(&parts, Tilde::AtStart).await
+        && shell.stat(&file).is_some()
+    {
+        shell.run_command(&[b".".to_vec(), file], false).await?;
+    }
+    Ok(())
 }

@@ -97,6 +97,7 @@ pub struct Launch {
     /// What its messages start with.
     pub speaker: String,
     pub has_company: bool,
+    pub is_in_exit_trap: bool,
     /// The parent's counts, which guard memory and the native stack.
     pub calls: u32,
     pub nesting: u32,
@@ -120,6 +121,7 @@ impl Shell {
             parent: self.root_id,
             speaker: format!("{}: line {}", show(&self.origin()), self.line),
             has_company: self.has_company,
+            is_in_exit_trap: self.traps.exit_status.is_some(),
             calls: self.calls,
             nesting: self.nesting + 2,
             ..Launch::default()
@@ -301,15 +303,28 @@ impl Launch {
             return self.refuse(if errno == Errno::NoEntry { 127 } else { 126 }, errno);
         }
         let first_line = start.split(|byte| *byte == b'\n').next().unwrap_or_default();
+        if first_line.starts_with(b"#!") && first_line.ends_with(b"\r") {
+            sys::notice::lenient("a #! line that ends in CRLF");
+        }
         let mut words: Vec<Bytes> = match first_line.strip_prefix(b"#!").map(<[u8]>::trim_ascii) {
             _ if first_line.contains(&0) => return self.refuse(126, "cannot execute binary file: Exec format error"),
             Some(line) if !line.is_empty() => {
                 line.splitn(2, u8::is_ascii_whitespace).map(|word| word.trim_ascii().to_vec()).collect()
             }
-            _ => vec![b"/bin/bash".to_vec()],
+            _ => {
+                if self.title.is_some() || self.is_in_exit_trap {
+                    sys::notice::give(format_args!(
+                        "bash would run a script without a #! line in a copy of itself, with that `$0` or that trap's status"
+                    ));
+                }
+                vec![b"/bin/bash".to_vec()]
+            }
         };
         // An interpreter such as /usr/local/bin/node is looked for by its name.
         if vfs::stat(&vfs::join(&self.cwd, &show(&words[0]))).is_err() && at(&show(&words[0])).is_none() {
+            if !words[0].starts_with(b"/usr/") {
+                sys::notice::lenient("a #! line whose interpreter is not at that path");
+            }
             words[0] = words[0].rsplit(|byte| *byte == b'/').next().unwrap_or_default().to_vec();
         }
         words.push(name.into());

@@ -241,10 +241,19 @@ impl Word {
         Self { parts: vec![Part::Text(text.into())], raw: text.into(), ..Self::default() }
     }
 
-    /// Whether a `[` is written in it, outside any expansion.
+    /// Whether a `[` is written in it or in a default's word, outside any other expansion.
     pub fn has_bracket(&self) -> bool {
-        let holds = |part: &Part| matches!(part, Part::Text(text) | Part::Quoted(text) if text.contains(&b'['));
-        self.parts.iter().any(|part| if let Part::Double(inner) = part { inner.iter().any(holds) } else { holds(part) })
+        fn holds(part: &Part) -> bool {
+            match part {
+                Part::Text(text) | Part::Quoted(text) => text.contains(&b'['),
+                Part::Double(inner) => inner.iter().any(holds),
+                Part::Parameter(inner) => {
+                    matches!(&inner.operator, Operator::Default { word, .. } if word.iter().any(holds))
+                }
+                _ => false,
+            }
+        }
+        self.parts.iter().any(holds)
     }
 
     /// Its text, if no expansion of any kind can change it.

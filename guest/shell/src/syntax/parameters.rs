@@ -42,11 +42,11 @@ fn fault_in_default(word: &[u8]) -> Option<&'static str> {
 
 impl Parser {
     /// Reads from the `{` to the `}`.
-    pub(super) fn parameter(&mut self, is_quoted: bool) -> Parsed<Part> {
+    pub(super) fn parameter(&mut self, mode: Mode) -> Parsed<Part> {
         let start = self.at;
         self.at += 1;
         let splices = std::mem::take(&mut self.splices);
-        let parameter = self.parameter_body(is_quoted);
+        let parameter = self.parameter_body(mode);
         self.splices = splices;
         let parameter = parameter?;
         let is_whole = self.peek() == Some(b'}');
@@ -61,7 +61,7 @@ impl Parser {
         })
     }
 
-    fn parameter_body(&mut self, is_quoted: bool) -> Parsed<Option<Parameter>> {
+    fn parameter_body(&mut self, mode: Mode) -> Parsed<Option<Parameter>> {
         // `#` and `!` are parameters themselves, unless another follows.
         let after = self.rest().get(1..).unwrap_or_default();
         let following = parameter_length(after);
@@ -88,7 +88,7 @@ impl Parser {
             [b'@' | b'*', b'}', ..] if indirect && is_variable && !has_subscript => {
                 Some(Operator::Names { star: !self.eat("@") && self.eat("*") })
             }
-            _ => self.parameter_operator(is_quoted)?,
+            _ => self.parameter_operator(mode)?,
         };
         if let (Some(Operator::Default { kind: b'=', word, .. }), Some(subscript)) = (&mut operator, &subscript)
             && ["++", "--", "=", "RANDOM"].iter().any(|sign| holds(&subscript.raw, sign))
@@ -97,11 +97,17 @@ impl Parser {
         }
         let indirect = indirect && !matches!(operator, Some(Operator::Keys | Operator::Names { .. }));
         let is_slice = matches!(operator, Some(Operator::Slice { .. }));
-        let fault = is_slice.then(|| fault_in_number(&self.text[start..self.at])).flatten();
+        let text = &self.text[start..self.at];
+        let has_default = matches!(operator, Some(Operator::Default { .. })) || holds(text, "${");
+        let is_misread = (holds(text, "$'") && holds(text, "\\'") && (!mode.is_plain() || self.is_quoted))
+            || (self.is_in_document() && holds(text, "$\""));
+        let fault = (has_default && is_misread)
+            .then_some("`$'\\''` in a quoted default, or `$\"…\"` in that of a here-document");
+        let fault = fault.or_else(|| is_slice.then(|| fault_in_number(text)).flatten());
         Ok(operator.map(|operator| Parameter { name, subscript, indirect, operator, fault }))
     }
 
-    fn parameter_operator(&mut self, is_quoted: bool) -> Parsed<Option<Operator>> {
+    fn parameter_operator(&mut self, mode: Mode) -> Parsed<Option<Operator>> {
         let brace = End::Operand(b'}');
         let colon = matches!(self.rest(), [b':', b'-' | b'=' | b'?' | b'+', ..]) && self.eat(":");
         let kind = match self.peek() {
@@ -142,14 +148,13 @@ impl Parser {
                 Operator::Transform(letter)
             }
             _ => {
-                let mode = if is_quoted { Mode::QuotedOperand } else { Mode::Plain };
+                let is_quoted = !mode.is_plain();
+                // In arithmetic, a subscript in the word is guarded like any other.
+                let mode = if is_quoted && mode != Mode::Arithmetic { Mode::QuotedOperand } else { mode };
                 self.splices = self.is_quoted || (is_quoted && !self.is_in_document());
                 let mut word = self.parts(mode, brace)?;
                 let text = &self.text[start..self.at];
                 word.extend(is_quoted.then(|| fault_in_default(text)).flatten().map(Part::Fault));
-                if (holds(text, "$'") && holds(text, "\\'")) || (self.is_in_document() && holds(text, "$\"")) {
-                    word.insert(0, Part::Fault("`$'\\''` in a default, or `$\"…\"` in that of a here-document"));
-                }
                 Operator::Default { kind, colon, word }
             }
         }))

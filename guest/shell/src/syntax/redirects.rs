@@ -22,6 +22,9 @@ impl Parser {
         };
         let is_bare = token.is_empty();
         self.at += token.len();
+        if subject.is_some() && self.operator().is_some() {
+            self.skip_blanks();
+        }
         let operator = self.operator().filter(|o| o.starts_with(['<', '>']) || (is_bare && o.starts_with("&>")));
         let Some((subject, operator)) = subject.zip(operator) else {
             self.at = start;

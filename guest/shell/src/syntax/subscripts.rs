@@ -10,6 +10,13 @@ use super::{Part, Word};
 use crate::quoting::{Escapes, single, unescape};
 use crate::text::Bytes;
 
+fn past_breaks(mut text: &[u8]) -> &[u8] {
+    while let Some(rest) = text.strip_prefix(b"\\\n") {
+        text = rest;
+    }
+    text
+}
+
 impl Parser {
     /// Reads `[...]`.
     pub(super) fn subscript(&mut self) -> Parsed<Word> {
@@ -28,15 +35,14 @@ impl Parser {
         Ok(word)
     }
 
-    /// Reads a subscript that is to be guarded, if a whole one starts here. `quote` is where an open `"` stands.
-    pub(super) fn guarded_subscript(&mut self, quote: Option<usize>) -> Parsed<Option<Part>> {
-        let room = quote.and_then(|at| Some(at + balanced(&self.text[at..], b'"', b'"')?)).unwrap_or(usize::MAX);
-        if subscript_end(self.rest()).is_none_or(|length| self.at + length > room) {
+    /// Reads a subscript that is to be guarded, if a whole one starts here. `quote_end` is where the `"` around it closes.
+    pub(super) fn guarded_subscript(&mut self, quote_end: Option<usize>) -> Parsed<Option<Part>> {
+        if subscript_end(self.rest()).is_none_or(|length| quote_end.is_some_and(|end| self.at + length > end)) {
             return Ok(None);
         }
-        let mut parts = self.nested(|parser| parser.subscript_within(quote.is_some()))?.parts;
+        let mut parts = self.nested(|parser| parser.subscript_within(quote_end.is_some()))?.parts;
         // In `"m[\"$key\"]"`, these quotes are the subscript's own.
-        parts.retain(|part| quote.is_none() || !matches!(part, Part::Quoted(text) if text == b"\""));
+        parts.retain(|part| quote_end.is_none() || !matches!(part, Part::Quoted(text) if text == b"\""));
         Ok(Some(Part::Subscript(parts)))
     }
 
@@ -85,10 +91,12 @@ impl Parser {
 
     /// Reads `((...))`, if that stands here. `((a); b)` is two subshells.
     pub(super) fn arithmetic_text(&mut self) -> Option<Bytes> {
-        let inner = self.rest().strip_prefix(b"(")?;
-        let length = balanced(inner, b'(', b')').filter(|length| inner.get(*length) == Some(&b')'))?;
-        let text = inner[1..length - 1].to_vec();
-        self.at += length + 2;
+        let is_word = self.text[..self.at].ends_with(b"$");
+        let inner = past_breaks(self.rest().strip_prefix(b"(")?);
+        let length = balanced(inner, b'(', b')')?;
+        let after = if is_word { past_breaks(&inner[length..]) } else { &inner[length..] };
+        let (text, after) = (inner[1..length - 1].to_vec(), after.strip_prefix(b")")?);
+        self.at = self.text.len() - after.len();
         Some(text)
     }
 

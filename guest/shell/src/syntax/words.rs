@@ -21,7 +21,7 @@ pub(super) enum Mode {
 }
 
 impl Mode {
-    fn is_plain(self) -> bool {
+    pub(super) fn is_plain(self) -> bool {
         matches!(self, Self::Plain | Self::Operand)
     }
 }
@@ -154,7 +154,8 @@ impl Parser {
         let is_word = matches!(end, End::Word | End::Pattern | End::Regex);
         let is_offset = end == End::Operand(b':');
         let guards = matches!(mode, Mode::Arithmetic | Mode::Operand);
-        let quote = (end == End::Byte(b'"')).then(|| self.at - 1);
+        let quote_end = (guards && end == End::Byte(b'"'))
+            .then(|| self.at - 1 + balanced(&self.text[self.at - 1..], b'"', b'"').unwrap_or(self.text.len()));
         loop {
             let Some(byte) = self.peek() else {
                 return match end {
@@ -228,7 +229,7 @@ impl Parser {
                 b'$' => {
                     self.at += 1;
                     while self.eat("\\\n") {}
-                    match self.nested(|parser| parser.dollar(mode, in_apostrophes || quote.is_some()))? {
+                    match self.nested(|parser| parser.dollar(mode, in_apostrophes || quote_end.is_some()))? {
                         Some(Part::Quoted(text)) if next == Some(b'\'') && self.splices => {
                             parts.extend(self.inner(text).parts(mode, End::Text)?);
                         }
@@ -238,7 +239,7 @@ impl Parser {
                     continue;
                 }
                 b'[' if guards => {
-                    if let Some(part) = self.guarded_subscript(quote)? {
+                    if let Some(part) = self.guarded_subscript(quote_end)? {
                         parts.push(part);
                         continue;
                     }
@@ -344,7 +345,7 @@ impl Parser {
                 self.at += length;
                 Part::Arithmetic(self.arithmetic_parts(text, is_quoted))
             }
-            Some(b'{') => self.parameter(!mode.is_plain())?,
+            Some(b'{') => self.parameter(mode)?,
             Some(first) if name > 0 || first.is_ascii_digit() || b"@*#?-$!".contains(&first) => {
                 let mut text = rest[..name.max(1)].to_vec();
                 self.at += text.len();

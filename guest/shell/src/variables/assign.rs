@@ -253,7 +253,6 @@ impl Shell {
         let found = self.variable(target).filter(|_| !self.is_last_word(&target.name));
         let Some(&Variable { flags, level, .. }) = found else { return Ok(()) };
         self.note_override(&target.name);
-        self.variables.note_mixing(&target.name);
         if flags & READONLY != 0 {
             return Err(self.fail_on(&target.name, "cannot unset: readonly variable"));
         } else if key.as_ref().is_some_and(|key| self.is_bad_key(target, key)) {
@@ -264,7 +263,14 @@ impl Shell {
         let stays_local = is_local && (level == self.variables.function_level() || self.has(LOCALVAR_UNSET));
         let is_hidden = self.variables.get(&target.name).is_some_and(|innermost| innermost.level != level);
         let outer = self.variables.get_within(&target.name, level.saturating_sub(1));
-        let kept = if outer.is_some_and(|outer| self.variables.is_temporary(outer.level)) { EXPORTED } else { 0 };
+        let handed = outer.map(|outer| outer.level).filter(|outer| self.variables.is_temporary(*outer));
+        let kept = if handed.is_some() { EXPORTED } else { 0 };
+        if stays_local && key.is_none() && handed == Some(level - 1) {
+            // In bash, the assignment before the function's call is this very variable.
+            self.variables.own(&target.name, level - 1).value = Value::Unset;
+        } else {
+            self.variables.note_mixing(&target.name);
+        }
         let variable = self.variable_mut(target);
         match (key, &mut variable.value) {
             (Some(Key::Index(index)), Value::Indexed(items)) => {
