@@ -94,7 +94,9 @@ def build(variables: dict[str, str], python: bytes, *, quick: bool) -> bytes:
     linked, module = folder / "amla_guest.wasm", folder / "initialised.wasm"
     run(*_wizer(), "-o", module, linked)
     if not quick:
-        run("wasm-opt", "-Os", "--merge-similar-functions", "--strip-debug", "--strip-producers", "-o", module, module)
+        # The first 1,024 bytes of memory are the far end of the stack, which only an overflow reaches.
+        smaller = ["--low-memory-unused", "-Os", "--merge-similar-functions", "--strip-debug", "--strip-producers"]
+        run("wasm-opt", *smaller, "-o", module, module)
     # A recording names its guest by this module's digest, which must therefore stand for Python's too.
     return _sealed(_with_section(module.read_bytes(), b"python", python[-32:]))
 

@@ -16,7 +16,7 @@ use sys::common::glob::Dialect;
 use sys::locale::{self, Aspect};
 use sys::scheduler::Spawner;
 use sys::signals::{self, Identity};
-use sys::stream::Descriptors;
+use sys::stream::{Descriptors, Stream};
 use sys::vfs::{self, Errno, Place};
 
 /// Why a command did not simply end. Any message has been printed already.
@@ -153,6 +153,8 @@ pub struct Shell {
     pub is_unwatched: bool,
     /// Nothing follows this command, so a program or a subshell that it starts takes this process's place.
     pub last_command: Option<Node>,
+    /// The subshell that `time` is running, and its standard error once it has begun.
+    pub timed: Option<(Node, Option<Stream>)>,
 
     pub frames: Vec<Rc<Frame>>,
     pub loops: u32,

@@ -15,7 +15,8 @@ pub type Directive<'a> = &'a dyn Fn(&[u8]) -> Result<Option<(String, usize)>, Fa
 
 pub fn expand(mut format: &[u8], escapes: bool, directive: Directive<'_>, out: &mut Vec<u8>) -> Result<(), Failure> {
     while let Some((&byte, rest)) = format.split_first() {
-        let unsupported = || Failure::new(format!("unsupported directive at '{}'", String::from_utf8_lossy(format)));
+        let unsupported =
+            || Failure::new(format!("unsupported directive at '{}'", String::from_utf8_lossy(format).trim_end()));
         let length = match (byte, rest) {
             (b'\\', _) if escapes => {
                 let (byte, length) = unescape(rest).unwrap_or((b'\\', 0));

@@ -80,7 +80,8 @@ pub async fn source(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let searches = shell.has(SOURCEPATH) && !name.contains(&b'/');
     let on_path = |path: &Bytes| searches && is_file(path) && crate::programs::at(&show(path)).is_none();
     let name = shell.candidates(name).into_iter().find(on_path).unwrap_or_else(|| name.clone());
-    let stream = shell.open(&name, "<").map_err(|errno| shell.grave(shell.fail_plainly(&name, errno)))?;
+    let opened = shell.open(&name, "<").map_err(|errno| shell.grave(shell.fail_plainly(&name, errno)));
+    let stream = shell.check_doom().and(opened)?;
     let mut text = shell.unless_killed(stream.read_all()).await?.map_err(|errno| shell.fail_on(&name, errno))?;
     text.retain(|byte| *byte != 0);
     let own = (!arguments.is_empty()).then(|| Rc::new(arguments.iter().cloned().map(Text::new).collect::<Vec<_>>()));

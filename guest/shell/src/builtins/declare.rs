@@ -85,7 +85,7 @@ fn functions(shell: &mut Shell, given: &Given<'_>, on: u16, off: u16) -> Flow<i3
 pub fn declare(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
     let (is_local, own_level) = (shell.builtin == "local", shell.variables.function_level());
     if is_local {
-        shell.note_frames_read();
+        shell.note_local();
     }
     if is_local && own_level == 0 {
         // bash has assigned the lists before it comes to the builtin.
@@ -225,7 +225,7 @@ fn declare_one(shell: &mut Shell, text: &[u8], request: Request) -> Flow {
     } else if let Some(level @ 1..) = level {
         make_local(shell, &target.name, level, inherits)?;
     }
-    if is_export || (on | off) & (EXPORTED | REFERENCE) != 0 {
+    if is_export || (on | off) & (EXPORTED | READONLY | REFERENCE) != 0 {
         shell.variables.note_mixing(&target.name);
     }
     let old = shell.flags(&target);
@@ -233,7 +233,6 @@ fn declare_one(shell: &mut Shell, text: &[u8], request: Request) -> Flow {
     if on & READONLY != 0 && subscript.is_some() && value.is_some() {
         notice::bash_fault("`declare -r` that assigns to an item");
     } else if has_list
-        && !text.ends_with(b"=()")
         && old & !on & ASSOCIATIVE != 0
         && level.is_none_or(|level| level == 0)
         && shell.variables.function_level() > 0
@@ -242,7 +241,7 @@ fn declare_one(shell: &mut Shell, text: &[u8], request: Request) -> Flow {
             "a list for an associative array in a function's `declare -g`, `export` or `readonly` without `-A`",
         );
     }
-    let kinds = old | if has_list || subscript.is_some() { ARRAY } else { 0 };
+    let kinds = if old & ARRAY == 0 && (has_list || subscript.is_some()) { ARRAY } else { old };
     let refers = shell.variable(&target).is_some_and(|found| matches!(found.value, Value::Text(_)));
     let complaint = match () {
         () if old & READONLY != 0 && (value.is_some() || off & READONLY != 0 || on & REFERENCE & !old != 0) => {

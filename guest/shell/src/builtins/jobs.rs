@@ -132,14 +132,16 @@ pub fn kill(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
             Some((0, _)) => signals::send_to_group(shell.identity.group.get(), signal),
             Some((..0, group)) => signals::send_to_group(group, signal),
             Some((_, id)) => reach(id),
-            None if word.starts_with(b"%") => match shell.job(word)?.processes() {
-                [first, ..] if first.group.get() == first.id => signals::send_to_group(first.id, signal),
+            None if word.starts_with(b"%") => {
+                let job = shell.job(word)?;
                 // A job that has ended counts until it has been reported.
-                processes => {
-                    processes.iter().for_each(|process| _ = reach(process.id));
-                    true
-                }
-            },
+                let is_listed = job.is_listed() && !shell.controls_jobs();
+                is_listed
+                    | match job.processes() {
+                        [first, ..] if first.group.get() == first.id => signals::send_to_group(first.id, signal),
+                        processes => processes.iter().filter(|process| reach(process.id)).count() > 0,
+                    }
+            }
             None => return Err(shell.fail_on(word, "arguments must be process or job IDs")),
         };
         if is_reached { Ok(()) } else { Err(shell.fail(format_args!("({}) - No such process", show(word)))) }
@@ -185,7 +187,13 @@ pub async fn wait(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
         shell.unset(&shell.resolve(name), None)?;
     }
     for round in rounds {
-        let Ok(jobs) = round.map_err(|failure| status = failure) else { continue };
+        let jobs = match round {
+            Ok(jobs) => jobs,
+            Err(failure) => {
+                status = failure;
+                continue;
+            }
+        };
         let (id, ended) = first_to_end(shell, &jobs).await?;
         let last_stage = |job: &Job| job.stages.last().filter(|_| job.number == 0)?.status.get();
         if jobs.iter().filter_map(last_stage).any(|status| status != ended) {

@@ -232,9 +232,11 @@ pub async fn mapfile(shell: &mut Shell, words: &[Bytes]) -> Flow<i32> {
         let Some(stored) = count.checked_sub(skipped) else { continue };
         line.text.extend(line.delimiter.filter(|delimiter| line.is_whole && *delimiter != 0 && !given.has(b't')));
         line.text.truncate(memchr::memchr(0, &line.text).unwrap_or(line.text.len()));
-        let index = (origin.unwrap_or(0) as i64).saturating_add(stored as i64);
+        let index = i64::from((origin.unwrap_or(0) as u32).wrapping_add(stored as u32));
         if let Some(callback) = given.value(b'C').filter(|_| (stored + 1) % quantum == 0) {
-            shell.run_text(&[callback, &digits(index), &quoting::single(&line.text)].join(&b' '), shell.line).await?;
+            shell
+                .run_text(&[callback, &digits(index as i32), &quoting::single(&line.text)].join(&b' '), shell.line)
+                .await?;
         }
         shell.assign(&target, Some(Key::Index(index)), line.text, false)?;
     }

@@ -22,8 +22,9 @@ pub(super) fn status_of(outcome: Flow<i32>) -> Flow<i32> {
 impl Shell {
     pub(super) async fn compound(&mut self, node: &Node) -> Flow {
         let (had_trap, substitutions) = (self.traps.has(ERR), self.substitutions.len());
+        let is_subshell = matches!(node.kind, Kind::Subshell(_));
         let mut is_watched =
-            matches!(node.kind, Kind::Subshell(_) | Kind::Pipeline(_) | Kind::Arithmetic(_) | Kind::Test(_));
+            is_subshell || matches!(node.kind, Kind::Pipeline(_) | Kind::Arithmetic(_) | Kind::Test(_));
         let is_unwatched = !matches!(node.kind, Kind::Time { .. }) && std::mem::take(&mut self.is_unwatched);
         let (mut undo, mut aside, mut flow) = (Vec::new(), None, Ok(()));
         self.is_single = false;
@@ -31,22 +32,30 @@ impl Shell {
         if !node.redirects.is_empty() {
             self.line = node.line;
             self.open_construct(Construct::Group);
-            aside = matches!(node.kind, Kind::Subshell(_)).then(|| self.set_aside());
+            aside = is_subshell.then(|| self.set_aside());
             flow = Box::pin(self.redirect(&node.redirects, &mut undo)).await;
         }
         match flow {
             Ok(()) => flow = self.by_kind(node).await,
             Err(Stop::Fail(status)) => {
-                if is_unwatched && !matches!(node.kind, Kind::Subshell(_)) {
+                if is_unwatched && (!is_subshell || self.timed.is_some()) {
                     sys::notice::bash_fault("`!` before a compound command whose redirection fails");
                 }
                 self.set_status(status);
                 (flow, is_watched) = (Ok(()), true);
             }
+            Err(stop @ (Stop::Abort | Stop::Unwind | Stop::Fatal)) if is_subshell => {
+                self.set_status(self.status_after_redirect(stop));
+                flow = Ok(());
+            }
             Err(_) => {}
         }
         self.nesting -= 1;
         self.put_back(aside);
+        if is_subshell {
+            // They were never this shell's, so its `EXIT` trap must not find them.
+            self.restore_descriptors(std::mem::take(&mut undo));
+        }
         flow = self.check_doom().and(flow);
         if self.is_leaving(&flow) {
             flow = Box::pin(self.leaving(flow)).await;
@@ -282,54 +291,5 @@ impl Shell {
         }
         self.status = status;
         Ok(())
-    }
-
-    /// All that is not waiting counts as the user's time, whichever process computed.
-    async fn time(&mut self, portable: bool, body: &Node) -> Flow {
-        self.refresh_clock().await;
-        let (start, waited) = (clock::now(), clock::waited());
-        let flow = self.execute(body).await;
-        clock::note_work();
-        self.refresh_clock().await;
-        let (elapsed, chosen) = (clock::now() - start, self.text("TIMEFORMAT"));
-        let computed = elapsed.saturating_sub_unsigned(clock::waited() - waited).max(0);
-        let mut format: &[u8] = match &chosen {
-            _ if portable => b"real %2R\nuser %2U\nsys %2S",
-            Some(format) if format.is_empty() => return flow,
-            Some(format) => format,
-            None => b"\nreal\t%3lR\nuser\t%3lU\nsys\t%3lS",
-        };
-        let mut out = Vec::new();
-        while let Some(&byte) = format.split_off_first() {
-            if byte != b'%' || format.is_empty() {
-                out.push(byte);
-                continue;
-            }
-            let places = format.first().filter(|digit| digit.is_ascii_digit()).and_then(|_| format.split_off_first());
-            let places =
-                places.map_or(if format.starts_with(b"P") { 2 } else { 3 }, |digit| usize::from(digit - b'0').min(3));
-            let is_long = format.starts_with(b"l") && format.split_off_first().is_some();
-            let micros = match format.split_off_first() {
-                Some(b'%') => {
-                    out.push(b'%');
-                    continue;
-                }
-                Some(b'R') => elapsed,
-                Some(b'U') => computed,
-                Some(b'P') => computed.saturating_mul(100_000_000) / elapsed.max(1),
-                _ => 0,
-            };
-            let (seconds, fraction) = (micros / 1_000_000, format!(".{:06}", micros % 1_000_000));
-            let fraction = &fraction[..places + usize::from(places > 0)];
-            let text = if is_long {
-                format!("{}m{}{fraction}s", seconds / 60, seconds % 60)
-            } else {
-                format!("{seconds}{fraction}")
-            };
-            out.extend(text.bytes());
-        }
-        out.push(b'\n');
-        self.write_error(&out);
-        flow
     }
 }

@@ -43,6 +43,8 @@ pub struct Exits {
     pub left_function: bool,
     /// bash has put back only a part of the arguments and the frames, and this shell all of them.
     is_inexact: Cell<bool>,
+    /// bash has then lost count of its functions too, since a text was run inside one.
+    has_lost_count: Cell<bool>,
     /// Once the shell is ending: how many of the constructs the trap still finds, and whether it finds local variables.
     plan: Option<(Option<usize>, bool)>,
 }
@@ -123,6 +125,7 @@ impl Shell {
             return (Some(around.len()), false);
         } else if in_function {
             self.exits.is_inexact.set(true);
+            self.exits.has_lost_count.set(around.contains(&(Construct::Text, true)));
             let is_redirected =
                 around[first..].iter().any(|(kind, _)| matches!(kind, Construct::Call | Construct::Group));
             if is_redirected || self.traps.actions.get(&EXIT).is_some_and(|action| names_arguments(action)) {
@@ -136,8 +139,15 @@ impl Shell {
     pub fn note_frames_read(&self) {
         if self.exits.is_inexact.get() {
             notice::give(format_args!(
-                "bash would leave the EXIT trap a part of a function's arguments, scope or redirections"
+                "bash would leave the EXIT trap half inside a function that ran `eval` or `source`, where its arguments, redirections and `local` can go wrong"
             ));
+        }
+    }
+
+    /// The same for `local`.
+    pub fn note_local(&self) {
+        if self.exits.has_lost_count.get() {
+            self.note_frames_read();
         }
     }
 

@@ -42,7 +42,7 @@ impl Shell {
                 is_function: true,
                 arguments: self.has(EXTDEBUG).then(|| arguments.clone()),
             }));
-            self.variables.push_scope(true);
+            self.variables.push_function();
             let outer = (std::mem::replace(&mut self.arguments, arguments), std::mem::take(&mut self.loops), self.line);
             let in_debug = self.traps.is_running(DEBUG);
             let (trap_status, option_offset) = (self.traps.status, self.option_offset);

@@ -6,7 +6,7 @@ use crate::text::digits;
 use std::cell::Cell;
 use std::rc::Rc;
 use sys::clock::Beside;
-use sys::signals::{CHILD, INTERRUPT, Identity, KILL, QUIT, bit};
+use sys::signals::{CHILD, INTERRUPT, Identity, PIPE, QUIT, TERM, bit};
 use sys::stream::{Stream, Witness};
 
 /// How many ended jobs are remembered for `wait`.
@@ -30,9 +30,11 @@ impl Job {
         if self.stages.is_empty() { std::slice::from_ref(&self.identity) } else { &self.stages }
     }
 
-    /// bash reports a job at once if `KILL` has ended it.
+    /// bash reports a job at once if a signal has ended it, but for the three that are usual.
     pub fn is_listed(&self) -> bool {
-        self.number > 0 && !(self.identity.status.get().is_some() && self.identity.killed_by.get() == Some(KILL))
+        self.number > 0
+            && !(self.identity.status.get().is_some()
+                && self.identity.killed_by.get().is_some_and(|signal| ![INTERRUPT, PIPE, TERM].contains(&signal)))
     }
 
     /// What `$!` was for it.

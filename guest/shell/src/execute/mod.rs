@@ -9,6 +9,7 @@ pub mod orphans;
 mod processes;
 mod redirect;
 mod simple;
+mod timing;
 pub mod traps;
 
 use crate::options::{ERREXIT, NOEXEC, VERBOSE};

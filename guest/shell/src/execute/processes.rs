@@ -5,8 +5,8 @@ use super::orphans::{Awaited, last_command};
 use super::traps::{ERR, EXIT};
 use crate::options::{ERREXIT, INHERIT_ERREXIT, LASTPIPE, MONITOR, PIPEFAIL};
 use crate::state::{Flow, Shell, Stop};
-use crate::syntax::{Kind, Node, Part, Redirect, Subject};
-use crate::text::Bytes;
+use crate::syntax::{Kind, Node, Part, Redirect, Subject, Word};
+use crate::text::{Bytes, is_one_of};
 use futures_util::future::LocalBoxFuture;
 use std::rc::Rc;
 use sys::signals::INTERRUPT;
@@ -17,6 +17,33 @@ use sys::{clock, executor, notice};
 const HIGHEST_SUBSTITUTION: i32 = 63;
 /// How many turns the reader of `>(...)` gets to finish, once its command has ended. bash does not wait for it at all.
 const GRACE: usize = 32;
+
+/// The commands whose operands are files that they read.
+const READERS: &str = "awk cat column cut grep head jq nl paste rev sed shuf sort tac tail uniq";
+
+/// Whether the last stage replaces a file that the first one names, as in `sort f | uniq >f` and `sort f | tee f`.
+fn overwrites_input(stages: &[Node]) -> bool {
+    fn files<'a>(stage: &'a Node, operator: &'a str, takes: fn(&[Word]) -> bool) -> impl Iterator<Item = &'a [u8]> {
+        let words = match &stage.kind {
+            Kind::Simple { words, .. } if !words.is_empty() && takes(words) => &words[1..],
+            _ => &[],
+        };
+        let redirects = stage.redirects.iter().filter(move |redirect| redirect.operator == operator);
+        words.iter().chain(redirects.map(|redirect| &redirect.target)).map(|word| &word.raw[..])
+    }
+    let [first, .., last] = stages else { return false };
+    let reads = |words: &[Word]| is_one_of(&words[0].raw, READERS);
+    let replaces = |words: &[Word]| words[0].raw == b"tee" && !words.iter().any(|word| word.raw.starts_with(b"-"));
+    files(last, ">", replaces)
+        .any(|file| !file.starts_with(b"/dev/") && files(first, "<", reads).any(|read| read == file))
+}
+
+/// What a command substitution runs.
+enum Body {
+    Command(Node),
+    /// Each is parsed only once the one before it has run.
+    Lines(Bytes),
+}
 
 /// Whether a substitution with this body is `$(<file)`.
 fn is_file_content(body: &Node) -> bool {
@@ -31,7 +58,7 @@ impl Shell {
         (child.subshells, child.builtin) = (self.subshells + 1, "");
         child.inherits_monitor = self.has(MONITOR);
         child.random.take();
-        (child.last_command, child.exits, child.is_stage) = Default::default();
+        (child.last_command, child.exits, child.is_stage, child.timed) = Default::default();
         child.stages.clear();
         child.substitutions.clear();
         child.disarm_traps();
@@ -56,7 +83,7 @@ impl Shell {
                 self.is_unwatched = !is_substituted && matches!(body.kind, Kind::Subshell(_));
             } else if is_substituted {
                 self.last_command = last_command(&node);
-                self.set_trap(EXIT, None);
+                self.traps.unlist_signals();
             }
             let flow = match self.check_killed() {
                 Ok(()) => self.execute(body).await,
@@ -92,6 +119,7 @@ impl Shell {
 
     pub(super) async fn subshell(&mut self, node: &Node, body: &Node) -> Flow {
         self.line = node.line;
+        self.note_subshell(node);
         let mut child = self.fork();
         (child.loops, child.jobs, child.last_command) = (0, Rc::default(), last_command(body));
         child.traps.forget_statuses();
@@ -116,6 +144,9 @@ impl Shell {
     }
 
     pub(super) async fn pipeline(&mut self, stages: &[Node]) -> Flow {
+        if overwrites_input(stages) {
+            notice::give(format_args!("a pipeline writes to a file that it reads, which bash often empties first"));
+        }
         let (mut children, mut input, mut own_status) = (Vec::new(), None, None);
         let (identities, mut leader) = (std::mem::take(&mut self.stages), None);
         for (index, stage) in stages.iter().enumerate() {
@@ -185,16 +216,18 @@ impl Shell {
     pub async fn substitute(&mut self, part: &Part) -> Flow<Bytes> {
         self.let_others_ahead().await?;
         let body = match part {
-            Part::Command(body) => Ok(body.clone()),
+            Part::Command(body) => Body::Command(body.clone()),
             Part::Backquoted(text) => {
                 let mut parser = self.parser(text);
                 let first = parser.next_line().ok().flatten();
-                first.filter(|_| parser.rest().is_empty() && parser.warnings.is_empty()).ok_or_else(|| text.clone())
+                first
+                    .filter(|_| parser.rest().is_empty() && parser.warnings.is_empty())
+                    .map_or_else(|| Body::Lines(text.clone()), Body::Command)
             }
             _ => return Ok(Vec::new()),
         };
         let (status, mut output) = match body {
-            Ok(body) if is_file_content(&body) => Box::pin(self.file_content(&body)).await?,
+            Body::Command(body) if is_file_content(&body) => Box::pin(self.file_content(&body)).await?,
             body => self.output_of(body).await?,
         };
         if self.is_timed {
@@ -226,8 +259,7 @@ impl Shell {
         Ok((0, self.unless_killed(input.read_all()).await?.unwrap_or_default()))
     }
 
-    /// `body` is a command, or a text that is to be read line by line.
-    async fn output_of(&mut self, body: Result<Node, Bytes>) -> Flow<(i32, Bytes)> {
+    async fn output_of(&mut self, body: Body) -> Flow<(i32, Bytes)> {
         let (reading, writing) = Stream::collector();
         let mut child = self.fork();
         child.begin_substitution();
@@ -236,8 +268,8 @@ impl Shell {
         let identity = child.identity.clone();
         let running = Box::pin(async move {
             let flow = match body {
-                Ok(body) => child.run_substituted(&body).await,
-                Err(text) => child.run_text(&text, child.line).await.map(drop),
+                Body::Command(body) => child.run_substituted(&body).await,
+                Body::Lines(text) => child.run_text(&text, child.line).await.map(drop),
             };
             child.finish(flow).await
         });

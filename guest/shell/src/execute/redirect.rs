@@ -1,7 +1,7 @@
 //! Redirections.
 
 use crate::expand::Tilde;
-use crate::options::{NOCLOBBER, POSIX, VARREDIR_CLOSE};
+use crate::options::{ERREXIT, NOCLOBBER, POSIX, VARREDIR_CLOSE};
 use crate::state::{Flow, Shell, Stop};
 use crate::syntax::{Redirect, Subject, mentions_clock};
 use crate::text::{Bytes, digits, number};
@@ -33,6 +33,12 @@ impl Shell {
         (self.variables, self.last_job) = (variables, last_job);
         let started = self.jobs.iter().rev().take(self.substitutions.len().saturating_sub(substitutions));
         started.filter(|job| job.pipe.is_open()).for_each(|job| job.parent.set(0));
+    }
+
+    /// An error in such an expansion ends only that process, with this status.
+    pub(super) fn status_after_redirect(&self, stop: Stop) -> i32 {
+        let is_outermost = self.started_with == Some(b'c') && !self.is_subshell();
+        if stop == Stop::Fatal && is_outermost && !self.has(ERREXIT) { 127 } else { 1 }
     }
 
     /// On a failure, `undo` holds what was done until then.

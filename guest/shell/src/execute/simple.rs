@@ -130,22 +130,22 @@ impl Shell {
         }
         let is_special = self.has(POSIX) && builtins::is_special(&fields[0]);
         if !node.redirects.is_empty() {
-            let is_program = builtins::find(&fields[0]).is_none() && !self.functions.contains_key(&fields[0]);
+            let is_program = self.is_program(&fields[0]);
             let aside = is_program.then(|| self.set_aside());
             let flow = Box::pin(self.redirect(&node.redirects, undo)).await;
             self.put_back(aside);
             match flow {
                 Err(Stop::Fail(status)) if is_special => return Err(Stop::Exit(status)),
-                Err(Stop::Fatal) if is_program && self.started_with == Some(b'c') && !self.is_subshell() => {
-                    return Ok(127);
+                Err(stop @ (Stop::Abort | Stop::Unwind | Stop::Fatal)) if is_program => {
+                    return Ok(self.status_after_redirect(stop));
                 }
-                Err(Stop::Abort | Stop::Unwind | Stop::Fatal) if is_program => return Ok(1),
                 flow => flow?,
             }
         }
         self.check_doom()?;
+        let level = self.variables.level();
         if !bindings.is_empty() {
-            self.variables.push_scope(false);
+            self.variables.push_assignments(self.functions.contains_key(&fields[0]));
             for (name, value) in bindings {
                 if assigned_by(&fields).iter().any(|field| field[..name_length(field)] == name) {
                     sys::notice::bash_fault("a builtin that assigns to a variable which is set only for it");
@@ -164,6 +164,15 @@ impl Shell {
                 self.run_command(&fields, replaces).await
             }
         };
+        if outcome.is_err()
+            && fields.iter().find(|field| *field != b"command").is_some_and(|name| self.is_program(name))
+        {
+            // A signal has ended this shell, whose `EXIT` trap must not find what was the program's own.
+            self.restore_descriptors(std::mem::take(undo));
+            if self.variables.level() > level {
+                self.variables.pop_scope();
+            }
+        }
         let is_source = matches!(&fields[0][..], b"." | b"source");
         self.last_word = fields.pop().unwrap_or_default();
         if declares && words.last().is_some_and(|word| word.list.is_some()) {
@@ -175,6 +184,10 @@ impl Shell {
             }
             outcome => outcome,
         }
+    }
+
+    fn is_program(&self, name: &[u8]) -> bool {
+        builtins::find(name).is_none() && !self.functions.contains_key(name)
     }
 
     /// With `set -k`, an assignment counts wherever it stands, so the command is read again with those in front.
@@ -318,7 +331,7 @@ impl Shell {
     /// The values of the assignments before a command. Each sees those before it, and redirections see none.
     async fn bindings(&mut self, assignments: &[Assignment]) -> Flow<Vec<(Bytes, Text)>> {
         let mut bindings = Vec::new();
-        self.variables.push_scope(false);
+        self.variables.push_assignments(false);
         for assignment in assignments {
             let Assignment { name, subscript, append, value } = assignment;
             let spelled = value.list.is_some().then(|| self.list_as_text(value)).transpose()?;

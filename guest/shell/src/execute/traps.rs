@@ -48,6 +48,11 @@ impl Traps {
         (self.status, self.exit_status) = (None, None);
     }
 
+    /// For a process substitution, which does not even list its parent's traps on signals and on `EXIT`.
+    pub fn unlist_signals(&mut self) {
+        Rc::make_mut(&mut self.actions).retain(|event, action| *event >= DEBUG || action.is_empty());
+    }
+
     /// Whether any trap in force has something to run.
     pub fn has_actions(&self) -> bool {
         self.actions.iter().any(|(event, action)| self.has(*event) && !action.is_empty())

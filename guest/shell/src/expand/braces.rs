@@ -16,14 +16,12 @@ fn check(count: u128) -> Result<(), String> {
     if count > MAX_WORDS as u128 { Err(format!("braces give more than {MAX_WORDS} words")) } else { Ok(()) }
 }
 
-/// Only a backslash hides one here.
-fn has_comma(text: &[u8]) -> bool {
-    memchr::memchr_iter(b',', text).any(|at| !ends_in_escape(&text[..at]))
-}
-
 /// Each pair of braces that can be expanded, outermost only: the positions of its `{`, its own commas and its `}`.
 fn pairs(text: &[u8]) -> Vec<Vec<usize>> {
     let (mut open, mut found, mut at) = (Vec::<(Vec<usize>, bool)>::new(), Vec::<Vec<usize>>::new(), 0);
+    // For braces that hold `..`, only a backslash hides a comma.
+    let commas: Vec<usize> = memchr::memchr_iter(b',', text).filter(|at| !ends_in_escape(&text[..*at])).collect();
+    let has_comma = |start, end| commas.get(commas.partition_point(|at| *at < start)).is_some_and(|at| *at < end);
     let mut parser = Parser::new(text.to_vec(), 1);
     parser.extglob = true;
     // bash only counts the braces of a `${`, and pairs double quotes with no regard to those.
@@ -50,7 +48,7 @@ fn pairs(text: &[u8]) -> Vec<Vec<usize>> {
             b'}' => {
                 let expands = |(marks, has_dots): &(Vec<usize>, bool)| {
                     let inner = &text[marks[0] + 1..at];
-                    marks.len() > 1 || (*has_dots && (has_comma(inner) || range(inner).is_some()))
+                    marks.len() > 1 || (*has_dots && (has_comma(marks[0], at) || range(inner).is_some()))
                 };
                 if let Some((mut marks, _)) = open.pop().filter(expands) {
                     while found.pop_if(|inner| inner[0] > marks[0]).is_some() {}

@@ -208,7 +208,14 @@ impl Shell {
                 let target = self.resolve(name);
                 // In double quotes, bash puts the text of a `$'...'` in its place.
                 let text = match &word.parts[..] {
-                    [Part::Quoted(text)] if context.is_quoted() && word.raw.starts_with(b"$'") => text.clone(),
+                    [Part::Quoted(text)] if context.is_quoted() && word.raw.starts_with(b"$'") => {
+                        if text.iter().any(|byte| b"$`\\[]'\"".contains(byte)) {
+                            notice::bash_fault("a `$'…'` as a quoted subscript, whose text it expands again");
+                            self.expand_subscript(&target, word).await?
+                        } else {
+                            text.clone()
+                        }
+                    }
                     _ => self.expand_subscript(&target, word).await?,
                 };
                 let key = self.key(&target, &text)?;

@@ -312,7 +312,7 @@ impl Launch {
                 line.splitn(2, u8::is_ascii_whitespace).map(|word| word.trim_ascii().to_vec()).collect()
             }
             _ => {
-                if self.title.is_some() || self.is_in_exit_trap {
+                if self.title.is_some() || (self.is_in_exit_trap && memchr::memmem::find(&start, b"exit").is_some()) {
                     sys::notice::give(format_args!(
                         "bash would run a script without a #! line in a copy of itself, with that `$0` or that trap's status"
                     ));

@@ -15,16 +15,6 @@ fn node(kind: Kind, line: u32) -> Node {
     Rc::new(Command::new(kind, Vec::new(), line))
 }
 
-/// bash times a subshell from the inside, so that its redirections hold for the report too.
-fn take_subshell_redirects(body: &mut Node) -> Option<Vec<Redirect>> {
-    let Command { kind, redirects, .. } = Rc::get_mut(body)?;
-    match kind {
-        Kind::Subshell(_) => Some(std::mem::take(redirects)),
-        Kind::Not(inner) => take_subshell_redirects(inner),
-        _ => None,
-    }
-}
-
 impl Parser {
     /// Commands up to something that closes them, or with `one_line` up to a line break. There may be none.
     pub(super) fn list(&mut self, one_line: bool) -> Parsed<Node> {
@@ -94,9 +84,7 @@ impl Parser {
             return Ok(node(Kind::Not(operand(self)?), line));
         } else if self.eat_word("time") {
             let portable = self.eat_word("-p") | self.eat_word("--");
-            let mut body = operand(self)?;
-            let redirects = take_subshell_redirects(&mut body).unwrap_or_default();
-            return Ok(Rc::new(Command::new(Kind::Time { portable, body }, redirects, line)));
+            return Ok(node(Kind::Time { portable, body: operand(self)? }, line));
         }
         let mut stages = Vec::new();
         loop {

@@ -100,9 +100,12 @@ impl Parser {
         let text = &self.text[start..self.at];
         let has_default = matches!(operator, Some(Operator::Default { .. })) || holds(text, "${");
         let is_misread = (holds(text, "$'") && holds(text, "\\'") && (!mode.is_plain() || self.is_quoted))
-            || (self.is_in_document() && holds(text, "$\""));
-        let fault = (has_default && is_misread)
-            .then_some("`$'\\''` in a quoted default, or `$\"…\"` in that of a here-document");
+            || (self.is_in_document() && holds(text, "$\""))
+            || (mode == Mode::Arithmetic && ((holds(text, "'") && holds(text, "\"")) || holds(text, "\\\"")));
+        let has_escapes = mode == Mode::Arithmetic
+            && (holds(text, "$'") || subscript.as_ref().is_some_and(|word| holds(&word.raw, "$'")));
+        let fault = ((has_default && is_misread) || has_escapes)
+            .then_some("one kind of quotation in another, in a default or in arithmetic");
         let fault = fault.or_else(|| is_slice.then(|| fault_in_number(text)).flatten());
         Ok(operator.map(|operator| Parameter { name, subscript, indirect, operator, fault }))
     }

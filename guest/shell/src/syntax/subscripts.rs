@@ -35,14 +35,14 @@ impl Parser {
         Ok(word)
     }
 
-    /// Reads a subscript that is to be guarded, if a whole one starts here. `quote_end` is where the `"` around it closes.
-    pub(super) fn guarded_subscript(&mut self, quote_end: Option<usize>) -> Parsed<Option<Part>> {
-        if subscript_end(self.rest()).is_none_or(|length| quote_end.is_some_and(|end| self.at + length > end)) {
+    /// Reads a subscript that is to be guarded, if a whole one lies between here and `limit`.
+    pub(super) fn guarded_subscript(&mut self, limit: usize, in_quotes: bool) -> Parsed<Option<Part>> {
+        if self.text.get(self.at..limit).and_then(subscript_end).is_none() {
             return Ok(None);
         }
-        let mut parts = self.nested(|parser| parser.subscript_within(quote_end.is_some()))?.parts;
+        let mut parts = self.nested(|parser| parser.subscript_within(in_quotes))?.parts;
         // In `"m[\"$key\"]"`, these quotes are the subscript's own.
-        parts.retain(|part| quote_end.is_none() || !matches!(part, Part::Quoted(text) if text == b"\""));
+        parts.retain(|part| !in_quotes || !matches!(part, Part::Quoted(text) if text == b"\""));
         Ok(Some(Part::Subscript(parts)))
     }
 

@@ -52,9 +52,13 @@ pub fn is_name(text: &[u8]) -> bool {
 
 /// The length of the bracketed text that `text` starts with. It passes over quotes, but parses nothing.
 pub(super) fn balanced(text: &[u8], open: u8, close: u8) -> Option<usize> {
-    text.first().filter(|first| **first == open)?;
+    Some(1 + closed(text.strip_prefix(&[open])?, close)?)
+}
+
+/// The same for a text that starts just inside the bracket.
+fn closed(text: &[u8], close: u8) -> Option<usize> {
     // What closes each construct that is open, innermost last.
-    let (mut closers, mut at) = (vec![close], 1);
+    let (mut closers, mut at) = (vec![close], 0);
     while let Some(&closer) = closers.last() {
         match (*text.get(at)?, text.get(at + 1)) {
             (byte, _) if byte == closer => drop(closers.pop()),
@@ -154,8 +158,14 @@ impl Parser {
         let is_word = matches!(end, End::Word | End::Pattern | End::Regex);
         let is_offset = end == End::Operand(b':');
         let guards = matches!(mode, Mode::Arithmetic | Mode::Operand);
-        let quote_end = (guards && end == End::Byte(b'"'))
-            .then(|| self.at - 1 + balanced(&self.text[self.at - 1..], b'"', b'"').unwrap_or(self.text.len()));
+        let in_quotes = end == End::Byte(b'"');
+        // No subscript reaches past the quotation or the expansion in which it begins.
+        let limit = match end {
+            End::Byte(b'"') if guards => closed(self.rest(), b'"'),
+            End::Operand(_) if guards => closed(self.rest(), b'}'),
+            _ => None,
+        };
+        let limit = limit.map_or(self.text.len(), |length| self.at + length);
         loop {
             let Some(byte) = self.peek() else {
                 return match end {
@@ -203,7 +213,9 @@ impl Parser {
                     self.at += length + 2;
                     continue;
                 }
-                b'\'' if mode == Mode::QuotedOperand && !self.posix => in_apostrophes = !in_apostrophes,
+                b'\'' if (mode == Mode::QuotedOperand || (guards && end == End::Operand(b'}'))) && !self.posix => {
+                    in_apostrophes = !in_apostrophes
+                }
                 // A subscript in these quotes is one still, and so is expanded only once.
                 b'"' if guards => {
                     self.at += 1;
@@ -229,7 +241,7 @@ impl Parser {
                 b'$' => {
                     self.at += 1;
                     while self.eat("\\\n") {}
-                    match self.nested(|parser| parser.dollar(mode, in_apostrophes || quote_end.is_some()))? {
+                    match self.nested(|parser| parser.dollar(mode, in_apostrophes || in_quotes))? {
                         Some(Part::Quoted(text)) if next == Some(b'\'') && self.splices => {
                             parts.extend(self.inner(text).parts(mode, End::Text)?);
                         }
@@ -239,7 +251,7 @@ impl Parser {
                     continue;
                 }
                 b'[' if guards => {
-                    if let Some(part) = self.guarded_subscript(quote_end)? {
+                    if let Some(part) = self.guarded_subscript(limit, in_quotes)? {
                         parts.push(part);
                         continue;
                     }

@@ -265,10 +265,10 @@ impl Shell {
         let outer = self.variables.get_within(&target.name, level.saturating_sub(1));
         let handed = outer.map(|outer| outer.level).filter(|outer| self.variables.is_temporary(*outer));
         let kept = if handed.is_some() { EXPORTED } else { 0 };
-        if stays_local && key.is_none() && handed == Some(level - 1) {
+        if stays_local && key.is_none() && handed == Some(level - 1) && self.variables.is_before_call(level - 1) {
             // In bash, the assignment before the function's call is this very variable.
             self.variables.own(&target.name, level - 1).value = Value::Unset;
-        } else {
+        } else if !stays_local {
             self.variables.note_mixing(&target.name);
         }
         let variable = self.variable_mut(target);

@@ -143,6 +143,8 @@ impl Variable {
 pub struct Scope {
     names: Vec<Bytes>,
     is_function: bool,
+    /// These assignments stand before the call of a function, whose own scope is the next.
+    is_before_call: bool,
     /// What `local -` has saved.
     pub options: Option<Options>,
 }
@@ -238,8 +240,16 @@ impl Variables {
         self.scopes.iter_mut().rfind(|scope| scope.is_function).map(Rc::make_mut)
     }
 
-    pub fn push_scope(&mut self, is_function: bool) {
-        self.scopes.push(Rc::new(Scope { is_function, ..Scope::default() }));
+    pub fn push_function(&mut self) {
+        self.scopes.push(Rc::new(Scope { is_function: true, ..Scope::default() }));
+    }
+
+    pub fn push_assignments(&mut self, is_before_call: bool) {
+        self.scopes.push(Rc::new(Scope { is_before_call, ..Scope::default() }));
+    }
+
+    pub fn is_before_call(&self, level: usize) -> bool {
+        level > 0 && self.scopes[level - 1].is_before_call
     }
 
     pub fn pop_scope(&mut self) -> Option<Options> {

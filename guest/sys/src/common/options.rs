@@ -140,7 +140,12 @@ fn long_option(
     if matches.is_empty() {
         match name {
             "help" => return Err(Failure::Help(help(command, spec))),
-            "version" => return Err(Failure::Help(format!("{command} (amla) {}\n", env!("CARGO_PKG_VERSION")))),
+            "version" => {
+                return Err(Failure::Help(format!(
+                    "{command} (amla) {}, which takes GNU's options\n",
+                    env!("CARGO_PKG_VERSION")
+                )));
+            }
             _ => matches = having(&|long| long.starts_with(name)),
         }
     }

@@ -8,7 +8,8 @@ use search::Search;
 use settings::{Folders, Report, Settings};
 use sys::common::{Failure, Input, Options, Outcome, Output, glob, warn};
 use sys::process::Process;
-use sys::vfs::{self, Errno, Kind};
+use sys::stream::Stream;
+use sys::vfs::{self, Errno, Handle, Kind};
 
 /// A file or folder that is still to be searched.
 struct Pending {
@@ -31,6 +32,12 @@ pub async fn run(process: &Process, out: &mut Output) -> Outcome {
         let named = options.last_of(&["H", "h"]).map_or(operands.len() > 1 || file.depth > 0, |option| option == "H");
         let label = if file.name == "-" && file.depth == 0 { &settings.label } else { &file.name };
         match walk.open(&file, &mut pending) {
+            Ok(Some(_)) if walk.is_output(&file) => {
+                failed = true;
+                if !options.has("s") {
+                    warn(process, format!("{label}: input file is also the output")).await;
+                }
+            }
             Ok(Some((input, size))) => found |= search.file(input, size, label, named).await?,
             Ok(None) => {}
             Err(errno) => {
@@ -84,6 +91,18 @@ impl Walk<'_> {
                 let input = Input::try_open(self.process, if *depth > 0 { &path } else { name })?;
                 Ok(Some((input, stat.filter(|stat| stat.kind == Kind::File).map(|stat| stat.size))))
             }
+        }
+    }
+
+    /// Whether the lines that are printed would be found again. One line, a count or a name cannot start such a loop.
+    fn is_output(&self, file: &Pending) -> bool {
+        let prints = self.settings.report == Report::Lines && self.settings.most > 1;
+        let Some(output) = self.process.stdout.handle().filter(|_| prints) else { return false };
+        match &file.name[..] {
+            "-" if file.depth == 0 => {
+                self.process.descriptors.get(0).and_then(Stream::handle).is_some_and(|input| input.is_same_file(output))
+            }
+            name => Handle::to_read(&self.process.path(name)).is_ok_and(|input| input.is_same_file(output)),
         }
     }
 
