@@ -213,3 +213,25 @@ def test_an_archive_that_is_cut_short_is_an_error(box, archive, command):
         f"for n in $(seq 0 7 {len(archive) - 9}); do head -c $n in > cut; {command} cut &> f && echo $n; done; true"
     )
     assert output(box, script) == ""
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "x=$'3\\r'; : $(( ${x%$'\\r'} + 1 ))",
+        """s='a b'; : $(( ${u:-$(echo "$s" | tr -cd ' ' | wc -c)} ))""",
+        'x=a:b; : "${x//[[:space:]:]/}"',
+        "shopt -s extglob; x=a.txt; : ${x/%?(.txt)/.md}",
+        "x=${u:-$'it\\'s'}",
+        "IFS=; a=(a b); for i in ${!a[@]}; do :; done",
+        "IFS=$'\\n\\t'; set -- a b c; [[ ${@:2} == *c* ]]",
+        "f() { local IFS=,; unset IFS; }; IFS=: f",
+        'k=a; echo a >log; grep "$k" log | sort >"$k"',
+        "echo : >s; chmod +x s; trap ./s EXIT",
+        "a=(1 2) b=(1); : $((a[b[0]])) ${a[${b[0]}]}",
+    ],
+)
+def test_what_only_resembles_a_fault_of_bash_gives_no_warning(script):
+    with Sandbox(capabilities=[]) as box:
+        result = box.execute(script, "shell")
+    assert (result.ok, result.stderr) == (True, "")

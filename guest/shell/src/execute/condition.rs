@@ -39,7 +39,7 @@ pub fn compare_numbers(operator: &[u8]) -> Option<fn(&i64, &i64) -> bool> {
 }
 
 impl Shell {
-    /// Also knows the programs' paths, the descriptors' names and their folders, which the file system does not have.
+    /// Also knows the programs' paths and the descriptors' names, which the file system does not have.
     pub fn stat(&self, name: &[u8]) -> Option<Stat> {
         let path = self.path(name).ok()?;
         match self.descriptors.named(&path) {
@@ -49,12 +49,13 @@ impl Shell {
             None if crate::programs::at(&path).is_some() => {
                 Some(Stat { kind: Kind::File, size: 1, mode: 0o755, mtime: 0 })
             }
-            None if is_one_of(path.trim_end_matches('/').as_bytes(), "/bin /dev /usr /usr/bin") => {
-                Some(Stat { kind: Kind::Dir, size: 4096, mode: 0o555, mtime: 0 })
-            }
             None => {
-                if path.strip_prefix("/proc/").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit())) {
+                let is_process =
+                    |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit()) || rest.starts_with("self");
+                if path.strip_prefix("/proc/").is_some_and(is_process) {
                     notice::give(format_args!("there is no /proc here; `kill -0` tells whether a process runs"));
+                } else if is_one_of(path.trim_end_matches('/').as_bytes(), "/bin /dev /usr /usr/bin") {
+                    notice::give(format_args!("{path} is no folder here, though the names in it work"));
                 }
                 vfs::stat(&path).ok()
             }

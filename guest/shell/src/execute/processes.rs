@@ -18,24 +18,27 @@ const HIGHEST_SUBSTITUTION: i32 = 63;
 /// How many turns the reader of `>(...)` gets to finish, once its command has ended. bash does not wait for it at all.
 const GRACE: usize = 32;
 
-/// The commands whose operands are files that they read.
+/// The commands whose last operand is a file that they read.
 const READERS: &str = "awk cat column cut grep head jq nl paste rev sed shuf sort tac tail uniq";
 
-/// Whether the last stage replaces a file that the first one names, as in `sort f | uniq >f` and `sort f | tee f`.
+/// Whether the last stage replaces the file that the first one reads, as in `sort f | uniq >f` and `sort f | tee f`.
 fn overwrites_input(stages: &[Node]) -> bool {
-    fn files<'a>(stage: &'a Node, operator: &'a str, takes: fn(&[Word]) -> bool) -> impl Iterator<Item = &'a [u8]> {
-        let words = match &stage.kind {
-            Kind::Simple { words, .. } if !words.is_empty() && takes(words) => &words[1..],
-            _ => &[],
+    fn file<'a>(stage: &'a Node, operator: &str, takes: fn(&[Word]) -> bool) -> Option<&'a [u8]> {
+        let redirect = stage
+            .redirects
+            .iter()
+            .find(|redirect| redirect.operator == operator && matches!(redirect.subject, Subject::Usual));
+        let word = match &stage.kind {
+            Kind::Simple { words, .. } if words.len() > 1 && takes(words) => words.last(),
+            _ => None,
         };
-        let redirects = stage.redirects.iter().filter(move |redirect| redirect.operator == operator);
-        words.iter().chain(redirects.map(|redirect| &redirect.target)).map(|word| &word.raw[..])
+        let mut names =
+            [redirect.map(|redirect| &redirect.target), word].into_iter().flatten().map(|word| &word.raw[..]);
+        names.find(|name| !name.starts_with(b"/dev/"))
     }
     let [first, .., last] = stages else { return false };
-    let reads = |words: &[Word]| is_one_of(&words[0].raw, READERS);
-    let replaces = |words: &[Word]| words[0].raw == b"tee" && !words.iter().any(|word| word.raw.starts_with(b"-"));
-    files(last, ">", replaces)
-        .any(|file| !file.starts_with(b"/dev/") && files(first, "<", reads).any(|read| read == file))
+    let written = file(last, ">", |words| words.len() == 2 && words[0].raw == b"tee");
+    written.is_some() && written == file(first, "<", |words| is_one_of(&words[0].raw, READERS))
 }
 
 /// What a command substitution runs.

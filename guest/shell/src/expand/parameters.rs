@@ -6,7 +6,7 @@ use crate::options::NOUNSET;
 use crate::state::{Flow, Shell, Stop};
 use crate::syntax::{Operator, Parameter, Part, is_name};
 use crate::text::{Bytes, Text, characters, digits, number, show};
-use crate::variables::{ARRAY, Key, REFERENCE, Target, Value, split_subscript};
+use crate::variables::{ARRAY, ASSOCIATIVE, Key, REFERENCE, Target, Value, split_subscript};
 use std::borrow::Cow;
 use sys::notice;
 
@@ -368,6 +368,12 @@ impl Shell {
                 self.assign(target, key.clone(), value, false)?;
                 self.push_found(&self.find(source), context, out);
                 Ok(())
+            }
+            (_, Source::All { target, star }) if self.flags(target) & ASSOCIATIVE != 0 => {
+                // Here the subscript is only a key.
+                let key = Key::Name(if *star { b"*" } else { b"@" }.to_vec());
+                let item = Source::Item(Target { within: target.within, ..Target::new(&target.name) }, Some(key));
+                Box::pin(self.push_default(&item, (kind, colon, word), context, out)).await
             }
             _ => Err(self.fail_on(&source.name(), "cannot assign in this way")),
         }

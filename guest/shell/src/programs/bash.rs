@@ -2,7 +2,7 @@
 
 use super::Launch;
 use crate::expand::Tilde;
-use crate::options::{ERREXIT, Flag, LOGIN_SHELL, Options, POSIX, PRIVILEGED};
+use crate::options::{Flag, LOGIN_SHELL, Options, POSIX, PRIVILEGED};
 use crate::state::{Flow, Frame, Shell, Stop};
 use crate::syntax::{Parser, is_name};
 use crate::text::{Bytes, Text, digits, is_one_of, number, show};
@@ -185,10 +185,10 @@ async fn run_script(shell: &mut Shell, words: &[Bytes]) -> Flow {
     text.retain(|byte| *byte != 0);
     shell.arguments = Rc::new(operands.iter().cloned().map(Text::new).collect());
     shell.first_arguments = shell.arguments.clone();
-    let stops = shell.has(ERREXIT);
-    shell.options.set(ERREXIT, false);
+    // `set -e` minds nothing in those files.
+    shell.testing += 1;
     start_up(shell, has_profile, is_bash).await?;
-    shell.options.set(ERREXIT, stops || shell.has(ERREXIT));
+    shell.testing -= 1;
     loop {
         let flow = shell.run_lines(Parser::new(text, 1), input.as_ref()).await;
         if has_changed.as_ref().is_some_and(|has_changed| has_changed()) {

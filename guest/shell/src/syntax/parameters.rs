@@ -98,16 +98,22 @@ impl Parser {
         let indirect = indirect && !matches!(operator, Some(Operator::Keys | Operator::Names { .. }));
         let is_slice = matches!(operator, Some(Operator::Slice { .. }));
         let text = &self.text[start..self.at];
-        let has_default = matches!(operator, Some(Operator::Default { .. })) || holds(text, "${");
-        let is_misread = (holds(text, "$'") && holds(text, "\\'") && (!mode.is_plain() || self.is_quoted))
-            || (self.is_in_document() && holds(text, "$\""))
-            || (mode == Mode::Arithmetic && ((holds(text, "'") && holds(text, "\"")) || holds(text, "\\\"")));
-        let has_escapes = mode == Mode::Arithmetic
-            && (holds(text, "$'") || subscript.as_ref().is_some_and(|word| holds(&word.raw, "$'")));
-        let fault = ((has_default && is_misread) || has_escapes)
-            .then_some("one kind of quotation in another, in a default or in arithmetic");
+        let is_default = matches!(operator, Some(Operator::Default { .. }));
+        let in_subscript = subscript.as_ref().is_some_and(|word| word.raw.starts_with(b"$'"));
+        let is_misread = ((is_default || holds(text, "${")) && self.misreads_quotes(text, mode))
+            || (mode == Mode::Arithmetic
+                && (in_subscript || (is_default && holds(text, "$'") && !holds(text, "${") && !holds(text, "$("))));
+        let fault = is_misread.then_some("quotes inside quotes in a default, or `$'…'` in arithmetic");
         let fault = fault.or_else(|| is_slice.then(|| fault_in_number(text)).flatten());
         Ok(operator.map(|operator| Parameter { name, subscript, indirect, operator, fault }))
+    }
+
+    /// Whether bash loses its way in the quotations of this operator's default.
+    fn misreads_quotes(&self, text: &[u8], mode: Mode) -> bool {
+        let is_nested_key = holds(text, "['\"") || holds(text, "[\"'") || holds(text, "[\\\"");
+        (holds(text, "$'") && holds(text, "\\'") && (!mode.is_plain() || self.is_quoted))
+            || (self.is_in_document() && holds(text, "$\""))
+            || (mode == Mode::Arithmetic && is_nested_key)
     }
 
     fn parameter_operator(&mut self, mode: Mode) -> Parsed<Option<Operator>> {

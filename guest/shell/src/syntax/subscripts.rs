@@ -17,6 +17,18 @@ fn past_breaks(mut text: &[u8]) -> &[u8] {
     text
 }
 
+/// Whether that byte plainly comes before the subscript's end. If only parsing could tell, the subscript is guarded.
+fn is_cut_by(closer: u8, mut text: &[u8]) -> bool {
+    loop {
+        text = match text {
+            [] | [b']' | b'`' | b'\'', ..] | [b'$', b'(' | b'{', ..] => return false,
+            [byte, ..] if *byte == closer => return true,
+            [b'"', ..] => return false,
+            [b'\\', _, rest @ ..] | [_, rest @ ..] => rest,
+        };
+    }
+}
+
 impl Parser {
     /// Reads `[...]`.
     pub(super) fn subscript(&mut self) -> Parsed<Word> {
@@ -35,9 +47,14 @@ impl Parser {
         Ok(word)
     }
 
-    /// Reads a subscript that is to be guarded, if a whole one lies between here and `limit`.
-    pub(super) fn guarded_subscript(&mut self, limit: usize, in_quotes: bool) -> Parsed<Option<Part>> {
-        if self.text.get(self.at..limit).and_then(subscript_end).is_none() {
+    /// Reads a subscript that is to be guarded, if a whole one starts here, in parts that last until `end`.
+    pub(super) fn guarded_subscript(&mut self, end: End) -> Parsed<Option<Part>> {
+        let in_quotes = end == End::Byte(b'"');
+        let is_cut = match end {
+            End::Operand(_) => is_cut_by(b'}', self.rest()),
+            _ => in_quotes && is_cut_by(b'"', self.rest()),
+        };
+        if is_cut || subscript_end(self.rest()).is_none() {
             return Ok(None);
         }
         let mut parts = self.nested(|parser| parser.subscript_within(in_quotes))?.parts;

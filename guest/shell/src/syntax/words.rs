@@ -52,13 +52,9 @@ pub fn is_name(text: &[u8]) -> bool {
 
 /// The length of the bracketed text that `text` starts with. It passes over quotes, but parses nothing.
 pub(super) fn balanced(text: &[u8], open: u8, close: u8) -> Option<usize> {
-    Some(1 + closed(text.strip_prefix(&[open])?, close)?)
-}
-
-/// The same for a text that starts just inside the bracket.
-fn closed(text: &[u8], close: u8) -> Option<usize> {
+    text.first().filter(|first| **first == open)?;
     // What closes each construct that is open, innermost last.
-    let (mut closers, mut at) = (vec![close], 0);
+    let (mut closers, mut at) = (vec![close], 1);
     while let Some(&closer) = closers.last() {
         match (*text.get(at)?, text.get(at + 1)) {
             (byte, _) if byte == closer => drop(closers.pop()),
@@ -158,14 +154,6 @@ impl Parser {
         let is_word = matches!(end, End::Word | End::Pattern | End::Regex);
         let is_offset = end == End::Operand(b':');
         let guards = matches!(mode, Mode::Arithmetic | Mode::Operand);
-        let in_quotes = end == End::Byte(b'"');
-        // No subscript reaches past the quotation or the expansion in which it begins.
-        let limit = match end {
-            End::Byte(b'"') if guards => closed(self.rest(), b'"'),
-            End::Operand(_) if guards => closed(self.rest(), b'}'),
-            _ => None,
-        };
-        let limit = limit.map_or(self.text.len(), |length| self.at + length);
         loop {
             let Some(byte) = self.peek() else {
                 return match end {
@@ -241,7 +229,9 @@ impl Parser {
                 b'$' => {
                     self.at += 1;
                     while self.eat("\\\n") {}
-                    match self.nested(|parser| parser.dollar(mode, in_apostrophes || in_quotes))? {
+                    match self
+                        .nested(|parser| parser.dollar(mode, in_apostrophes || (guards && end == End::Byte(b'"'))))?
+                    {
                         Some(Part::Quoted(text)) if next == Some(b'\'') && self.splices => {
                             parts.extend(self.inner(text).parts(mode, End::Text)?);
                         }
@@ -251,7 +241,7 @@ impl Parser {
                     continue;
                 }
                 b'[' if guards => {
-                    if let Some(part) = self.guarded_subscript(limit, in_quotes)? {
+                    if let Some(part) = self.guarded_subscript(end)? {
                         parts.push(part);
                         continue;
                     }

@@ -142,7 +142,7 @@ fn long_option(
             "help" => return Err(Failure::Help(help(command, spec))),
             "version" => {
                 return Err(Failure::Help(format!(
-                    "{command} (amla) {}, which takes GNU's options\n",
+                    "{command} (amla) {}, one of its GNU-style commands\n",
                     env!("CARGO_PKG_VERSION")
                 )));
             }
