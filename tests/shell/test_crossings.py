@@ -1,4 +1,4 @@
-"""Each file in `crossings/` is a small grammar that puts every spelling of one construct in every place that takes it.
+"""Each file in `crossings/` is a small grammar that puts many spellings of one construct in each of many places.
 
 The test takes a sample of each file. `python -m tests.shell.test_crossings [NAME]...` runs all of their scripts.
 """

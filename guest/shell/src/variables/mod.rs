@@ -220,7 +220,7 @@ impl Variables {
 
     /// Whether it is an assignment before a command, or the local variable of a function that was called with one.
     pub fn is_handed_in(&self, variable: &Variable) -> bool {
-        let is_before = |hidden: &Rc<Variable>| hidden.level + 1 == variable.level && self.is_temporary(hidden.level);
+        let is_before = |hidden: &Rc<Variable>| hidden.level + 1 == variable.level && self.is_before_call(hidden.level);
         self.is_temporary(variable.level) || variable.hidden.as_ref().is_some_and(is_before)
     }
 
